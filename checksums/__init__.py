@@ -1,0 +1,1 @@
+"""URL checksums for the download manager of TFDS."""

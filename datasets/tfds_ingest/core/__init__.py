@@ -1,0 +1,1 @@
+"""The build path that every builder shares. It knows no source."""

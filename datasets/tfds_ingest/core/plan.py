@@ -1,0 +1,114 @@
+"""What a builder hands to core: a plan, made of work items."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tfds_ingest.errors import IngestError
+
+MAX_CLASSES = 1_000_000
+
+
+class Bad(NamedTuple):
+    """An input that cannot be used: a file, or `file:line`, and why."""
+
+    source: str
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Work:
+    """One call of the builder's `encode`.
+
+    A result is reused by a later run when the name, `args`, the contents of `files` and the
+    options are the same, so `encode` must depend on nothing else.
+
+    Attributes:
+      name: The input's path, relative to the source folder. Reports call it by this name.
+      split: The split that its examples go to.
+      label: If given, core stores it as the `label` of each example. `encode` must not use it or
+        `split`: a video is then not encoded again just because the classes were renumbered.
+      files: The files that `encode` reads, if that is not just `name`. Empty if it reads none.
+      args: Anything else that `encode` needs. It must be picklable.
+    """
+
+    name: str
+    split: str = "train"
+    label: int | None = None
+    files: tuple[str, ...] | None = None
+    args: Any = None
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return (self.name,) if self.files is None else self.files
+
+
+@dataclasses.dataclass(kw_only=True)
+class Plan:
+    """Everything that is decided before any example is encoded.
+
+    Attributes:
+      work: The work items, in an order that depends only on the source and the options.
+      classes: Names for each ClassLabel feature that was declared without any.
+      splits: The splits that were asked for, so that core can warn of one that has no work.
+      used: None if each work item is one input. Otherwise the number of inputs (rows, say) that
+        the plan read itself; a work item that fails then fails the build.
+      unused: The number of good inputs that the plan leaves out.
+      ignored: The number of files in `source.files` that turned out to be unrelated.
+      bad: Inputs already known to be unusable.
+      warnings: For the report.
+      stats: For the report. Values are plain JSON ones.
+      attachments: Files to store beside the dataset, by name.
+      summarize: Called once all is encoded, with each used work item and the `job.note` that its
+        `encode` left. It may add to this plan's `warnings` and `stats`.
+    """
+
+    work: Sequence[Work]
+    classes: Sequence[str] = ()
+    splits: Sequence[str] = ()
+    used: int | None = None
+    unused: int = 0
+    ignored: int = 0
+    bad: list[Bad] = dataclasses.field(default_factory=list)
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    stats: dict[str, Any] = dataclasses.field(default_factory=dict)
+    attachments: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    summarize: Callable[["Plan", list[tuple[Work, Any]]], None] | None = None
+
+    def __post_init__(self) -> None:
+        check_class_count(len(self.classes))
+
+    @property
+    def split_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.splits, *(work.split for work in self.work)]))
+
+
+def check_class_count(count: int, where: str = "The source") -> None:
+    """Refuses too many classes. Call it before making a list of names from a label's value."""
+    if count > MAX_CLASSES:
+        raise IngestError(
+            f"{where} needs {count:,} classes, and the limit is {MAX_CLASSES:,}. "
+            "If the labels are ids, number them from 0 or give them names."
+        )
+
+
+def storable_names(names: Sequence[str]) -> list[str]:
+    """Makes class names stripped, non-empty, single-line and unique, each at its own index.
+
+    TFDS strips names and drops empty ones when it reloads them, which would shift later labels.
+    """
+    cleaned = [" ".join(printable(name).splitlines()).strip() for name in names]
+    reserved = set(cleaned)
+    result: dict[str, None] = {}
+    for index, name in enumerate(cleaned):
+        if not name or name in result:
+            name = f"{name or 'unnamed'} ({index})"
+            while name in reserved or name in result:
+                name += "_"
+        result[name] = None
+    return list(result)
+
+
+def printable(name: str) -> str:
+    """A file name as valid Unicode: bytes that are not UTF-8 become `\\xNN`."""
+    return name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")

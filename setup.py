@@ -1,0 +1,55 @@
+"""Packaging. Tool settings are in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="tfds-ingest",
+    version="0.1.0",
+    description="TensorFlow Datasets builders for videos, images, rating logs, SVHN and YouTube-8M",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    package_dir={"": "datasets", "tfds_ingest.checksums": "checksums"},
+    packages=[*find_packages("datasets"), "tfds_ingest.checksums"],
+    package_data={"tfds_ingest": ["py.typed"], "tfds_ingest.checksums": ["*.tsv"]},
+    entry_points={"console_scripts": ["tfds-ingest = tfds_ingest.cli.main:main"]},
+    install_requires=[
+        # Bounded because core/tfds_internals.py relies on names that TFDS keeps private.
+        "tensorflow-datasets>=4.9.10,<4.10",
+        "tensorflow>=2.20",
+        "av>=18",
+        "cloudpickle>=3",
+        "filelock>=3.15",
+        "google-crc32c>=1.6",
+        "numpy>=2",
+        "pillow>=11",
+        "pillow-heif>=1",
+        "polars>=2",
+        "pyarrow>=20",
+        "scipy>=1.13",
+        "simplejpeg>=1.8",
+        "xxhash>=3.4",
+        # The `tfds` command and tfds.testing need these, and TFDS does not declare them.
+        "apache-beam>=2.70",
+        "dill",
+        "importlib_resources",
+        "mlcroissant",
+    ],
+    extras_require={
+        "dev": [
+            "build",
+            "grain",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pandas",
+            "psutil",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "torch==2.13.0",
+        ],
+    },
+)
