@@ -1,0 +1,266 @@
+"""Still images: checks their bytes, and makes them upright RGB that every reader decodes alike.
+
+TFDS stores any bytes it is given, and its readers ignore EXIF orientation and disagree on CMYK and
+palettes. So all of that is settled here, once, at build time.
+"""
+
+import contextlib
+import functools
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from tfds_ingest.errors import BadInput
+from tfds_ingest.formats.colors import to_rgb
+
+MAX_PIXELS = 200_000_000
+JPEG_QUALITY = 95
+
+# Content decides the format, and only these are tried: some others run external programs.
+_SUFFIXES = {
+    "JPEG": ".jpg .jpeg .jpe .jfif .mpo",
+    "PNG": ".png",
+    "WEBP": ".webp",
+    "GIF": ".gif",
+    "BMP": ".bmp",
+    "TIFF": ".tif .tiff",
+    "PPM": ".ppm .pgm .pbm .pnm",
+    "JPEG2000": ".jp2",
+    "AVIF": ".avif",
+    "HEIF": ".heic .heif .hif",
+}
+EXTENSIONS = frozenset(" ".join(_SUFFIXES.values()).split())
+
+_JPEG_MAGIC = b"\xff\xd8\xff"
+_JPEG_MAX_SIDE = 65_500
+# libjpeg paints over these in grey or noise, and Pillow does not pass its warning on.
+_JPEG_DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST|progression", re.IGNORECASE)
+# Cameras and editors write these into files that every reader decodes properly.
+_JPEG_QUIRK = re.compile(r"extraneous bytes|JFIF revision|Invalid SOS|Adobe color|subsampling")
+
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class Picture(NamedTuple):
+    """An upright RGB image, as JPEG or PNG bytes."""
+
+    data: bytes
+    height: int
+    width: int
+
+
+class Checked(NamedTuple):
+    """The upright size of a usable image, and whether its bytes can be stored as they are."""
+
+    height: int
+    width: int
+    ready: bool
+
+
+def check_pixels(height: int, width: int) -> None:
+    """Refuses an image or frame that is too large to decode."""
+    if height * width > MAX_PIXELS:
+        raise BadInput(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def fit_short_side(height: int, width: int, short_side: int | None) -> tuple[int, int]:
+    """The (height, width) whose shorter side is at most `short_side`. It never enlarges."""
+    shorter = min(height, width)
+    if short_side is None or shorter <= short_side:
+        return height, width
+    return round(height * short_side / shorter), round(width * short_side / shorter)
+
+
+def is_jpeg(data: bytes) -> bool:
+    return data.startswith(_JPEG_MAGIC)
+
+
+def encode_jpeg(rgb: np.ndarray, quality: int, *, subsampling: str = "420") -> bytes:
+    """Encodes a uint8 [height, width, 3] array."""
+    height, width = rgb.shape[:2]
+    if max(height, width) > _JPEG_MAX_SIDE:
+        raise BadInput(f"{width}x{height} is over JPEG's limit of {_JPEG_MAX_SIDE:,} pixels a side")
+    return simplejpeg.encode_jpeg(
+        np.ascontiguousarray(rgb), quality, colorsubsampling=subsampling, fastdct=False
+    )
+
+
+def check(data: bytes) -> Checked:
+    """Raises `BadInput` for what `normalize` would refuse, without the cost of encoding."""
+    if size := _ready_jpeg_size(data):
+        return Checked(*size, ready=True)
+    image, _ = _decode(data, None)
+    return Checked(image.height, image.width, ready=False)
+
+
+def normalize(
+    data: bytes, *, short_side: int | None = None, jpeg_quality: int | None = None
+) -> Picture:
+    """Checks an image file's bytes and returns them as upright RGB, with alpha over white.
+
+    An upright RGB JPEG that needs no resizing is returned byte for byte. Anything else becomes a
+    JPEG of `jpeg_quality` or, without one, a PNG if it was lossless and a JPEG of quality 95 if
+    not. Of an animation or a multi-page file, the first picture is taken.
+    """
+    size = _ready_jpeg_size(data)
+    if size and fit_short_side(*size, short_side) == size:
+        return Picture(data, *size)
+    image, lossless = _decode(data, short_side)
+    if jpeg_quality is None and (lossless or max(image.size) > _JPEG_MAX_SIDE):
+        buffer = io.BytesIO()
+        image.info.clear()  # Or Pillow would copy a colour profile or key that no longer applies.
+        image.save(buffer, "PNG", compress_level=3)
+        return Picture(buffer.getvalue(), image.height, image.width)
+    quality = JPEG_QUALITY if jpeg_quality is None else jpeg_quality
+    return Picture(encode_jpeg(np.asarray(image), quality), image.height, image.width)
+
+
+def _ready_jpeg_size(data: bytes) -> tuple[int, int] | None:
+    """The size of an upright RGB JPEG, or None for other data. Refuses any damaged JPEG."""
+    frame = _jpeg_frame(data)
+    if frame is None:
+        return None
+    check_pixels(frame.height, frame.width)
+    try:
+        # One eighth of the size and no colour: every coefficient is still read.
+        colorspace = "CMYK" if frame.channels == 4 else "GRAY"
+        simplejpeg.decode_jpeg(data, colorspace, min_height=1, min_width=1, strict=True)
+    except ValueError as error:
+        if _JPEG_DAMAGE.search(str(error)):
+            raise BadInput(f"the JPEG is cut short or damaged ({error})") from error
+        if not _JPEG_QUIRK.search(str(error)):
+            return None
+        with _opened(data) as image:  # The quirk ended the check early.
+            image.load()
+    if frame.channels != 3:
+        return None
+    if frame.has_metadata:
+        with _opened(data) as image:
+            if _turn(image) is not None:
+                return None
+    return frame.height, frame.width
+
+
+class _JpegFrame(NamedTuple):
+    height: int
+    width: int
+    channels: int
+    has_metadata: bool  # EXIF or XMP, either of which can hold an orientation.
+
+
+def _jpeg_frame(data: bytes) -> _JpegFrame | None:
+    """The header of an 8-bit Huffman-coded DCT JPEG: the kind that all readers support."""
+    if not is_jpeg(data):
+        return None
+    at, header, has_metadata = 2, b"", False
+    while 0 <= (at := data.find(b"\xff", at)) < len(data) - 4:
+        marker = data[at + 1]
+        if marker in (0x00, 0xFF):  # Padding between segments.
+            at += 1
+            continue
+        if marker == 0xDA:  # Start of scan.
+            break
+        if marker in (0xC0, 0xC1, 0xC2):  # Baseline, extended, progressive.
+            header = data[at + 4 : at + 10]
+        has_metadata |= marker == 0xE1
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    if len(header) < 6 or header[0] != 8:
+        return None
+    height, width = int.from_bytes(header[1:3]), int.from_bytes(header[3:5])
+    return _JpegFrame(height, width, header[5], has_metadata)
+
+
+def _decode(data: bytes, short_side: int | None) -> tuple[Image.Image, bool]:
+    """The upright, resized RGB image, and whether its file was lossless."""
+    if data.startswith(b"\x89PNG"):
+        with _opened(data) as image:
+            image.verify()  # Decoding alone skips the checksums.
+    with _opened(data) as image:
+        lossless = _is_lossless(image, data)
+        height, width = fit_short_side(image.height, image.width, short_side)
+        # A large JPEG is decoded at a fraction of its size, leaving the filter enough to work on.
+        drafted = image.draft(None, (2 * width, 2 * height))
+        image.load()
+        if not drafted:  # Some formats turn themselves upright as they load.
+            height, width = fit_short_side(image.height, image.width, short_side)
+        turn = _turn(image)
+        rgb = to_rgb(image, data)
+    if rgb.size != (width, height):
+        box = drafted[1] if drafted else None
+        rgb = rgb.resize((width, height), Image.Resampling.BICUBIC, box=box)
+    return (rgb if turn is None else rgb.transpose(turn)), lossless
+
+
+@contextlib.contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    """Opens an image, and turns whatever Pillow raises for it into `BadInput`."""
+    formats = _formats(heif=data[4:8] == b"ftyp")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=formats)
+            check_pixels(image.height, image.width)
+            yield image
+    except (BadInput, MemoryError):
+        raise
+    except UnidentifiedImageError as error:
+        raise BadInput(_what_it_is(data)) from error
+    except Image.DecompressionBombError as error:
+        raise BadInput(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
+    except Exception as error:  # Pillow's decoders raise a dozen types for damaged files.
+        raise BadInput(f"the image is cut short or damaged ({str(error).strip()})") from error
+
+
+@functools.cache
+def _formats(*, heif: bool) -> tuple[str, ...]:
+    # Pillow's own limit is lower than ours.
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    if heif:
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+    Image.init()
+    return tuple(name for name in _SUFFIXES if name in Image.OPEN)
+
+
+def _what_it_is(data: bytes) -> str:
+    if not data:
+        return "the file is empty"
+    if is_jpeg(data):
+        return "the JPEG's header is cut short, damaged or of an unsupported kind"
+    if data[:256].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        return "it is an HTML or XML page, not an image"
+    return f"it is not an image in a supported format (it starts with {data[:16]!r})"
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Viewers show a picture with broken metadata as it is stored.
+        return None
+
+
+def _is_lossless(image: Image.Image, data: bytes) -> bool:
+    if image.format == "TIFF":
+        return "jpeg" not in image.info.get("compression", "")
+    if image.format == "WEBP":
+        at = 12
+        while (chunk := data[at : at + 4]) not in (b"VP8 ", b"VP8L", b""):
+            size = int.from_bytes(data[at + 4 : at + 8], "little")
+            at += 24 if chunk == b"ANMF" else 8 + size + size % 2  # A frame holds chunks itself.
+        return chunk == b"VP8L"
+    return image.format in ("PNG", "GIF", "BMP", "PPM")
