@@ -7,6 +7,7 @@ import numbers
 import operator
 import os
 import re
+import sys
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -141,7 +142,10 @@ class IngestConfig(tfds.core.BuilderConfig):
     def declared(cls) -> list[Option]:
         """The options of this class: every field but those of TFDS's own BuilderConfig."""
         stock = {field.name for field in dataclasses.fields(tfds.core.BuilderConfig)}
-        hints = typing.get_type_hints(cls)
+        fields = [field for field in dataclasses.fields(cls) if field.name not in stock]
+        # Resolved apart from TFDS's own annotations, which name what their module does not import.
+        annotated = types.SimpleNamespace(__annotations__={f.name: f.type for f in fields})
+        hints = typing.get_type_hints(annotated, vars(sys.modules.get(cls.__module__, typing)))
         return [
             Option(
                 name=field.name,
@@ -151,8 +155,7 @@ class IngestConfig(tfds.core.BuilderConfig):
                 scope=field.metadata.get("scope", "encode"),
                 kinds=_members(hints[field.name]),
             )
-            for field in dataclasses.fields(cls)
-            if field.name not in stock
+            for field in fields
         ]
 
     def as_json(self, *scopes: Scope) -> dict[str, Any]:

@@ -1,0 +1,109 @@
+"""Hands finished records to TFDS, which shuffles, shards and writes them."""
+
+import collections
+import struct
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+
+import tensorflow_datasets as tfds
+
+from tfds_ingest.core import tfds_internals
+from tfds_ingest.core.records import Done, RecordStore
+from tfds_ingest.errors import IngestError, some_of
+
+# TFDS's shuffler spills what it is given to disk and reads it back. A large record is therefore
+# shuffled as a ticket, and fetched only when its shard is written. A small one is not worth a seek.
+_TICKET_FROM_BYTES = 16 << 10
+_TICKET = struct.Struct("<xIQI")  # Starts with a zero byte, as no serialized Example does.
+
+
+class SplitShards:
+    """The way of one split from the cache into its shard files."""
+
+    def __init__(self, store: RecordStore, done: Sequence[Done]) -> None:
+        self._store = store
+        self._done = done
+        self._bytes_written = 0
+
+    def entries(self) -> Iterator[tuple[str, bytes]]:
+        """Each key, with its record or a ticket for it."""
+        for number, done in enumerate(self._done):
+            for key, place, size in self._store.index(done):
+                if size is None or size >= _TICKET_FROM_BYTES:
+                    yield key, _TICKET.pack(number, place, size or 0)
+                else:
+                    yield key, self._store.read(done, place, size)
+
+    def write(
+        self,
+        entries: Iterable[tuple[str, bytes]],
+        info: tfds.core.DatasetInfo,
+        template: tfds.core.ShardedFileTemplate,
+        config: tfds.download.DownloadConfig,
+    ) -> tfds.core.SplitInfo:
+        count = sum(done.take for done in self._done)
+        size = sum(done.result.size * done.take // done.result.count for done in self._done)
+        num_shards = min(count, config.get_shard_config().get_number_shards(size, count))
+        try:
+            lengths = tfds_internals.shuffle_and_write(
+                info, template, entries, self._redeem, num_shards
+            )
+        except Exception as error:
+            tf = sys.modules.get("tensorflow")
+            if tf and isinstance(error, tf.errors.OpError):  # Such as a full disk.
+                raise OSError(f"Cannot write the shards: {error.message}") from error
+            raise
+        return _split_info(template, lengths, self._bytes_written)
+
+    def _redeem(self, entries: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            for entry in entries:
+                if entry[0] == 0:
+                    number, place, size = _TICKET.unpack(entry)
+                    entry = self._store.read(self._done[number], place, size)
+                self._bytes_written += len(entry)
+                yield entry
+        except tfds_internals.DuplicatedKeysError:
+            keys = (key for done in self._done for key, _, _ in self._store.index(done))
+            repeated = [key for key, count in collections.Counter(keys).items() if count > 1]
+            raise IngestError(
+                f"The builder gave two examples of one split the same key: {some_of(repeated)}. "
+                "Keys must be unique."
+            ) from None
+
+
+def write_on_beam(
+    store: RecordStore,
+    splits: dict[str, list[Done]],
+    info: tfds.core.DatasetInfo,
+    templates: dict[str, tfds.core.ShardedFileTemplate],
+    config: tfds.download.DownloadConfig,
+) -> list[tfds.core.SplitInfo]:
+    import apache_beam
+
+    from tfds_ingest.core import beam
+
+    writers = {}
+    with beam.pipeline(config) as root:
+        for split, done in splits.items():
+            writer = tfds_internals.beam_writer(info, templates[split], config.get_shard_config())
+            _ = (
+                beam.spread(root, split, done, store.cache_dir)
+                | f"{split}: read" >> apache_beam.FlatMap(store.keyed)
+                | f"{split}: write" >> apache_beam.ptransform_fn(_write_with)(writer)
+            )
+            writers[split] = writer
+    return [_split_info(templates[split], *writers[split].finalize()) for split in splits]
+
+
+def _write_with(records, writer):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    # Beam would take annotations for type hints of its own.
+    return writer.write_from_pcollection(records)
+
+
+def _split_info(
+    template: tfds.core.ShardedFileTemplate, lengths: list[int], size: int
+) -> tfds.core.SplitInfo:
+    return tfds.core.SplitInfo(
+        name=template.split, shard_lengths=lengths, num_bytes=size, filename_template=template
+    )

@@ -1,0 +1,127 @@
+"""Every name that TFDS keeps private and that the build path relies on.
+
+tests/core/test_tfds_internals.py fails when TFDS changes one, and setup.py bounds its version.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import tensorflow_datasets as tfds
+from etils import epath
+from tensorflow_datasets.core import hashing, shuffle, utils, writer
+from tensorflow_datasets.core.utils import shard_utils
+
+# TFDS's own 1 GB counts the bytes of records only, and so allows several GB of small ones.
+_SHUFFLE_BUFFER_BYTES = 32 << 20
+
+DuplicatedKeysError = shuffle.DuplicatedKeysError
+
+
+class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
+    """A builder that can be prepared beside its existing data, and in another file format."""
+
+    def __init__(self, *, file_format: Any = None, **kwargs: Any) -> None:
+        # A format that differs from the stored one is for `download_and_prepare` to judge.
+        super().__init__(**kwargs)
+        self._asked_format = file_format and tfds.core.FileFormat.from_value(file_format)
+        if not self._is_built():
+            self.info.set_file_format(file_format, override=True)
+        # `tfds build --num-processes` pickles the builder as this state.
+        self._original_state["file_format"] = file_format
+        if self.builder_config in self.BUILDER_CONFIGS:
+            self._original_state["config"] = self.builder_config.name
+
+    def _is_built(self) -> bool:
+        return bool((self.data_path / "dataset_info.json").exists())
+
+    def _reload_info(self) -> None:
+        """Makes `info` that of the stored dataset, or blank, in place for those who hold it."""
+        state = self.info.__dict__
+        state.clear()
+        state.update(vars(self._info()))
+        self.__dict__.pop("_example_specs", None)
+        if self._is_built():
+            self.info.read_from_directory(self.data_dir)
+            self.info.metadata.keys()  # Loads it: `get` and `in` do not.
+        else:
+            self.info.set_file_format(self._asked_format)
+
+    def _prepare_in(self, directory: epath.Path, **kwargs: Any) -> None:
+        """Runs TFDS's own `download_and_prepare`, into a folder two levels below the builder's."""
+        with utils.temporary_assignment(self, "_data_dir", os.fspath(directory)):
+            self._reload_info()
+            super().download_and_prepare(**kwargs)
+
+    def _shard_template(self, split: str) -> tfds.core.ShardedFileTemplate:
+        return self._get_filename_template(split)
+
+    def _log_download_bytes(self) -> None:
+        """Silent: TFDS would name the staging folder."""
+
+    def _log_download_done(self) -> None:
+        """Silent, for the same reason."""
+
+
+class _AlreadySerialized:
+    """Stands in for TFDS's serializer, which has run in the workers."""
+
+    def __init__(self, example_specs: Any) -> None:
+        self.example_specs = example_specs
+
+    def serialize_example(self, example: bytes) -> bytes:
+        return example
+
+
+class _ResolvingWriter(tfds.core.ExampleWriter):
+    def __init__(self, file_format: Any, resolve: Callable[[Iterator[bytes]], Iterator[bytes]]):
+        super().__init__(file_format)
+        self._resolve = resolve
+
+    def write(self, path: epath.PathLike, examples: Iterable[tuple[Any, bytes]]) -> Any:
+        records = self._resolve(entry for _, entry in examples)
+        return super().write(path, enumerate(records))
+
+
+def _writer_options(info: tfds.core.DatasetInfo, template: Any) -> dict[str, Any]:
+    return {
+        "serializer": _AlreadySerialized(info.features.get_serialized_info()),
+        "filename_template": template,
+        "hash_salt": template.split,
+        "disable_shuffling": False,
+    }
+
+
+def shuffle_and_write(
+    info: tfds.core.DatasetInfo,
+    template: tfds.core.ShardedFileTemplate,
+    entries: Iterable[tuple[str, bytes]],
+    resolve: Callable[[Iterator[bytes]], Iterator[bytes]],
+    num_shards: int,
+) -> list[int]:
+    """Has TFDS shuffle the entries, and write what `resolve` makes of them. Gives shard lengths."""
+    split_writer = writer.Writer(
+        example_writer=_ResolvingWriter(info.file_format, resolve),
+        shard_config=shard_utils.ShardConfig(num_shards=num_shards),
+        **_writer_options(info, template),
+    )
+    with utils.temporary_assignment(shuffle, "MAX_MEM_BUFFER_SIZE", _SHUFFLE_BUFFER_BYTES):
+        for key, entry in entries:
+            split_writer.write(key, entry)
+    lengths: list[int] = split_writer.finalize()[0]
+    return lengths
+
+
+def beam_writer(info: tfds.core.DatasetInfo, template: Any, shard_config: Any) -> Any:
+    """TFDS's writer for a PCollection of keys and serialized examples."""
+    return writer.BeamWriter(
+        example_writer=tfds.core.ExampleWriter(info.file_format),
+        shard_config=shard_config,
+        **_writer_options(info, template),
+    )
+
+
+def stored_positions(split: str, keys: Iterable[str]) -> dict[str, int]:
+    """Where TFDS puts each of all the keys of a split, on any runner."""
+    ordered = sorted(keys, key=hashing.Hasher(split).hash_key)
+    return {key: position for position, key in enumerate(ordered)}

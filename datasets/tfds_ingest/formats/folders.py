@@ -1,0 +1,119 @@
+"""Lists and opens files, local or remote.
+
+Paths are plain text here: an `epath.Path` costs more to make than a local file costs to stat.
+"""
+
+import os
+import posixpath
+import re
+import stat as stat_flags
+from collections.abc import Collection, Iterator
+from typing import IO, NamedTuple
+
+from etils import epath
+
+from tfds_ingest.errors import IngestError
+
+# Folder names that stand for a split, and the split's name in the dataset.
+SPLIT_NAMES = {
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "test": "test",
+    "testing": "test",
+}
+_JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"}
+
+
+class Stat(NamedTuple):
+    size: int
+    mtime_ns: int
+
+
+MISSING = Stat(-1, 0)
+
+
+def is_local(path: epath.PathLike) -> bool:
+    return "://" not in os.fspath(path)
+
+
+def join(root: str, name: str) -> str:
+    """`root/name`, or just `name` if that is absolute."""
+    return posixpath.join(root, name) if is_local(name) else name
+
+
+def open_file(path: str, mode: str = "rb") -> IO[bytes]:
+    return open(path, mode) if is_local(path) else epath.Path(path).open(mode)
+
+
+def is_dir(path: str) -> bool:
+    return os.path.isdir(path) if is_local(path) else epath.Path(path).is_dir()
+
+
+def stat(path: str) -> Stat:
+    """The size and time of a regular file, following links, or MISSING."""
+    if not is_local(path):
+        remote = epath.Path(path)
+        if not remote.exists():
+            return MISSING
+        found = remote.stat()
+        return Stat(found.length, found.mtime * 1_000_000_000)
+    try:
+        local = os.stat(path)
+    except (OSError, ValueError):
+        return MISSING
+    return Stat(local.st_size, local.st_mtime_ns) if stat_flags.S_ISREG(local.st_mode) else MISSING
+
+
+def is_junk(name: str) -> bool:
+    """Whether a file or folder of this base name was left by a tool, not put there by a person."""
+    return name.startswith((".", "~$")) or name.endswith("~") or name.lower() in _JUNK
+
+
+def walk(root: str, skip: Collection[str] = ()) -> Iterator[tuple[str, Stat | None]]:
+    """Yields each file under `root` by its relative name, in no set order, following links.
+
+    Junk has None for its Stat, and a junk folder is one entry. `skip` holds the real paths of
+    folders to pass over.
+    """
+    pending: list[tuple[str, frozenset[str]]] = [("", frozenset())]
+    while pending:
+        prefix, ancestors = pending.pop()
+        folder = join(root, prefix)
+        real = os.path.realpath(folder) if is_local(folder) else folder.rstrip("/")
+        if real in ancestors or (prefix and real in skip):
+            continue
+        for name, is_folder in _entries(folder):
+            if is_junk(name):
+                yield prefix + name, None
+            elif is_folder:
+                pending.append((f"{prefix}{name}/", ancestors | {real}))
+            else:
+                yield prefix + name, stat(folder + name)
+
+
+def _entries(folder: str) -> list[tuple[str, bool]]:
+    try:
+        if not is_local(folder):
+            return [(child.name, child.is_dir()) for child in epath.Path(folder).iterdir()]
+        with os.scandir(folder) as entries:
+            # os.path.isdir, unlike DirEntry.is_dir, takes a link that points at itself calmly.
+            return [(e.name, os.path.isdir(e) if e.is_symlink() else e.is_dir()) for e in entries]
+    except OSError as error:
+        raise IngestError(
+            f"Cannot list {folder}: {error.strerror or error}. "
+            "Make it readable, or move it out of the source folder."
+        ) from error
+
+
+def suffix(name: str) -> str:
+    """The extension in lower case, with its dot."""
+    return posixpath.splitext(name)[1].lower()
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Orders `2.jpg` before `10.jpg`."""
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name

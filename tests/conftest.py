@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# One worker starts sooner than many. Tests of the pool itself ask for more.
+os.environ["TFDS_INGEST_WORKERS"] = "1"
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("TFDS_INGEST_REAL_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("TFDS_INGEST_REAL_DATA does not name a folder")
+    return Path(folder).resolve()
