@@ -1,0 +1,1 @@
+"""A class-balanced dataset from folders of images."""

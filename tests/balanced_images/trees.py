@@ -1,0 +1,66 @@
+"""Small image trees, and plans of them made without worker processes."""
+
+import collections
+import functools
+import io
+
+from PIL import Image
+
+from tfds_ingest.balanced_images.encode import check_image
+from tfds_ingest.balanced_images.options import BalancedImagesConfig
+from tfds_ingest.balanced_images.selection import Selection
+from tfds_ingest.core.job import Job
+from tfds_ingest.core.plan import Work
+from tfds_ingest.core.source import Source
+from tfds_ingest.errors import BadInput
+
+
+@functools.cache
+def photo(number):
+    """A JPEG that differs for each number. Many have the same size in bytes."""
+    buffer = io.BytesIO()
+    Image.new("RGB", (12, 8), (200, 90, 30)).save(buffer, "JPEG", comment=str(number))
+    return buffer.getvalue()
+
+
+def classes(prefix="", **sizes):
+    """The files of classes with this many distinct photos each."""
+    names = [f"{prefix}{label}/{i}.jpg" for label, size in sizes.items() for i in range(size)]
+    return {name: photo(name) for name in names}
+
+
+def write(root, files):
+    root.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+    return root
+
+
+def plan_of(root, *, decoded=None, listing=sorted, **options):
+    """Appends to `decoded` each file that the plan decodes."""
+    config = BalancedImagesConfig(name="test", **options)
+
+    def probe(source, function, names):
+        source.record({name: source.signer.sign(name) for name in names})
+        if decoded is not None and function is check_image:
+            decoded.extend(names)
+        results = []
+        for name in names:
+            try:
+                results.append(function(Work(name), Job(config, source.location)))
+            except BadInput as error:
+                results.append(error)
+        return results
+
+    source = Source(root, lambda name: name.endswith(".jpg"), prober=probe)
+    source.files = dict(listing(source.files.items()))
+    return Selection(source, config).plan()
+
+
+def counts(plan):
+    """Split -> class -> the number of images."""
+    found = collections.defaultdict(collections.Counter)
+    for work in plan.work:
+        found[work.split][plan.classes[work.label]] += 1
+    return found
