@@ -1,21 +1,25 @@
 """TensorFlow Datasets builders for your own files. Importing this package registers them."""
 
+from tfds_ingest.balanced_images.balanced_images_dataset_builder import BalancedImages
 from tfds_ingest.core.builder import IngestBuilder
 from tfds_ingest.core.job import Job
 from tfds_ingest.core.options import IngestConfig, option
 from tfds_ingest.core.plan import Bad, Plan, Work
 from tfds_ingest.core.source import Source
 from tfds_ingest.errors import BadInput, IngestError
+from tfds_ingest.svhn_semisupervised.svhn_semisupervised_dataset_builder import SvhnSemisupervised
 
 __all__ = [
     "Bad",
     "BadInput",
+    "BalancedImages",
     "IngestBuilder",
     "IngestConfig",
     "IngestError",
     "Job",
     "Plan",
     "Source",
+    "SvhnSemisupervised",
     "Work",
     "option",
 ]

@@ -1,0 +1,105 @@
+"""The `svhn_semisupervised` builder."""
+
+import collections
+import importlib.resources
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+from etils import epath
+
+from tfds_ingest.core.builder import IngestBuilder
+from tfds_ingest.core.plan import Plan, Work
+from tfds_ingest.core.source import Source
+from tfds_ingest.svhn_semisupervised import files, matfile
+from tfds_ingest.svhn_semisupervised.encode import encode_rows, list_work
+from tfds_ingest.svhn_semisupervised.options import NUM_DIGITS, SvhnConfig
+from tfds_ingest.svhn_semisupervised.splits import divide_train
+
+_CITATION = """\
+@inproceedings{netzer2011reading,
+  title = {Reading Digits in Natural Images with Unsupervised Feature Learning},
+  author = {Netzer, Yuval and Wang, Tao and Coates, Adam and Bissacco, Alessandro and Wu, Bo and
+            Ng, Andrew Y.},
+  booktitle = {NIPS Workshop on Deep Learning and Unsupervised Feature Learning},
+  year = {2011}
+}"""
+
+
+class SvhnSemisupervised(IngestBuilder):
+    """SVHN's cropped digits, with a dev split and an unlabelled pool.
+
+    A label is the digit itself: the files' 10 is 0. In `unlabeled`, `label` is -1.
+
+        tfds-ingest build svhn_semisupervised
+        tfds.load("svhn_semisupervised", split="train")
+    """
+
+    VERSION = tfds.core.Version("1.0.0")
+    RELEASE_NOTES = {"1.0.0": "First release."}
+    BUILDER_CONFIGS = [SvhnConfig(description="Noisy Student's protocol, with 4,000 dev images.")]
+    MANUAL_DOWNLOAD_INSTRUCTIONS = (
+        f"Optional. Those of {', '.join(files.FILE_NAMES.values())} that the source folder holds "
+        "are used, and the others are downloaded."
+    )
+    DESCRIPTION = (
+        "The Street View House Numbers digits, 32x32, split for semi-supervised learning. "
+        "For non-commercial use only."
+    )
+    CITATION = _CITATION
+    HOMEPAGE = "http://ufldl.stanford.edu/housenumbers/"
+    SUPERVISED_KEYS = ("image", "label")
+    _NEEDS_SOURCE = False
+
+    @tfds.core.utils.classproperty
+    @classmethod
+    def _checksums_path(cls) -> epath.Path:
+        """Where TFDS reads `url_infos` from: the URLs, with their sizes and checksums."""
+        folder = importlib.resources.files("tfds_ingest.checksums")
+        return epath.Path(str(folder / "svhn_semisupervised.tsv"))
+
+    def features(self) -> dict[str, Any]:
+        digits = [str(digit) for digit in range(NUM_DIGITS)]
+        return {
+            "image": tfds.features.Image(shape=matfile.IMAGE_SHAPE, encoding_format="png"),
+            "label": tfds.features.ClassLabel(names=digits),
+            "true_label": tfds.features.ClassLabel(names=digits),
+            "id": tfds.features.Text(),
+        }
+
+    @property
+    def _parts(self) -> list[str]:
+        return [
+            part for part in files.FILE_NAMES if part != "extra" or self.builder_config.use_extra
+        ]
+
+    def accepts(self, name: str) -> bool:
+        return any(files.base_name(name) == files.FILE_NAMES[part] for part in self._parts)
+
+    def plan(self, source: Source) -> Plan:
+        warnings: list[str] = []
+        found = files.open_files(source, self._parts, self.url_infos, warnings)
+        work: list[Work] = []
+        sizes = collections.Counter[str]()
+        for part, file in found.items():
+            if part == "train":
+                rows = divide_train(file.digits, self.builder_config)
+            else:
+                rows = {"test" if part == "test" else "unlabeled": np.arange(len(file.digits))}
+            for split, numbers in rows.items():
+                work += list_work(file, numbers, split)
+                sizes[split] += len(numbers)
+        return Plan(
+            work=work,
+            used=len(found),
+            unused=len(source.files.keys() - {file.name for file in found.values()}),
+            warnings=warnings,
+            stats={
+                "split_sizes": dict(sizes),
+                "files": {
+                    f.name: {"rows": len(f.digits), "origin": f.origin} for f in found.values()
+                },
+            },
+        )
+
+    encode = staticmethod(encode_rows)

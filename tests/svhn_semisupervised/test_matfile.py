@@ -1,0 +1,86 @@
+"""Streaming gives the pixels that were saved, and a damaged file gives a reason."""
+
+import io
+
+import numpy as np
+import pytest
+import scipy.io
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+
+from tests.svhn_semisupervised.mats import write_mat
+from tfds_ingest.errors import BadInput
+from tfds_ingest.svhn_semisupervised.matfile import BLOCK_ROWS, read_block, read_index
+from tfds_ingest.svhn_semisupervised.png import encode_pngs
+
+
+def read_all(path, version=""):
+    """Reads the last block first, as a worker may."""
+    pixels, digits = read_index(str(path), version)
+    blocks = reversed(range(-(-pixels.count // BLOCK_ROWS)))
+    return np.concatenate([read_block(pixels, b, lambda: None) for b in blocks][::-1]), digits
+
+
+@pytest.mark.parametrize("compressed", [True, False])
+@pytest.mark.parametrize("count", [1, BLOCK_ROWS, 2 * BLOCK_ROWS + 3])
+def test_blocks_hold_the_saved_pixels_in_any_order(tmp_path, count, compressed):
+    images, labels = write_mat(tmp_path / "a.mat", count, compressed=compressed)
+    found, digits = read_all(tmp_path / "a.mat")
+    np.testing.assert_array_equal(found, images)
+    assert digits.tolist() == [0 if label == 10 else label for label in labels]
+
+
+def test_other_variables_and_label_types_are_read(tmp_path):
+    pixels = np.arange(2 * 3072).reshape(32, 32, 3, 2).astype(np.uint8)
+    variables = {"comment": "mine", "y": [10.0, 3.0], "X": pixels}
+    scipy.io.savemat(tmp_path / "a.mat", variables, do_compression=True)
+    found, digits = read_all(tmp_path / "a.mat")
+    np.testing.assert_array_equal(found[1], pixels[..., 1])
+    assert digits.tolist() == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("replaced", "reason"),
+    [
+        ({"X": np.zeros((28, 28, 3, 5), np.uint8)}, r"holds X \(28, 28, 3, 5\), y \(5, 1\)"),
+        ({"X": np.zeros((32, 32, 3, 5))}, "uint8"),
+        ({"X": None}, "should hold X"),
+        ({"y": None}, "should hold X"),
+        ({"y": np.ones((4, 1))}, r"y \(4, 1\)"),
+        ({"y": np.arange(5)[:, None]}, "row 0 is 0"),
+    ],
+)
+def test_another_shape_or_range_is_refused(tmp_path, replaced, reason):
+    write_mat(tmp_path / "a.mat", 5, **replaced)
+    with pytest.raises(BadInput, match=reason):
+        read_index(str(tmp_path / "a.mat"), "")
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    path = tmp_path_factory.mktemp("mat") / "a.mat"
+    images, labels = write_mat(path, 3)
+    return path, path.read_bytes(), images, labels
+
+
+@given(at=st.integers(-80, 300) | st.integers(0, 9000), mask=st.integers(0, 255))
+def test_a_cut_or_a_flipped_byte_is_refused_or_harmless(sample, at, mask):
+    path, data, images, labels = sample
+    damaged = bytearray(data if mask else data[:at])
+    if mask:
+        damaged[at] ^= mask
+    path.write_bytes(damaged)
+    try:
+        found, digits = read_all(path, version=f"{at} {mask}")
+    except BadInput:
+        return
+    np.testing.assert_array_equal(found, images)
+    np.testing.assert_array_equal(digits, labels % 10)
+
+
+@given(arrays(np.uint8, st.tuples(st.integers(1, 40), st.just(4), st.integers(1, 5), st.just(3))))
+def test_pngs_decode_to_the_same_pixels(images):
+    decoded = [np.asarray(Image.open(io.BytesIO(png))) for png in encode_pngs(images)]
+    np.testing.assert_array_equal(decoded, images)
