@@ -30,6 +30,8 @@ setup(
         "pyarrow>=20",
         "scipy>=1.13",
         "simplejpeg>=1.8",
+        "tqdm>=4.66",
+        "urllib3>=2.2",
         "xxhash>=3.4",
         # The `tfds` command and tfds.testing need these, and TFDS does not declare them.
         "apache-beam>=2.70",

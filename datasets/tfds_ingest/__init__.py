@@ -8,6 +8,9 @@ from tfds_ingest.core.plan import Bad, Plan, Work
 from tfds_ingest.core.source import Source
 from tfds_ingest.errors import BadInput, IngestError
 from tfds_ingest.svhn_semisupervised.svhn_semisupervised_dataset_builder import SvhnSemisupervised
+from tfds_ingest.youtube8m.quantization import dequantize
+from tfds_ingest.youtube8m.youtube8m_dataset_builder import Youtube8m
+from tfds_ingest.youtube8m.youtube8m_frames_dataset_builder import Youtube8mFrames
 
 __all__ = [
     "Bad",
@@ -21,5 +24,8 @@ __all__ = [
     "Source",
     "SvhnSemisupervised",
     "Work",
+    "Youtube8m",
+    "Youtube8mFrames",
+    "dequantize",
     "option",
 ]

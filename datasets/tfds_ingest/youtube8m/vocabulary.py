@@ -1,0 +1,82 @@
+"""The class names, each at the vocabulary's own `Index`."""
+
+import dataclasses
+import json
+import re
+
+from tfds_ingest.core.plan import Bad, check_class_count
+from tfds_ingest.core.source import Source
+from tfds_ingest.errors import IngestError
+from tfds_ingest.formats import table
+from tfds_ingest.youtube8m import layout
+from tfds_ingest.youtube8m.records import RELEASES, Release
+
+ATTACHMENT = "vocabulary.json"
+
+# As a spreadsheet may write it: 1204, 1204.0 or 1,204.
+_INDEX = re.compile(r"([0-9]{1,18}|[1-9][0-9]{0,2}(?:[,.'\s][0-9]{3}){1,5})(?:[.,]0{1,2})?")
+
+
+@dataclasses.dataclass
+class Vocabulary:
+    """The names as the file has them: some are empty, and indices may be missing."""
+
+    file: str | None = None
+    names: dict[int, str] = dataclasses.field(default_factory=dict)
+    malformed: list[Bad] = dataclasses.field(default_factory=list)
+
+    def classes(self, release: Release) -> list[str]:
+        """A name for every label. Numbers stand in for those that the vocabulary does not list."""
+        count = max(self.names, default=-1) + 1
+        if not self.names or count > len(self.names):
+            # A subset, like the segment vocabulary. Its shards still have labels of all classes.
+            count = max(count, release.num_classes)
+        for other in RELEASES:
+            if other != release and count == other.num_classes:
+                raise IngestError(
+                    f"{self.file} has the {count:,} classes of the {other.year} release, but the "
+                    f"shards are of the {release.year} release, whose {release.num_classes:,} "
+                    f"labels are numbered differently. Use the vocabulary of {release.year}, "
+                    "or remove the file to have numbers as names."
+                )
+        return [self.names.get(index, str(index)) for index in range(count)]
+
+    def to_json(self) -> bytes:
+        return json.dumps(dict(sorted(self.names.items())), indent=0).encode()
+
+
+def find_vocabulary(source: Source) -> Vocabulary:
+    """Reads the source's vocabulary. It is empty if there is none."""
+    for base_name in layout.VOCABULARY_NAMES:
+        copies = [_read(source, name) for name in layout.named(source.files, base_name)]
+        for copy in copies[1:]:
+            if copy.names != copies[0].names:
+                raise IngestError(
+                    f"{copies[0].file} and {copy.file} name the classes differently. "
+                    "Remove one, or give the folder of one release as the source."
+                )
+        if copies:
+            return copies[0]
+    return Vocabulary()
+
+
+def _read(source: Source, name: str) -> Vocabulary:
+    found = table.read_table(source.read(name), required={"index", "name"})
+    vocabulary = Vocabulary(name)
+    malformed = found.malformed
+    for line, row in found.rows:
+        match = _INDEX.fullmatch(row["index"])
+        if not match:
+            malformed.append((line, f"`Index` is {row['index'][:40]!r}, not a whole number from 0"))
+            continue
+        index = int(re.sub(r"\D", "", match[1]))
+        check_class_count(index + 1, f"{name}:{line}")
+        if (earlier := vocabulary.names.setdefault(index, row["name"])) != row["name"]:
+            raise IngestError(
+                f"{name}:{line} calls index {index} {row['name']!r}, but an earlier line calls it "
+                f"{earlier!r}. Keep one row for each index."
+            )
+    if not vocabulary.names:
+        raise IngestError(f"{name} lists no class. Download it again, or remove it.")
+    vocabulary.malformed = [Bad(f"{name}:{line}", reason) for line, reason in sorted(malformed)]
+    return vocabulary
