@@ -85,13 +85,19 @@ def detect_encoding(path: epath.PathLike) -> str:
         return encoding
 
 
-def read_lines(path: epath.PathLike) -> Iterator[tuple[int, str | None]]:
-    """Yields each line without its ending, numbered from 1. One that is too long is None."""
+@contextlib.contextmanager
+def open_text(path: epath.PathLike) -> Iterator[IO[str]]:
+    """Opens a file as text in which every line ending is "\\n". Byte-order marks may remain."""
     with open_binary(path) as file:
         encoding = _wide_encoding(file.read(4096)) or "utf-8"
         file.seek(0)
         errors = AS_WINDOWS_1252 if encoding == "utf-8" else "replace"
-        text = io.TextIOWrapper(io.BufferedReader(_Raw(file)), encoding, errors)
+        yield io.TextIOWrapper(io.BufferedReader(_Raw(file)), encoding, errors)
+
+
+def read_lines(path: epath.PathLike) -> Iterator[tuple[int, str | None]]:
+    """Yields each line without its ending, numbered from 1. One that is too long is None."""
+    with open_text(path) as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
             if len(line) > MAX_LINE_BYTES and not line.endswith("\n"):
                 while (rest := text.readline(1 << 20)) and not rest.endswith("\n"):
