@@ -7,6 +7,9 @@ from tfds_ingest.core.options import IngestConfig, option
 from tfds_ingest.core.plan import Bad, Plan, Work
 from tfds_ingest.core.source import Source
 from tfds_ingest.errors import BadInput, IngestError
+from tfds_ingest.rating_sequences.ids import item_ids
+from tfds_ingest.rating_sequences.padding import pad_collate, padded_batch
+from tfds_ingest.rating_sequences.rating_sequences_dataset_builder import RatingSequences
 from tfds_ingest.svhn_semisupervised.svhn_semisupervised_dataset_builder import SvhnSemisupervised
 from tfds_ingest.youtube8m.quantization import dequantize
 from tfds_ingest.youtube8m.youtube8m_dataset_builder import Youtube8m
@@ -21,11 +24,15 @@ __all__ = [
     "IngestError",
     "Job",
     "Plan",
+    "RatingSequences",
     "Source",
     "SvhnSemisupervised",
     "Work",
     "Youtube8m",
     "Youtube8mFrames",
     "dequantize",
+    "item_ids",
     "option",
+    "pad_collate",
+    "padded_batch",
 ]

@@ -1,0 +1,1 @@
+"""Rating logs as next-item examples."""

@@ -1,0 +1,205 @@
+"""Real builds: reading, padding, the original ids, the classic export and the example."""
+
+import csv
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_datasets as tfds
+
+from tests.helpers import CHECKOUT, DUMMY, build, read, report
+from tests.rating_sequences.logs import write
+from tfds_ingest import RatingSequences, item_ids, pad_collate, padded_batch
+from tfds_ingest.core.stored import StoredDataset
+from tfds_ingest.errors import IngestError
+from tfds_ingest.rating_sequences.export import export
+
+LISTS = ("items", "ratings", "timestamps")
+
+
+class RatingSequencesTest(tfds.testing.DatasetBuilderTestCase):
+    DATASET_CLASS = RatingSequences
+    EXAMPLE_DIR = DUMMY / "rating_sequences"
+    SPLITS = {"train": 40, "validation": 40, "test": 40}
+
+
+@pytest.fixture(scope="module")
+def dummy(tmp_path_factory):
+    return build(RatingSequences, DUMMY / "rating_sequences", tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="module")
+def dummy_log():
+    """Each user's (film, rating, time), oldest first."""
+    users = {}
+    with (DUMMY / "rating_sequences/ratings.csv").open() as file:
+        for user, film, rating, time in sorted(list(csv.reader(file))[1:], key=lambda r: r[3]):
+            users.setdefault(user, []).append((film, float(rating), int(time)))
+    return users
+
+
+@pytest.fixture(scope="module")
+def with_item_zero(tmp_path_factory):
+    source = write(tmp_path_factory.mktemp("log"), [("a", i, 0, 0) for i in (5, 0, 0, 2**40)])
+    options = {"reindex": False, "prefixes": True, "split_by": "none"}
+    data_dir = tmp_path_factory.mktemp("data")
+    return build(RatingSequences, source, data_dir, file_format="array_record", **options)
+
+
+@pytest.mark.parametrize(("split", "at"), [("train", -3), ("validation", -2), ("test", -1)])
+def test_loaded_examples_are_the_log(dummy, dummy_log, split, at):
+    ids = item_ids(tfds.builder_from_directory(dummy.data_dir))
+    assert ids == ["", *(str(film) for film in range(10, 301, 10))]
+    examples = {example["user_id"].decode(): example for example in read(dummy, split)}
+    assert examples.keys() == dummy_log.keys()
+    for user, e in examples.items():
+        history = zip(
+            [ids[item] for item in e["items"]], e["ratings"], e["timestamps"], strict=True
+        )
+        assert list(history) == dummy_log[user][:at]
+        assert e["item_len"] == len(dummy_log[user][:at])
+        assert (ids[e["label"]], e["label_rating"], e["label_timestamp"]) == dummy_log[user][at]
+
+
+def test_the_report_counts_rows(dummy, dummy_log):
+    rows = sum(map(len, dummy_log.values()))
+    inputs = {"found": rows + 1, "used": rows, "unused": 0, "ignored": 1, "bad": 0}
+    assert report(dummy)["inputs"] == inputs
+
+
+def test_too_many_bad_rows_fail_the_build(tmp_path):
+    (tmp_path / "log").mkdir()
+    source = write(tmp_path / "log", [(1, 1, 5, 1), (1, 2, 5, 2), (1, 3, "x", 3)])
+    with pytest.raises(IngestError, match=r"(?s)log.csv:4") as error:
+        build(RatingSequences, source, tmp_path / "data")
+    assert "max_bad_fraction" in str(error.value)
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.parametrize("max_length", [None, 4, 30])
+def test_padded_batch_and_pad_collate_agree(dummy, side, max_length):
+    examples = read(dummy, "test")
+    batches = padded_batch(dummy.as_dataset(split="test"), 16, max_length, side)
+    assert batches.element_spec["items"].shape.as_list() == [None, max_length]
+    for start, batch in zip((0, 16, 32), tfds.as_numpy(batches), strict=True):
+        collated = pad_collate(examples[start : start + 16], max_length, side)
+        assert batch.keys() == collated.keys()
+        for name in batch:
+            np.testing.assert_array_equal(batch[name], collated[name], strict=True)
+        for row, example in enumerate(examples[start : start + 16]):
+            for name in LISTS:
+                kept = example[name].tolist()[-(max_length or 99) :]
+                zeros = [0] * (batch[name].shape[1] - len(kept))
+                assert batch[name][row].tolist() == (
+                    zeros + kept if side == "left" else kept + zeros
+                )
+            assert batch["item_len"][row] == len(kept)
+
+
+def test_buckets_hold_similar_lengths(dummy):
+    ds = padded_batch(dummy.as_dataset(split="test"), 8, 10, "left", bucket_boundaries=[6, 9])
+    batches = list(tfds.as_numpy(ds))
+    assert sum(len(batch["label"]) for batch in batches) == 40
+    for batch in batches:
+        assert len(set(np.digitize(batch["item_len"], [6, 9]))) == 1
+        assert batch["items"].shape[1] == batch["item_len"].max()
+        assert (batch["item_mask"] == (batch["items"] > 0)).all()
+        assert batch["item_mask"][:, -1].all()
+
+
+def test_an_item_numbered_zero_is_not_masked(with_item_zero):
+    examples = sorted(with_item_zero.as_data_source(split="train"), key=lambda e: e["item_len"])
+    signature = with_item_zero.info.features.get_tensor_spec()
+    ds = tf.data.Dataset.from_generator(lambda: examples, output_signature=signature)
+    for batch in (pad_collate(examples), *tfds.as_numpy(padded_batch(ds, 3))):
+        assert batch["items"].tolist() == [[5, 0, 0], [5, 0, 0], [5, 0, 0]]
+        assert batch["item_mask"].tolist() == [[1, 0, 0], [1, 1, 0], [1, 1, 1]]
+        assert batch["label"].tolist() == [0, 0, 2**40]
+    with pytest.raises(IngestError, match="original ids already"):
+        item_ids(tfds.builder_from_directory(with_item_zero.data_dir))
+
+
+def test_collating_from_a_data_source_does_not_import_tensorflow(with_item_zero):
+    code = f"""
+import sys, tensorflow_datasets as tfds, tfds_ingest
+source = tfds.builder_from_directory({with_item_zero.data_dir!r}).as_data_source(split="train")
+assert tfds_ingest.pad_collate(list(source))["item_mask"].sum() == 6
+assert not {{"tensorflow", "polars"}} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_padding_refuses_what_it_cannot_batch(dummy):
+    with pytest.raises(IngestError, match="as_supervised"):
+        padded_batch(dummy.as_dataset(split="test", as_supervised=True), 2)
+    with pytest.raises(IngestError, match="unbatched"):
+        padded_batch(dummy.as_dataset(split="test", batch_size=2), 2)
+    with pytest.raises(IngestError, match="`side`"):
+        pad_collate(read(dummy, "test"), side="top")
+
+
+def read_classic(path):
+    def parse(record):
+        context, steps = tf.io.parse_single_sequence_example(
+            record,
+            {name: tf.io.FixedLenFeature([], tf.int64) for name in ("item_len", "labels")},
+            {name: tf.io.FixedLenSequenceFeature([], tf.int64) for name in ("items", "ratings")},
+        )
+        return {**context, **steps, "item_mask": tf.ones([context["item_len"]], tf.int32)}
+
+    [batch] = tf.data.TFRecordDataset(str(path)).map(parse).padded_batch(100).as_numpy_iterator()
+    order = np.argsort(-batch["item_len"], kind="stable")
+    return {name: values[order].tolist() for name, values in batch.items()}
+
+
+def test_export_gives_the_classic_batch(tmp_path):
+    for name in ("log", "out"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "log/s.jsonl").write_text(
+        '{"items": [1, 2, 3, 4], "ratings": [5, 5, 5, 5]}\n'
+        '{"items": [1, 2, 3], "ratings": [6, 6, 6]}'
+    )
+    builder = build(RatingSequences, tmp_path / "log", tmp_path / "data", split_by="none")
+    export(StoredDataset(builder.data_dir), tmp_path / "out")
+    assert read_classic(tmp_path / "out/train.tfrecord") == {
+        "items": [[1, 2, 3, 4], [1, 2, 3, 0]],
+        "ratings": [[5, 5, 5, 5], [6, 6, 6, 0]],
+        "labels": [4, 3],
+        "item_len": [4, 3],
+        "item_mask": [[1, 1, 1, 1], [1, 1, 1, 0]],
+    }
+
+
+def test_export_restores_ids_and_needs_a_scale_for_half_stars(dummy, dummy_log, tmp_path):
+    with pytest.raises(IngestError, match="--rating-scale"):
+        export(StoredDataset(dummy.data_dir), tmp_path)
+    export(StoredDataset(dummy.data_dir), tmp_path, rating_scale=2)
+    names = sorted(path.name for path in tmp_path.iterdir())
+    assert names == ["test.tfrecord", "train.tfrecord", "validation.tfrecord"]
+    batch = read_classic(tmp_path / "test.tfrecord")
+    rows = zip(batch["items"], batch["ratings"], batch["item_len"], strict=True)
+    exported = [list(zip(items, ratings, strict=True))[:n] for items, ratings, n in rows]
+    expected = [[(int(film), 2 * stars) for film, stars, _ in log] for log in dummy_log.values()]
+    assert sorted(exported) == sorted(expected)
+
+
+def test_export_maps_ids_that_are_not_whole_numbers(tmp_path):
+    for name in ("log", "out"):
+        (tmp_path / name).mkdir()
+    write(tmp_path / "log", [(1, '"b,c"', 3.7, 1), (1, "007", 0.1, 2)])
+    builder = build(RatingSequences, tmp_path / "log", tmp_path / "data", split_by="none")
+    export(StoredDataset(builder.data_dir), tmp_path / "out", rating_scale=10)
+    batch = read_classic(tmp_path / "out/train.tfrecord")
+    assert (batch["items"], batch["ratings"]) == ([[2, 1]], [[37, 1]])
+    assert (tmp_path / "out/item_ids.csv").read_text() == 'item,id\n1,007\n2,"b,c"\n'
+
+
+def test_the_example_learns_the_next_item(dummy):
+    script = CHECKOUT / "examples/next_item.py"
+    arguments = ["rating_sequences/default", "--data-dir", dummy.data_dir_root, "--epochs", "30"]
+    output = subprocess.check_output([sys.executable, script, *arguments], text=True)
+    model, popular = re.search(r"model ([\d.]+), popular ([\d.]+)", output).groups()
+    assert float(model) > float(popular)

@@ -1,0 +1,42 @@
+import json
+
+import pytest
+
+from tests.rating_sequences.logs import examples_of, make_plan
+
+pytestmark = pytest.mark.real_data
+FIVE = {"min_user_events": 5, "min_item_events": 5}
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "counts"),
+    [
+        ("ml-latest-small", {}, (610, 9_724, 100_836)),
+        ("ml-latest-small", {**FIVE, "filter": "once"}, (610, 3_650, 90_274)),
+        ("ml-latest-small", FIVE, (610, 3_650, 90_274)),
+        ("amazon_games", {}, (31_013, 23_715, 287_107)),
+        ("amazon_games", {**FIVE, "filter": "once"}, (29_322, 12_111, 255_362)),
+        ("amazon_games", FIVE, (24_303, 10_672, 231_780)),
+    ],
+)
+def test_users_items_and_events(real_data, folder, options, counts):
+    plan = make_plan(real_data / "ratings" / folder, **options)
+    assert tuple(plan.stats[name] for name in ("users", "items", "events")) == counts
+    assert plan.bad == []
+
+
+def test_movielens_labels_and_ties(real_data):
+    plan = make_plan(real_data / "ratings/ml-latest-small")
+    ids = json.loads(plan.attachments["item_ids.json"])
+    labels = {
+        split: ids[example["label"]]
+        for split, examples in examples_of(plan).items()
+        for example in examples
+        if example["user_id"] == "1"
+    }
+    assert labels == {"test": "2492", "validation": "2012", "train": "2478"}
+    assert plan.stats["tied_users"] == 94
+
+
+def test_amazon_users_with_a_test_example(real_data):
+    assert len(examples_of(make_plan(real_data / "ratings/amazon_games"))["test"]) == 30_901

@@ -1,0 +1,168 @@
+"""Every option against a plain implementation of the rules, written from the manual."""
+
+import collections
+import re
+import tempfile
+from fractions import Fraction
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.rating_sequences.logs import examples_of, make_plan, write
+from tfds_ingest.errors import IngestError
+from tfds_ingest.rating_sequences import encode
+from tfds_ingest.rating_sequences.events import stable_order
+from tfds_ingest.rating_sequences.log.values import natural_order
+
+Event = collections.namedtuple("Event", "user item rating time")
+
+
+def natural(text):
+    return re.sub(r"[0-9]+", lambda run: f"{int(run[0]):050}", text), text
+
+
+def reference_filter(log, options):
+    log = sorted(log, key=lambda event: event.time)
+    log = [e for e in log if options["min_rating"] is None or e.rating >= options["min_rating"]]
+    if options["dedupe"] != "none":
+        places = collections.defaultdict(list)
+        for place, event in enumerate(log):
+            places[event.user, event.item].append(place)
+        kept = {p[0] if options["dedupe"] == "first" else p[-1] for p in places.values()}
+        log = [event for place, event in enumerate(log) if place in kept]
+    while True:
+        users = collections.Counter(event.user for event in log)
+        items = collections.Counter(event.item for event in log)
+        frequent = [
+            event
+            for event in log
+            if users[event.user] >= options["min_user_events"]
+            and items[event.item] >= options["min_item_events"]
+        ]
+        if options["filter"] == "once" or frequent == log:
+            return frequent
+        log = frequent
+
+
+def reference_splits(events, log, options):
+    """The split that each of one user's events would be a label of."""
+    if options["split_by"] == "time":
+        times = [event.time for event in log]
+        cuts = [options["validation_from"], options["test_from"]]
+        cuts = [times[int(Fraction(str(c)) * len(times))] if c < 1 else c for c in cuts]
+        return [("train", "validation", "test")[sum(e.time >= c for c in cuts)] for e in events]
+    if options["split_by"] == "leave_one_out" and len(events) >= 3:
+        return ["train"] * (len(events) - 2) + ["validation", "test"]
+    return ["train"] * len(events)
+
+
+def reference(log, options):
+    log = reference_filter(log, options)
+    number = {item: n for n, item in enumerate(sorted({e.item for e in log}, key=natural), 1)}
+    result = collections.defaultdict(list)
+    for user in sorted({event.user for event in log}, key=natural):
+        events = [event for event in log if event.user == user]
+        splits = reference_splits(events, log, options)
+        for place, (label, split) in enumerate(zip(events, splits, strict=True)):
+            is_inner_prefix = split == "train" and "train" in splits[place + 1 :]
+            if place == 0 or (is_inner_prefix and not options["prefixes"]):
+                continue
+            history = events[:place][-(options["max_length"] or place) :]
+            result[split].append(
+                {
+                    "user_id": user,
+                    "items": [number[event.item] for event in history],
+                    "ratings": [event.rating for event in history],
+                    "timestamps": [event.time for event in history],
+                    "item_len": len(history),
+                    "label": number[label.item],
+                    "label_rating": label.rating,
+                    "label_timestamp": label.time,
+                }
+            )
+    return dict(result)
+
+
+@st.composite
+def logs(draw):
+    """Few ids and times, for many ties and repeats. A rating identifies its event."""
+    users = st.sampled_from(["1", "2", "10", "ann", "Bo"])
+    items = st.sampled_from(["7", "007", "10", "9", "a2", "a10", "b", "0"])
+    rows = draw(st.lists(st.tuples(users, items, st.integers(1, 12)), min_size=8, max_size=45))
+    ratings = draw(st.permutations(range(len(rows))))
+    return [Event(u, i, r / 2, t) for (u, i, t), r in zip(rows, ratings, strict=True)]
+
+
+OPTIONS = st.fixed_dictionaries(
+    {
+        "min_rating": st.sampled_from([None, 1, 2.5]),
+        "dedupe": st.sampled_from(["none", "first", "last"]),
+        "min_user_events": st.integers(1, 4),
+        "min_item_events": st.integers(1, 3),
+        "filter": st.sampled_from(["iterative", "once"]),
+        "prefixes": st.booleans(),
+        "max_length": st.sampled_from([None, 1, 3]),
+    }
+)
+CUTS = st.sampled_from([(0.8, 0.9), (0.3, 0.6), (0.5, 0.5), (4, 9), (6.5, 20), (0, 7)])
+
+
+@pytest.mark.parametrize("split_by", ["leave_one_out", "time", "none"])
+@settings(max_examples=100)
+@given(log=logs(), options=OPTIONS, cuts=CUTS, chunk_events=st.sampled_from([1, 170, 10**5]))
+def test_examples_equal_the_reference(split_by, log, options, cuts, chunk_events):
+    options = {**options, "split_by": split_by}
+    if split_by == "time":
+        options |= {"validation_from": cuts[0], "test_from": cuts[1]}
+    expected = reference(log, options)
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), log)
+        kept = reference_filter(log, options)
+        is_reversed = split_by == "time" and cuts == (0, 7) and kept and kept[0].time > 7
+        if not expected or is_reversed:
+            with pytest.raises(IngestError, match=r"after read|is later than"):
+                make_plan(folder, **options)
+            return
+        with mock.patch.object(encode, "CHUNK_EVENTS", chunk_events):
+            plan = make_plan(folder, **options)
+    splits = examples_of(plan, options["max_length"])
+    assert splits == expected
+    assert plan.stats["events"] == len(kept)
+    assert plan.used + plan.unused == len(log)
+
+    for example in (example for examples in splits.values() for example in examples):
+        assert example["label_rating"] not in example["ratings"]
+    if split_by == "time":
+        trained_on = [
+            t for e in splits.get("train", []) for t in [*e["timestamps"], e["label_timestamp"]]
+        ]
+        held_out = [e["label_timestamp"] for s in ("validation", "test") for e in splits.get(s, [])]
+        assert max(trained_on, default=0) < min(held_out, default=99)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(-(2**63), 2**63 - 1) | st.integers(0, 2))))
+def test_the_packed_sort_is_a_stable_sort(pairs):
+    users = np.array([user for user, _ in pairs], np.uint32)
+    times = np.array([time for _, time in pairs], np.int64)
+    assert stable_order(users, times).tolist() == sorted(range(len(pairs)), key=pairs.__getitem__)
+
+
+@given(st.lists(st.text("0019a-é", min_size=1, max_size=30), min_size=1, unique=True))
+def test_ids_sort_with_their_digits_as_numbers(ids):
+    assert [ids[i] for i in natural_order(pl.Series(ids))] == sorted(ids, key=natural)
+
+
+def test_no_work_item_holds_all_the_prefixes_of_a_long_history(tmp_path):
+    write(tmp_path, [(1, item, 5, item) for item in range(5000)])
+    plan = make_plan(tmp_path, prefixes=True, split_by="none")
+    labels = [range(a, b) for w in plan.work for _, a, b in zip(*w.args.spans, strict=True)]
+    assert [position for span in labels for position in span] == list(range(1, 5000))
+    for work in plan.work:
+        made = sum(sum(range(a, b)) for _, a, b in zip(*work.args.spans, strict=True))
+        assert made <= 2 * encode.CHUNK_EVENTS
+        assert np.shares_memory(work.args.times, plan.work[0].args.times)
