@@ -11,6 +11,8 @@ from tfds_ingest.rating_sequences.ids import item_ids
 from tfds_ingest.rating_sequences.padding import pad_collate, padded_batch
 from tfds_ingest.rating_sequences.rating_sequences_dataset_builder import RatingSequences
 from tfds_ingest.svhn_semisupervised.svhn_semisupervised_dataset_builder import SvhnSemisupervised
+from tfds_ingest.video_folder.clip_decoder import ClipDecoder
+from tfds_ingest.video_folder.video_folder_dataset_builder import VideoFolder
 from tfds_ingest.youtube8m.quantization import dequantize
 from tfds_ingest.youtube8m.youtube8m_dataset_builder import Youtube8m
 from tfds_ingest.youtube8m.youtube8m_frames_dataset_builder import Youtube8mFrames
@@ -19,6 +21,7 @@ __all__ = [
     "Bad",
     "BadInput",
     "BalancedImages",
+    "ClipDecoder",
     "IngestBuilder",
     "IngestConfig",
     "IngestError",
@@ -27,6 +30,7 @@ __all__ = [
     "RatingSequences",
     "Source",
     "SvhnSemisupervised",
+    "VideoFolder",
     "Work",
     "Youtube8m",
     "Youtube8mFrames",

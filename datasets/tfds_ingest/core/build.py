@@ -161,7 +161,8 @@ def survey(builder: "IngestBuilder", request: Request) -> tuple[Plan, report.Rep
         source = request.source(request.root(), prober=scheduler.probe)
         plan = builder.plan(source)
     outcomes = [(work, Result("", count=1)) for work in plan.work]
-    counts = dict.fromkeys(plan.split_names, 0) | collections.Counter(w.split for w in plan.work)
+    counts = dict.fromkeys(plan.split_names, 0)
+    counts.update(plan.examples or collections.Counter(work.split for work in plan.work))
     return plan, report.make(builder.builder_config.as_json(), source, plan, outcomes, counts)
 
 

@@ -51,6 +51,7 @@ class Plan:
       work: The work items, in an order that depends only on the source and the options.
       classes: Names for each ClassLabel feature that was declared without any.
       splits: The splits that were asked for, so that core can warn of one that has no work.
+      examples: The number of examples in each split, if known, for `tfds-ingest check`.
       used: None if each work item is one input. Otherwise the number of inputs (rows, say) that
         the plan read itself; a work item that fails then fails the build.
       unused: The number of good inputs that the plan leaves out.
@@ -66,6 +67,7 @@ class Plan:
     work: Sequence[Work]
     classes: Sequence[str] = ()
     splits: Sequence[str] = ()
+    examples: Mapping[str, int] = dataclasses.field(default_factory=dict)
     used: int | None = None
     unused: int = 0
     ignored: int = 0

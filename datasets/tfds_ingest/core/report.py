@@ -50,14 +50,14 @@ def to_bytes(report: Report) -> bytes:
     return json.dumps(report, indent=1, ensure_ascii=False).encode("utf-8", "backslashreplace")
 
 
-def refusal(report: Report) -> str | None:
+def refusal(report: Report, limit: int = 20) -> str | None:
     """Why a build with this report may not go on, if so."""
-    inputs, limit = report["inputs"], report["options"]["max_bad_fraction"]
+    inputs, allowed = report["inputs"], report["options"]["max_bad_fraction"]
     total = inputs["found"] - inputs["ignored"]
-    listed = "".join(f"\n  {line}" for line in _bad_lines(report, 20))
-    if total and inputs["bad"] / total > limit:
+    listed = "".join(f"\n  {line}" for line in _bad_lines(report, limit)) if limit else ""
+    if total and inputs["bad"] / total > allowed:
         return (
-            f"{inputs['bad']:,} of {total:,} inputs are bad, over `max_bad_fraction` ({limit:g}):"
+            f"{inputs['bad']:,} of {total:,} inputs are bad, over `max_bad_fraction` ({allowed:g})."
             f"{listed}\nMend or remove them, or raise `max_bad_fraction` to skip them "
             "(options need a config `name` of your own)."
         )

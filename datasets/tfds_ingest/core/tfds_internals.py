@@ -3,7 +3,9 @@
 tests/core/test_tfds_internals.py fails when TFDS changes one, and setup.py bounds its version.
 """
 
+import functools
 import os
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -125,3 +127,33 @@ def stored_positions(split: str, keys: Iterable[str]) -> dict[str, int]:
     """Where TFDS puts each of all the keys of a split, on any runner."""
     ordered = sorted(keys, key=hashing.Hasher(split).hash_key)
     return {key: position for position, key in enumerate(ordered)}
+
+
+_uncached_decoders: weakref.WeakSet[tfds.decode.Decoder] = weakref.WeakSet()
+
+
+def never_cache_output_of(decoder: tfds.decode.Decoder) -> None:
+    """Turns TFDS's automatic cache off for any read that uses this decoder, and for no other.
+
+    TFDS caches a dataset under 250 MiB after decoding, which would repeat the first epoch's random
+    clips for ever. A custom config is read without our builder, so there is no method to override.
+    """
+    _watch_decoders()
+    _uncached_decoders.add(decoder)
+
+
+@functools.cache
+def _watch_decoders() -> None:
+    stock = tfds.core.DatasetBuilder._build_single_dataset
+
+    @functools.wraps(stock)
+    def build_single_dataset(self: Any, *args: Any, **kwargs: Any) -> Any:
+        decoders = getattr(kwargs.get("decoders"), "decoders", kwargs.get("decoders"))
+        if isinstance(decoders, dict) and any(
+            isinstance(decoder, tfds.decode.Decoder) and decoder in _uncached_decoders
+            for decoder in decoders.values()
+        ):
+            kwargs["read_config"] = kwargs["read_config"].replace(try_autocache=False)
+        return stock(self, *args, **kwargs)
+
+    tfds.core.DatasetBuilder._build_single_dataset = build_single_dataset
