@@ -13,7 +13,7 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "datasets", "tfds_ingest.checksums": "checksums"},
     packages=[*find_packages("datasets"), "tfds_ingest.checksums"],
-    package_data={"tfds_ingest": ["py.typed"], "tfds_ingest.checksums": ["*.tsv"]},
+    package_data={"tfds_ingest": ["py.typed", "cli/*.html"], "tfds_ingest.checksums": ["*.tsv"]},
     entry_points={"console_scripts": ["tfds-ingest = tfds_ingest.cli.main:main"]},
     install_requires=[
         # Bounded because core/tfds_internals.py relies on names that TFDS keeps private.
@@ -23,6 +23,7 @@ setup(
         "cloudpickle>=3",
         "filelock>=3.15",
         "google-crc32c>=1.6",
+        "jinja2>=3.1",
         "numpy>=2",
         "pillow>=11",
         "pillow-heif>=1",

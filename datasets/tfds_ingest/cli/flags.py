@@ -1,0 +1,120 @@
+"""Derives a builder's flags from its config dataclass, and a config from the flags."""
+
+import argparse
+import contextlib
+import difflib
+import itertools
+import json
+import typing
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import tfds_ingest
+from tfds_ingest.core.builder import IngestBuilder
+from tfds_ingest.core.options import IngestConfig, Option
+from tfds_ingest.errors import IngestError
+
+BUILDERS: dict[str, type[IngestBuilder]] = {
+    value.name: value
+    for value in vars(tfds_ingest).values()
+    if isinstance(value, type) and issubclass(value, IngestBuilder) and value is not IngestBuilder
+}
+_PREFIX = "option:"  # Keeps options apart from the command's own arguments.
+
+
+class Parser(argparse.ArgumentParser):
+    """Answers a mistake in two lines, not with the whole usage."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(allow_abbrev=False, **kwargs)
+
+    def error(self, message: str) -> NoReturn:
+        if unknown := message.partition("unrecognized arguments: ")[2].split():
+            known = [flag for action in self._actions for flag in action.option_strings]
+            for close in difflib.get_close_matches(unknown[0].split("=")[0], known, n=1):
+                message += f". Did you mean {close}?"
+        self.exit(2, f"tfds-ingest: {message}\nSee `{self.prog} --help`.\n")
+
+
+def add_builder_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "builder",
+        metavar="BUILDER[/CONFIG]",
+        help=f"one of: {', '.join(sorted(BUILDERS))}. Name it before --help to see its options.",
+    )
+
+
+def add_options(parser: argparse.ArgumentParser, argv: list[str]) -> None:
+    """Adds a flag for each option of the builder that the arguments name."""
+    for before, word in itertools.pairwise(["", *argv]):
+        name = word.partition("/")[0]
+        if name in BUILDERS and before not in ("--data-dir", "--name"):
+            parser.prog += f" {name}"
+            parser.usage = f"{parser.prog}[/CONFIG] SOURCE [options]"
+            group = parser.add_argument_group(f"options of {name}")
+            for option in BUILDERS[name].builder_config_cls.declared():
+                _add_option(group, option)
+            return
+    if argv and not argv[0].startswith("-"):
+        builder_class(argv[0])
+
+
+def _add_option(group: Any, option: Option) -> None:
+    settings: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+    help = option.help
+    if option.kinds != (bool,):
+        settings = {"type": _parser_for(option), "metavar": option.name.split("_")[-1].upper()}
+        help += f" Takes {option.accepts}."
+    if option.default is not None:
+        help += f" Default: {json.dumps(option.default)}."
+    group.add_argument(
+        f"--{option.name.replace('_', '-')}",
+        dest=_PREFIX + option.name,
+        default=argparse.SUPPRESS,
+        help=help.replace("%", "%%"),
+        **settings,
+    )
+
+
+def _parser_for(option: Option) -> Callable[[str], Any]:
+    """Reads the text as each type that the option has, text last. The config checks the result."""
+    kinds = [typing.get_origin(kind) or kind for kind in option.kinds]
+
+    def parse(text: str) -> Any:
+        if type(None) in kinds and text.lower() in ("null", "none"):
+            return None
+        with contextlib.suppress(ValueError):
+            if dict in kinds and text.lstrip().startswith("{"):
+                return json.loads(text)
+            if int in kinds or float in kinds:
+                return int(text) if text.lstrip("+-").isdecimal() else float(text)
+        return text
+
+    return parse
+
+
+def builder_class(name: str) -> type[IngestBuilder]:
+    name = name.partition("/")[0]
+    if name not in BUILDERS:
+        close = difflib.get_close_matches(name, BUILDERS, n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise IngestError(f"No builder is called {name}.{hint} Builders: {', '.join(BUILDERS)}.")
+    return BUILDERS[name]
+
+
+def config_from(args: argparse.Namespace, name: str | None) -> IngestConfig:
+    """The flags, over the options of the CONFIG in BUILDER/CONFIG: a built-in or a stored one."""
+    cls = builder_class(args.builder)
+    base_name = args.builder.partition("/")[2] or cls.default_builder_config.name
+    description = None
+    if base := cls.builder_configs.get(base_name):
+        options, description = base.as_json(), base.description
+    else:
+        blank = cls.builder_config_cls(name=base_name)
+        stored = cls(config=blank, data_dir=getattr(args, "data_dir", None))
+        options = dict(stored.info.metadata.get("options", {}))
+    given = {k.removeprefix(_PREFIX): v for k, v in vars(args).items() if k.startswith(_PREFIX)}
+    config: IngestConfig = cls.builder_config_cls(
+        name=name or base_name, description=None if given else description, **options | given
+    )
+    return config

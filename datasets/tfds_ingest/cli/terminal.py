@@ -1,0 +1,35 @@
+"""Prints report data, which holds users' own text, to a terminal."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tfds_ingest.core.plan import printable
+from tfds_ingest.errors import some_of
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:  # A file name must not be able to move the cursor.
+        print(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], printable(line)))
+
+
+def section(title: str, values: Mapping[str, Any]) -> list[str]:
+    lines = [f"  {name}: {in_words(value)}" for name, value in values.items()]
+    return [f"{title}:", *lines] if lines else []
+
+
+def in_words(value: Any) -> str:
+    """A JSON value on one line, with long lists cut short."""
+    if isinstance(value, dict):
+        return some_of([f"{key} {_nested(item)}" for key, item in value.items()], 15) or "none"
+    if isinstance(value, list):
+        return some_of([_nested(item) for item in value], 15) or "none"
+    if value is None or isinstance(value, bool):
+        return {None: "not set", True: "true", False: "false"}[value]
+    if isinstance(value, int | float):
+        return f"{int(value):,}" if value == int(value) else f"{value:.4g}"
+    return str(value)
+
+
+def _nested(value: Any) -> str:
+    return f"({in_words(value)})" if isinstance(value, dict | list) else in_words(value)
