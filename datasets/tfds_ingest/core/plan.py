@@ -82,7 +82,8 @@ class Plan:
 
     @property
     def split_names(self) -> list[str]:
-        return list(dict.fromkeys([*self.splits, *(work.split for work in self.work)]))
+        names = dict.fromkeys([*self.splits, *(work.split for work in self.work)])
+        return sorted(names, key=lambda name: (name != "train", name != "validation"))
 
 
 def check_class_count(count: int, where: str = "The source") -> None:

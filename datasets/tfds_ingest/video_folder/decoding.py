@@ -27,8 +27,7 @@ def open_video(path: str) -> Iterator["VideoFile"]:
         raise BadInput("the file is empty" if size == 0 else "no such file, or a broken link")
     av.logging.set_level(av.logging.ERROR)
     av.logging.set_skip_repeated(False)
-    with contextlib.ExitStack() as stack:
-        errors = stack.enter_context(av.logging.Capture(local=False))
+    with av.logging.Capture(local=False) as errors, contextlib.ExitStack() as stack:
         try:
             file = stack.enter_context(folders.open_file(path))
             declared = truncation.declared_size(file, size)

@@ -38,7 +38,7 @@ def find(catalog: Catalog) -> dict[str, list[str]]:
         return found
     tables = [n for n in source.files if "/" not in n and folders.suffix(n) in LIST_EXTENSIONS]
     for name in tables:
-        split = folders.SPLIT_NAMES.get(posixpath.splitext(name)[0].lower())
+        split = folders.SPLIT_NAMES.get(posixpath.splitext(name)[0].lower(), "")
         # Kinetics ships as train.csv too.
         if split and (_has(catalog, name, "path") or not _has(catalog, name, "youtube_id")):
             found[name] = [split]
@@ -133,9 +133,9 @@ def _label_of(catalog: Catalog, video: str, rest: str, where: str, layout: Layou
             return label
     if all(word.isdecimal() for word in words):
         raise IngestError(
-            f"{where}: cannot tell what `{rest}` means after {video}: an offset, or several labels? "
-            "A line is `path label`, or `path frames label` for a frame folder. For part of a "
-            "video, use a .csv list with `start` and `end`."
+            f"{where}: cannot tell what `{rest}` means after {video}: an offset, or several "
+            "labels? A line is `path label`, or `path frames label` for a frame folder. For "
+            "part of a video, use a .csv list with `start` and `end`."
         )
     return rest
 

@@ -17,9 +17,9 @@ from tfds_ingest.video_folder.options import VideoFolderConfig
 
 LAYOUTS = """\
 The source folder (`manual_dir`) holds video files or folders of frames, in one of these layouts:
-  lists        train.txt, val.txt or test.txt with lines `path label`, or a .csv with a `path` column
-  published    UCF101, HMDB51 or Kinetics, with the publisher's lists
-  folders      <split>/<class>/<video>, <class>/<video>, or just <video>"""
+  lists      train.txt, val.txt or test.txt with lines `path label`, or a .csv with a `path` column
+  published  UCF101, HMDB51 or Kinetics, with the publisher's lists
+  folders    <split>/<class>/<video>, <class>/<video>, or just <video>"""
 
 
 def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:

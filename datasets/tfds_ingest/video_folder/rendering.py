@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 import av
 import numpy as np
@@ -61,10 +62,7 @@ class Renderer:
             dst_color_range=ColorRange.JPEG,
             **options,
         )
-        planes = [
-            self._upright(np.ndarray((p.height, p.width), np.uint8, p, strides=(p.line_size, 1)))
-            for p in full.planes
-        ]
+        planes = [self._upright(_as_array(plane)) for plane in full.planes]
         # libjpeg's quick transform is as good as the exact one up to about this quality.
         is_fast = self._quality <= 95
         return bytes(simplejpeg.encode_jpeg_yuv_planes(*planes, self._quality, fastdct=is_fast))
@@ -91,3 +89,7 @@ class Renderer:
             pixels = pixels.swapaxes(0, 1)
         axes = tuple(axis for axis, flips in enumerate(self._flips) if flips)
         return np.ascontiguousarray(np.flip(pixels, axes))
+
+
+def _as_array(plane: Any) -> np.ndarray:
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
