@@ -53,10 +53,11 @@ class IngestBuilder(StagingBuilder, skip_registration=True):  # type: ignore[cal
 
     @staticmethod
     @abc.abstractmethod
-    def encode(work: Work, job: Job) -> Iterator[tuple[str | int, dict[str, Any]]]:
+    def encode(work: Work, job: Job) -> Iterator[tuple[str | int, dict[str, Any] | bytes]]:
         """Yields a key and an example, any number of times. It runs in a worker process.
 
         Keys are unique within a split. Raising BadInput skips the input and records why.
+        Where TFDS's serializer is the main cost, an example may be the bytes that it would give.
         """
 
     def accepts(self, name: str) -> bool:

@@ -89,7 +89,11 @@ class TaskRunner:
         result.note, result.warnings = job.note, tuple(job.warnings)
         return result
 
-    def _serialize(self, work: Work, example: dict[str, Any], features: Any) -> bytes:
+    def _serialize(self, work: Work, example: dict[str, Any] | bytes, features: Any) -> bytes:
+        if isinstance(example, bytes):
+            assert work.label is None, "A serialized example cannot be given a label."
+            check_example_size(work, len(example), self._task.config)
+            return example
         if work.label is not None:
             example = {**example, "label": work.label}
         # Checked before too, because serializing takes several times the example's size.
