@@ -9,8 +9,9 @@ import sys
 import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_datasets as tfds
 
-from tests.helpers import DUMMY, UPDATE, build, plan, read, report
+from tests.helpers import DUMMY, UPDATE, build, plan, read, records, report
 from tests.youtube8m.shards import frames, video, write_shard
 from tfds_ingest import IngestError, Youtube8m, Youtube8mFrames
 
@@ -73,11 +74,20 @@ def names_without_our_package(builder):
     return json.loads(subprocess.check_output([sys.executable, "-c", program, builder.data_dir]))
 
 
+def assert_serialized_as_tfds_would(builder):
+    features = builder.info.features
+    for split in records(builder).values():
+        for record in split:
+            again = features.serialize_example(tfds.as_numpy(features.deserialize_example(record)))
+            assert tf.train.Example.FromString(record) == tf.train.Example.FromString(again)
+
+
 def test_video_level(tmp_path):
     builder = build(Youtube8m, DUMMY / "youtube8m", tmp_path)
     examples = {split: read(builder, split) for split in PREFIXES}
     for split in PREFIXES:
         assert_same_bits(examples[split], parse_videos(DUMMY / "youtube8m", split))
+    assert_serialized_as_tfds_would(builder)
     assert youtube_ids(examples["validation"]) == {"d2aa": "madeUp-0005", "f4aa": ""}
     stats = {"release": 2018, "videos": 7, "with_youtube_id": 5, "gone": 1, "repeated_ids": 0}
     assert (report(builder)["stats"], report(builder)["warnings"]) == (stats, [])
@@ -91,6 +101,7 @@ def test_frame_level_and_segments(tmp_path, file_format):
         is_tf = file_format == "tfrecord"
         examples = read(builder, split) if is_tf else list(builder.as_data_source(split))
         assert_same_bits(examples, parse_frames(source, split))
+    assert_serialized_as_tfds_would(builder)
 
 
 def test_segment_shards_build_with_the_segment_vocabulary(tmp_path):

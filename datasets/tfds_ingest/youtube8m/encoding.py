@@ -5,6 +5,9 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+from tensorflow_datasets.proto import tf_example_pb2
+
 from tfds_ingest.core.job import Job
 from tfds_ingest.core.plan import Work
 from tfds_ingest.errors import IngestError
@@ -42,7 +45,7 @@ class Note(NamedTuple):
     gone: int
 
 
-def encode_shard(work: Work, job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
+def encode_shard(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
     expected: Expected = work.args
     table = _id_table(_IdFiles(expected.id_files, job))
     ids = []
@@ -67,7 +70,7 @@ def encode_shard(work: Work, job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
                 if not 0 <= label < expected.num_classes:
                     raise _unknown_label(work.name, id, label, expected)
         # The id is no key: a repeated one is reported, and must not fail the build.
-        yield f"{work.name}:{len(ids)}", example
+        yield f"{work.name}:{len(ids)}", _serialize(example)
     job.note = list(Note("\n".join(ids), with_youtube_id, gone))
 
 
@@ -105,13 +108,30 @@ def _frame_features(record: Record) -> dict[str, Any]:
     if len(set(map(len, segments.values()))) > 1:
         counts = ", ".join(f"{len(values)} `{key}`" for key, values in segments.items())
         raise record.bad(f"has segment lists of different lengths: {counts}")
-    return {"rgb": rgb, "audio": audio, "num_frames": len(rgb), **segments}
+    return {"rgb": rgb, "audio": audio, "num_frames": [len(rgb)], **segments}
 
 
 _FEATURES: dict[Level, Callable[[Record], dict[str, Any]]] = {
     "video": _video_features,
     "frame": _frame_features,
 }
+
+
+def _serialize(example: dict[str, Any]) -> bytes:
+    """What TFDS makes of the builders' features. Its own serializer would be most of a build."""
+    proto = tf_example_pb2.Example()
+    features = proto.features.feature
+    for key, value in example.items():
+        if isinstance(value, str):
+            features[key].bytes_list.value.append(value.encode())
+        elif isinstance(value, np.ndarray):
+            features[key].bytes_list.value.append(value.tobytes())
+        else:
+            feature = features[key]
+            numbers = feature.float_list if key == "segment_scores" else feature.int64_list
+            numbers.SetInParent()  # An empty list still has its type.
+            numbers.value.extend(value)
+    return bytes(proto.SerializeToString(deterministic=True))
 
 
 def _unknown_label(name: str, id: str, label: int, expected: Expected) -> IngestError:
