@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import images
+from tfds_ingest.formats import images, jpeg
 
 # Four quadrants, so that every flip and turn gives another picture.
 COLORS = np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [220, 220, 40]]], np.uint8)
@@ -70,8 +70,10 @@ JPEG = saved(NOISE, "JPEG")
         JPEG + b"a trailer that a phone added",
         JPEG[:-2] + bytes(40) + JPEG[-2:],
         JPEG[:20] + b"\xff\xff" + JPEG[20:],
+        JPEG[:20] + b"junk" + JPEG[20:],
+        JPEG.replace(b"\x00\x3f\x00", b"\x00\x00\x00", 1),
     ],
-    ids=["plain", "progressive", "broken exif", "mpo", "trailer", "padded scan", "fill bytes"],
+    ids=["plain", "progressive", "broken exif", "mpo", "trailer", "padded", "fill", "junk", "sos"],
 )
 def test_upright_rgb_jpeg_is_kept_byte_for_byte(data):
     assert images.check(data) == (64, 96, True)
@@ -96,14 +98,14 @@ def test_orientation_is_applied_once(format, orientation):
 def test_lossless_stays_exact_unless_jpeg_is_asked_for(format, options):
     data = saved(NOISE, format, **options)
     np.testing.assert_array_equal(pixels(data), NOISE)
-    assert images.is_jpeg(images.normalize(data, jpeg_quality=90).data)
+    assert jpeg.is_jpeg(images.normalize(data, jpeg_quality=90).data)
 
 
 @pytest.mark.parametrize(
     ("format", "options"), [("WEBP", {}), ("HEIF", {}), ("TIFF", {"compression": "jpeg"})]
 )
 def test_lossy_becomes_jpeg(format, options):
-    assert images.is_jpeg(images.normalize(saved(UPRIGHT, format, **options)).data)
+    assert jpeg.is_jpeg(images.normalize(saved(UPRIGHT, format, **options)).data)
 
 
 def test_animation_gives_its_first_picture():
@@ -143,6 +145,12 @@ def test_every_pixel_mode_gives_the_right_rgb(data, expected):
     assert np.abs(pixels(data) - expected).max() <= 1
 
 
+def test_a_fatal_error_behind_a_quirk_is_not_stored():
+    # A segment that runs past the end: Pillow never gets to it, and TensorFlow fails.
+    data = JPEG[:20] + b"junk" + JPEG[20:-2] + b"\xff\xe4\x40\x00" + JPEG[-2:]
+    assert not images.check(data).ready
+
+
 def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
@@ -156,6 +164,7 @@ def flipped(data, at):
         (JPEG[:100], "cut short"),
         (JPEG[:-500], "cut short"),
         (JPEG[:-500] + b"\xff\xd9", "cut short"),
+        (JPEG[:1500] + JPEG[1000:], "damaged"),
         (JPEG[:20] + b"junk" + JPEG[20:-500], "cut short"),
         (saved(NOISE, "JPEG", progressive=True)[:-500], "cut short"),
         (saved(NOISE[..., 0], "JPEG")[:-500] + b"\xff\xd9", "cut short"),
@@ -166,6 +175,7 @@ def flipped(data, at):
         (saved(NOISE, "HEIF")[:-500], "cut short"),
         (saved(np.full((8, 8), 300.5, np.float32), "TIFF"), "brightness is unknown"),
         (png(15_000, 15_000, 8, 0, b""), "200 megapixels"),
+        (png(14_000, 14_000, 8, 0, b""), "set `short_side`"),
         (png(90_000, 90_000, 8, 0, b""), "200 megapixels"),
         (JPEG.replace(b"\x08\0\x40\0\x60", b"\x08\xea\x60\xea\x60"), "200 megapixels"),
     ],

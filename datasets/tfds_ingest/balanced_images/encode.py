@@ -10,7 +10,7 @@ from tfds_ingest.formats import images
 
 def check_image(work: Work, job: Job) -> list[int]:
     """A probe that gives the fields of `images.Checked`."""
-    return list(images.check(job.read_bytes(work.name)))
+    return list(images.check(job.read_bytes(work.name), short_side=job.config.short_side))
 
 
 def read_image(work: Work, job: Job) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfds_ingest.core.examples import example
 from tfds_ingest.core.stored import StoredDataset
-from tfds_ingest.formats import images, tfrecord
+from tfds_ingest.formats import images, jpeg, tfrecord
 
 _SHARDS = 10
 
@@ -23,7 +23,7 @@ def export(dataset: StoredDataset, out: pathlib.Path) -> list[str]:
         for shard in range(_SHARDS):
             with (out / split / f"{split}-{shard:05d}-of-{_SHARDS:05d}").open("wb") as file:
                 for stored in itertools.islice(examples, math.ceil(info.num_examples / _SHARDS)):
-                    converted += not images.is_jpeg(stored["image"])
+                    converted += not jpeg.is_jpeg(stored["image"])
                     tfrecord.write_record(file, _record(stored, names))
     items = (
         f"item {{\n  name: {name}\n  id: {number}\n  display_name: {name}\n}}\n"
@@ -37,7 +37,7 @@ def export(dataset: StoredDataset, out: pathlib.Path) -> list[str]:
 
 def _record(stored: Mapping[str, Any], names: Sequence[str]) -> bytes:
     data = stored["image"]
-    if not images.is_jpeg(data):
+    if not jpeg.is_jpeg(data):
         data = images.normalize(data, jpeg_quality=images.JPEG_QUALITY).data
     return example(
         {

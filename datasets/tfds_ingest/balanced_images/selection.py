@@ -10,7 +10,6 @@ from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.core.plan import Bad, Plan, Work
 from tfds_ingest.core.source import Source
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.formats import images
 
 Chosen = dict[str, dict[str, list[str]]]  # Split -> class -> files.
 
@@ -60,6 +59,7 @@ class Selection:
             work=work,
             classes=list(kept),
             splits=list(chosen),
+            examples=collections.Counter(item.split for item in work),
             used=len(work),  # So an image that fails after its check cannot upset the balance.
             unused=len(self._places) - len(work) - len(self._census.bad),
             ignored=len(self._source.files) - len(self._places),
@@ -162,8 +162,7 @@ class Selection:
 
     def _work(self, name: str, split: str, label: int) -> Work:
         height, width, ready = self._census.usable[name]
-        fits = images.fit_short_side(height, width, self._config.short_side) == (height, width)
-        return Work(name, split, label, args=(height, width) if ready and fits else None)
+        return Work(name, split, label, args=(height, width) if ready else None)
 
     def _warn_of_classes(self, kept: Mapping[str, Pool], chosen: Chosen) -> None:
         top_n = self._config.top_n

@@ -7,7 +7,6 @@ palettes. So all of that is settled here, once, at build time.
 import contextlib
 import functools
 import io
-import re
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,6 +16,7 @@ import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from tfds_ingest.errors import BadInput
+from tfds_ingest.formats import jpeg
 from tfds_ingest.formats.colors import to_rgb
 
 MAX_PIXELS = 200_000_000
@@ -37,12 +37,8 @@ _SUFFIXES = {
 }
 EXTENSIONS = frozenset(" ".join(_SUFFIXES.values()).split())
 
-_JPEG_MAGIC = b"\xff\xd8\xff"
+_MAX_STORED_PIXELS = 2**29 // 3
 _JPEG_MAX_SIDE = 65_500
-# libjpeg paints over these in grey or noise, and Pillow does not pass its warning on.
-_JPEG_DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST|progression", re.IGNORECASE)
-# Cameras and editors write these into files that every reader decodes properly.
-_JPEG_QUIRK = re.compile(r"extraneous bytes|JFIF revision|Invalid SOS|Adobe color|subsampling")
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -64,7 +60,7 @@ class Picture(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """The upright size of a usable image, and whether its bytes can be stored as they are."""
+    """The size that an image is stored at, and whether its bytes are stored as they are."""
 
     height: int
     width: int
@@ -85,10 +81,6 @@ def fit_short_side(height: int, width: int, short_side: int | None) -> tuple[int
     return round(height * short_side / shorter), round(width * short_side / shorter)
 
 
-def is_jpeg(data: bytes) -> bool:
-    return data.startswith(_JPEG_MAGIC)
-
-
 def encode_jpeg(rgb: np.ndarray, quality: int, *, subsampling: str = "420") -> bytes:
     """Encodes a uint8 [height, width, 3] array."""
     height, width = rgb.shape[:2]
@@ -99,11 +91,12 @@ def encode_jpeg(rgb: np.ndarray, quality: int, *, subsampling: str = "420") -> b
     )
 
 
-def check(data: bytes) -> Checked:
+def check(data: bytes, *, short_side: int | None = None) -> Checked:
     """Raises `BadInput` for what `normalize` would refuse, without the cost of encoding."""
     if size := _ready_jpeg_size(data):
-        return Checked(*size, ready=True)
-    image, _ = _decode(data, None)
+        stored = _stored_size(*size, short_side)
+        return Checked(*stored, ready=stored == size)
+    image, _ = _decode(data, short_side)
     return Checked(image.height, image.width, ready=False)
 
 
@@ -117,7 +110,7 @@ def normalize(
     not. Of an animation or a multi-page file, the first picture is taken.
     """
     size = _ready_jpeg_size(data)
-    if size and fit_short_side(*size, short_side) == size:
+    if size and _stored_size(*size, short_side) == size:
         return Picture(data, *size)
     image, lossless = _decode(data, short_side)
     if jpeg_quality is None and (lossless or max(image.size) > _JPEG_MAX_SIDE):
@@ -131,57 +124,30 @@ def normalize(
 
 def _ready_jpeg_size(data: bytes) -> tuple[int, int] | None:
     """The size of an upright RGB JPEG, or None for other data. Refuses any damaged JPEG."""
-    frame = _jpeg_frame(data)
-    if frame is None:
+    header = jpeg.read_header(data)
+    if header is None:
         return None
-    check_pixels(frame.height, frame.width)
-    try:
-        # One eighth of the size and no colour: every coefficient is still read.
-        colorspace = "CMYK" if frame.channels == 4 else "GRAY"
-        simplejpeg.decode_jpeg(data, colorspace, min_height=1, min_width=1, strict=True)
-    except ValueError as error:
-        if _JPEG_DAMAGE.search(str(error)):
-            raise BadInput(f"the JPEG is cut short or damaged ({error})") from error
-        if not _JPEG_QUIRK.search(str(error)):
-            return None
-        with _opened(data) as image:  # The quirk ended the check early.
-            image.load()
-    if frame.channels != 3:
+    check_pixels(header.height, header.width)
+    verdict = jpeg.scan(data, header)
+    if verdict == "unsure" or header.channels != 3:
         return None
-    if frame.has_metadata:
+    if verdict == "quirky" or header.has_metadata:
         with _opened(data) as image:
             if _turn(image) is not None:
                 return None
-    return frame.height, frame.width
+            if verdict == "quirky":  # The quirk ended the scan early.
+                image.load()
+    return header.height, header.width
 
 
-class _JpegFrame(NamedTuple):
-    height: int
-    width: int
-    channels: int
-    has_metadata: bool  # EXIF or XMP, either of which can hold an orientation.
-
-
-def _jpeg_frame(data: bytes) -> _JpegFrame | None:
-    """The header of an 8-bit Huffman-coded DCT JPEG: the kind that all readers support."""
-    if not is_jpeg(data):
-        return None
-    at, header, has_metadata = 2, b"", False
-    while 0 <= (at := data.find(b"\xff", at)) < len(data) - 4:
-        marker = data[at + 1]
-        if marker in (0x00, 0xFF):  # Padding between segments.
-            at += 1
-            continue
-        if marker == 0xDA:  # Start of scan.
-            break
-        if marker in (0xC0, 0xC1, 0xC2):  # Baseline, extended, progressive.
-            header = data[at + 4 : at + 10]
-        has_metadata |= marker == 0xE1
-        at += 2 + int.from_bytes(data[at + 2 : at + 4])
-    if len(header) < 6 or header[0] != 8:
-        return None
-    height, width = int.from_bytes(header[1:3]), int.from_bytes(header[3:5])
-    return _JpegFrame(height, width, header[5], has_metadata)
+def _stored_size(height: int, width: int, short_side: int | None) -> tuple[int, int]:
+    height, width = fit_short_side(height, width, short_side)
+    if height * width > _MAX_STORED_PIXELS:
+        raise BadInput(
+            f"{width}x{height} is more than TensorFlow and Pillow will read back "
+            f"({_MAX_STORED_PIXELS // 10**6} megapixels); set `short_side` to shrink it"
+        )
+    return height, width
 
 
 def _decode(data: bytes, short_side: int | None) -> tuple[Image.Image, bool]:
@@ -191,7 +157,7 @@ def _decode(data: bytes, short_side: int | None) -> tuple[Image.Image, bool]:
             image.verify()  # Decoding alone skips the checksums.
     with _opened(data) as image:
         lossless = _is_lossless(image, data)
-        height, width = fit_short_side(image.height, image.width, short_side)
+        height, width = _stored_size(image.height, image.width, short_side)
         # A large JPEG is decoded at a fraction of its size, leaving the filter enough to work on.
         drafted = image.draft(None, (2 * width, 2 * height))
         image.load()
@@ -240,7 +206,7 @@ def _formats(*, heif: bool) -> tuple[str, ...]:
 def _what_it_is(data: bytes) -> str:
     if not data:
         return "the file is empty"
-    if is_jpeg(data):
+    if jpeg.is_jpeg(data):
         return "the JPEG's header is cut short, damaged or of an unsupported kind"
     if data[:256].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         return "it is an HTML or XML page, not an image"
