@@ -21,7 +21,7 @@ class SvhnSemisupervisedTest(tfds.testing.DatasetBuilderTestCase):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("svhn")
-    parts = write_svhn(folder / "source" / "unpacked", train=600)
+    parts = write_svhn(folder / "source" / "unpacked", train=1100)
     options = {"dev_size": 70, "seed": 3, "num_labeled": 200}
     return parts, helpers.build(SvhnSemisupervised, folder / "source", folder / "data", **options)
 
@@ -38,9 +38,9 @@ def test_every_row_is_stored_once_with_its_exact_pixels_and_digit(built):
             np.testing.assert_array_equal(example["image"], image)
             assert example["true_label"] == (0 if label == 10 else label)
             assert example["label"] == (-1 if split == "unlabeled" else example["true_label"])
-    assert [len(found) for found in ids.values()] == [200, 70, 7, 330 + 12]
-    assert len(set().union(*ids.values())) == 600 + 7 + 12
-    dev = np.random.RandomState(3).permutation(600)[:70]
+    assert [len(found) for found in ids.values()] == [200, 70, 7, 830 + 12]
+    assert len(set().union(*ids.values())) == 1100 + 7 + 12
+    dev = np.random.RandomState(3).permutation(1100)[:70]
     assert ids["dev"] == [f"train_{row:06d}" for row in sorted(dev)]
 
 

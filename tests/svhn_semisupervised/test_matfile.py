@@ -1,6 +1,7 @@
 """Streaming gives the pixels that were saved, and a damaged file gives a reason."""
 
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -39,6 +40,16 @@ def test_other_variables_and_label_types_are_read(tmp_path):
     found, digits = read_all(tmp_path / "a.mat")
     np.testing.assert_array_equal(found[1], pixels[..., 1])
     assert digits.tolist() == [0, 3]
+
+
+def test_a_zlib_stream_that_matlab_left_unfinished_is_read(tmp_path):
+    path = tmp_path / "a.mat"
+    images, _ = write_mat(path, 3)
+    data = path.read_bytes()
+    length = int.from_bytes(data[132:136], sys.byteorder)
+    without_checksum = (length - 4).to_bytes(4, sys.byteorder) + data[136 : 132 + length]
+    path.write_bytes(data[:132] + without_checksum + data[136 + length :])
+    np.testing.assert_array_equal(read_all(path)[0], images)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def open_files(
         official = _is_official(path, url_infos[url])
         if not official:
             warnings.append(f"{name} is not the official file: its size or SHA-256 differs.")
-        files[part] = MatFile(part, name, "official" if official else "other", pixels, digits)
+        files[part] = MatFile(part, name, "official" if official else "unofficial", pixels, digits)
     for part, path in _download(source, missing).items():
         index = _read_index(path, url_infos[missing[part]].checksum)
         files[part] = MatFile(part, FILE_NAMES[part], "downloaded", *index)

@@ -17,13 +17,13 @@ from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import folders
 
 IMAGE_SHAPE = (32, 32, 3)
-BLOCK_ROWS = 512
+BLOCK_ROWS = 1024
 
 _IMAGE_BYTES = 32 * 32 * 3
 _HEADER_BYTES = 128
 _TAG_BYTES = 8
 _UINT8, _COMPRESSED = 2, 15  # Types of a data element.
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Pixels:
     count: int
     compressed: bool
     start: int  # The offset in the file of the array's element, or of its zlib stream.
+    end: int
     skip: int  # The bytes of the element that come before the first pixel.
 
 
@@ -44,14 +45,14 @@ def read_index(path: str, version: str) -> tuple[Pixels, np.ndarray]:
         order = _byte_order(file)
         elements = _elements(file, order, folders.stat(path).size)
         position, digits = _read_variables(file)
-        kind, start = elements[position]
+        kind, start, end = elements[position]
         compressed = kind == _COMPRESSED
         start += _TAG_BYTES if compressed else 0
         file.seek(start)
-        head = file.read(_READ_BYTES)
+        head = file.read(min(_READ_BYTES, end - start))
     head = _inflate(zlib.decompressobj(), head, 1024) if compressed else head
     skip = _pixel_offset(head, order, len(digits))
-    return Pixels(path, version, len(digits), compressed, start, skip), digits
+    return Pixels(path, version, len(digits), compressed, start, end, skip), digits
 
 
 def read_block(pixels: Pixels, block: int, on_progress: Callable[[], None]) -> np.ndarray:
@@ -80,16 +81,16 @@ def _byte_order(file: IO[bytes]) -> str:
     raise BadInput(f"it is cut short, or not a MATLAB 5 file (it starts with {header[:16]!r})")
 
 
-def _elements(file: IO[bytes], order: str, size: int) -> list[tuple[int, int]]:
-    """The type and offset of each variable."""
+def _elements(file: IO[bytes], order: str, size: int) -> list[tuple[int, int, int]]:
+    """The type, start and end of each variable."""
     found, at = [], _HEADER_BYTES
     while at < size:
         file.seek(at)
         kind, length = struct.unpack(f"{order}II", file.read(_TAG_BYTES).ljust(_TAG_BYTES, b"\0"))
         if not length:
             raise BadInput(f"it is cut short or damaged at byte {at:,}")
-        found.append((kind, at))
-        at += _TAG_BYTES + length
+        start, at = at, at + _TAG_BYTES + length
+        found.append((kind, start, at))
     if at > size:
         raise BadInput(f"it is cut short: it has {size:,} bytes of at least {at:,}")
     return found
@@ -147,7 +148,7 @@ class _Mark(NamedTuple):
 
 @functools.lru_cache(maxsize=3)
 def _marks(pixels: Pixels) -> dict[int, _Mark]:
-    """The start of each block that this process has reached, at about 100 kB each.
+    """The start of each block that this process has reached, at about 50 kB each.
 
     A zlib stream cannot be entered in the middle. With these, a worker passes over it only once,
     in whatever order it is given the blocks.
@@ -161,12 +162,12 @@ def _inflate_block(file: IO[bytes], pixels: Pixels, block: int, mark: _Mark) -> 
     # Asking for a byte too many runs into the checksum that ends the stream.
     missing = skip + _block_bytes(pixels, block) + is_last
     offset, inflater, parts = mark.offset, mark.inflater.copy(), []
+    file.seek(offset)
     while missing and not inflater.eof:
-        file.seek(offset)
-        compressed = file.read(_READ_BYTES)
+        compressed = file.read(min(_READ_BYTES, pixels.end - offset))
         parts.append(_inflate(inflater, compressed, missing))
         if not compressed and not parts[-1]:
-            raise BadInput("it is cut short")
+            break  # MATLAB leaves some streams without their proper end.
         offset += len(compressed) - len(inflater.unconsumed_tail)
         missing -= len(parts[-1])
     return b"".join(parts)[skip:], _Mark(offset, inflater)

@@ -91,11 +91,11 @@ class SvhnSemisupervised(IngestBuilder):
                 sizes[split] += len(numbers)
         return Plan(
             work=work,
+            examples=sizes,
             used=len(found),
             unused=len(source.files.keys() - {file.name for file in found.values()}),
             warnings=warnings,
             stats={
-                "split_sizes": dict(sizes),
                 "files": {
                     f.name: {"rows": len(f.digits), "origin": f.origin} for f in found.values()
                 },
