@@ -10,7 +10,7 @@ def dequantize(q: Any) -> Any:
     """Maps the uint8 `rgb` or `audio` of youtube8m_frames to float32, as the publisher does.
 
     The result is `q * 4/255 + 4/512 - 2`. It has the shape of `q`, and is an array of the same
-    library: NumPy, TensorFlow, PyTorch or JAX.
+    library: NumPy, TensorFlow or PyTorch.
     """
     tf = sys.modules.get("tensorflow")  # Whoever has a tensor has imported it.
     if tf is not None and tf.is_tensor(q):
