@@ -8,6 +8,7 @@ from typing import Any
 import av
 import av.logging
 
+from tfds_ingest.core.job import Job
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import folders, images
 from tfds_ingest.video_folder import timeline, truncation
@@ -15,6 +16,8 @@ from tfds_ingest.video_folder.catalog import Window
 
 # Containers whose packets each hold one frame with its true time, and that seek exactly.
 _EXACT_CONTAINERS = {"mov", "matroska"}
+# These have no index of frames, and FFmpeg reads on past a damaged stretch without a word.
+_LOSE_FRAMES_SILENTLY = {"asf", "flv", "mpeg", "mpegts"}
 # These decoders pass over damage without marking the frame, unless told to fail.
 _FAIL_ON_DAMAGE = {"hevc", "mjpeg"}
 
@@ -78,18 +81,20 @@ class VideoFile:
     def duration(self) -> float:
         return float((self._container.duration or 0) / av.time_base)
 
-    def frames(
-        self, window: Window, fps: float | None, heartbeat: Callable[[], None]
-    ) -> Iterator[tuple[float, av.VideoFrame]]:
+    def frames(self, window: Window, job: Job) -> Iterator[tuple[float, av.VideoFrame]]:
         """Frames with their seconds from the first. It may omit any that are not wanted."""
         step = 1 / float(self.stream.guessed_rate or self.stream.average_rate or 25)
-        stamped = self._decode(window, fps, heartbeat)
+        stamped = self._decode(window, job.config.fps, job.heartbeat)
+        last = 0.0
         for time, frame in timeline.ascending(stamped, step, 16 if self._format == "avi" else 4):
             if self._origin is None:
                 self._origin = time
             time -= self._origin
             if frame.is_corrupt and time + step > window.start:
                 raise BadInput(self._cut or f"it is damaged at {time:.2f} s")
+            if time - last > 1.75 * step and self._format in _LOSE_FRAMES_SILENTLY:
+                job.warn("its frame times have gaps: the rate varies, or frames were lost.")
+            last = time
             yield time, frame
 
     def _decode(
@@ -113,7 +118,6 @@ class VideoFile:
             if packet.is_corrupt or complaints:
                 detail = complaints[0].strip() if complaints else "a packet is incomplete"
                 raise BadInput(self._cut or f"it is damaged after {packets:,} frames ({detail})")
-            self._errors.clear()
             if fps and thins and self._origin is not None and packet.pts is not None:
                 # A frame that `fps` will drop, and that no other builds on, need not be decoded.
                 time = float(packet.pts * stream.time_base) - self._origin - window.start
@@ -122,6 +126,9 @@ class VideoFile:
                 self._codec.skip_frame = "NONREF" if earliest[tick] < time else "DEFAULT"
             for frame in packet.decode():
                 yield frame.time, frame
+            if self._errors and self._format == "gif":  # The log is this decoder's only sign.
+                raise BadInput(f"it is damaged after {packets:,} frames")
+            self._errors.clear()  # Other decoders also complain of what does no harm.
         if self._cut:
             raise BadInput(self._cut)
         if self._format in ("avi", "mov") and packets < indexed:

@@ -39,8 +39,7 @@ def _from_file(work: Work, job: Job) -> Examples:
         window = _applied(window, video.duration)
         aspect = video.stream.sample_aspect_ratio
         render = rendering.Renderer(aspect, config.short_side, config.jpeg_quality, job.warn)
-        frames = video.frames(window, config.fps, job.heartbeat)
-        yield from _examples(work, job, window, frames, render)
+        yield from _examples(work, job, window, video.frames(window, job), render)
 
 
 def _from_frames(work: Work, job: Job) -> Examples:
@@ -68,7 +67,8 @@ def _from_loader(work: Work, job: Job) -> Examples:
         if image.mode == "RGBA":
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
         image = image.convert("RGB").resize((width, height), Image.Resampling.BICUBIC)
-        return Picture(images.encode_jpeg(np.asarray(image), config.jpeg_quality), height, width)
+        jpeg = images.encode_jpeg(np.asarray(image), config.jpeg_quality, subsampling="444")
+        return Picture(jpeg, height, width)
 
     yield from _at_frame_rate(work, job, video, render)
 

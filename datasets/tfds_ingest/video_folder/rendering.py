@@ -49,7 +49,7 @@ class Renderer:
             data = self._from_planes(frame, options)
         else:
             rgb = self._reformatter.reformat(frame, format="rgb24", **options).to_ndarray()
-            data = images.encode_jpeg(self._upright(rgb), self._quality)
+            data = images.encode_jpeg(self._upright(rgb), self._quality, subsampling=self._chroma)
         return Picture(data, *(self._size[::-1] if self._transposes else self._size))
 
     def _from_planes(self, frame: av.VideoFrame, options: dict[str, int]) -> bytes:
@@ -57,7 +57,7 @@ class Renderer:
         is_full = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
         full = self._reformatter.reformat(
             frame,
-            format="yuv420p",
+            format=f"yuv{self._chroma}p",
             src_color_range=ColorRange.JPEG if is_full else ColorRange.MPEG,
             dst_color_range=ColorRange.JPEG,
             **options,
@@ -72,6 +72,9 @@ class Renderer:
         shown = frame.height, max(1, round(frame.width * self._pixel_aspect))
         images.check_pixels(*shown)
         self._size = images.fit_short_side(*shown, self._short_side)
+        # Colour stays as sharp as it was. Nearly all video has it at half size, as most JPEGs do.
+        is_halved = frame.format.chroma_height(16) < 16
+        self._chroma = "420" if is_halved else "444"
         # The display matrix takes (x, y) to (a x + c y, b x + d y): quarter turns, and mirrors.
         matrix = frame.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)

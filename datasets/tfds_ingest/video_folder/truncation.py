@@ -12,7 +12,7 @@ _ASF, _ASF_FILE_PROPERTIES = bytes.fromhex("3026b275"), bytes.fromhex("a1dcab8c4
 
 
 def declared_size(file: IO[bytes], size: int) -> int:
-    """The length that an MP4, MOV, AVI, Matroska, WebM or WMV file claims. 0 if it claims none."""
+    """The length in bytes that the file claims, or 0 if it claims none."""
     head = file.read(4096)
     if head[:4] == b"RIFF":
         return _riff_end(file, size)
@@ -26,7 +26,22 @@ def declared_size(file: IO[bytes], size: int) -> int:
     if head[:4] == _ASF and (at := head.find(_ASF_FILE_PROPERTIES)) > 0:
         is_broadcast = any(byte & 1 for byte in head[at + 88 : at + 89])
         return 0 if is_broadcast else int.from_bytes(head[at + 40 : at + 48], "little")
+    if head[:4] == b"OggS":
+        return _ogg_end(file, size)
+    if head[:1880:188] == b"G" * 10:  # A transport stream is made of whole 188-byte packets.
+        return size + -size % 188
     return 0
+
+
+def _ogg_end(file: IO[bytes], size: int) -> int:
+    end = 0
+    while end < size:
+        file.seek(end)
+        header = file.read(27)
+        if header[:4] != b"OggS":
+            break
+        end += 27 + header[-1] + sum(file.read(header[-1]))
+    return end
 
 
 def _riff_end(file: IO[bytes], size: int) -> int:
