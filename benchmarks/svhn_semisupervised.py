@@ -1,7 +1,7 @@
 """svhn_semisupervised on synthetic files of the real sizes, against a stock builder.
 
-The stock builder, which hands arrays to the Image feature, is timed on a fiftieth of the rows.
-The last build is then compared with its source, pixel for pixel.
+The stock builder hands arrays to the Image feature. The repeated runs take a share of the rows,
+scaled up. One build of all rows then gives the peak memory, and is compared with its source.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from benchmarks.harness import Bench, Case
 
 ROWS = {"train": 73_257, "test": 26_032, "extra": 531_131}
 DEV_SIZE = 4000
-STOCK_FRACTION = 0.02
+STOCK_FRACTION, OUR_FRACTION = 0.02, 0.1
 DISTINCT = 4099  # Pictures, which repeat far beyond the reach of zlib.
 
 
@@ -130,22 +130,26 @@ def verify(directory: str, pictures: np.ndarray, scale: float, dev_size: int) ->
 def run(bench: Bench) -> None:
     pictures = make_pictures()
     full = write_source(bench.scratch / "full", pictures, bench.scale)
-    part = write_source(bench.scratch / "part", pictures, bench.scale * STOCK_FRACTION)
     tiny = write_source(bench.scratch / "tiny", pictures, 0.0001)
-    stock, ours = bench.measure(
-        {
-            "stock": Case(build_stock, part, tiny, fraction=STOCK_FRACTION),
-            "ours": Case(build_ours, full, tiny),
-        }
-    ).values()
+    cases = {}
+    for name, build, share in (
+        ("stock", build_stock, STOCK_FRACTION),
+        ("ours", build_ours, OUR_FRACTION),
+    ):
+        part = write_source(bench.scratch / name, pictures, bench.scale * share)
+        cases[name] = Case(build, part, tiny, fraction=share)
+    stock, ours = bench.measure(cases).values()
+    whole = bench.measure({"all rows": Case(build_ours, full, tiny)}, repeats=1)["all rows"]
     built = next((bench.scratch / "out").glob("svhn_semisupervised/bench/*.*.*"))
     sizes = verify(str(built), pictures, bench.scale, full[1])
     work = f"svhn_semisupervised, {sum(sizes.values()):,} images"
-    bench.compare(work, f"stock builder, on {STOCK_FRACTION:.0%} of the rows", ours, stock, "3.5×")
+    baseline = f"stock builder (from {STOCK_FRACTION:.0%} of the rows)"
+    bench.compare(f"{work} (from {OUR_FRACTION:.0%} of the rows)", baseline, ours, stock, "3.5×")
     source_bytes = sum(path.stat().st_size for path in full[0].iterdir())
     bench.note(
         f"{work} ({source_bytes / 1e6:,.0f} MB of synthetic .mat files): "
         f"{', '.join(f'{split} {size:,}' for split, size in sizes.items())}, every pixel and label "
-        f"as in the source; {ours.size_on_disk / 1e6:,.0f} MB on disk, against "
-        f"{stock.size_on_disk / 1e6:,.0f} MB; peak memory {ours.peak / 1e6:,.0f} MB."
+        f"as in the source; {whole.size_on_disk / 1e6:,.0f} MB on disk, against "
+        f"{stock.size_on_disk / 1e6:,.0f} MB; peak memory {whole.peak / 1e6:,.0f} MB; "
+        f"one run of all rows took {whole.seconds:.1f} + {whole.startup:.1f} s."
     )

@@ -100,6 +100,15 @@ def test_an_untidy_folder_is_exactly_balanced_and_accounted_for(untidy):
     assert "cannot be read" in reasons["broken.jpg"]
 
 
+def test_records_are_what_tfds_would_have_serialized(untidy):
+    stored = StoredDataset(untidy[1].data_dir)
+    features = untidy[1].info.features
+    pairs = zip(stored.records("train"), stored.examples("train"), strict=True)
+    for record, example in pairs:
+        parse = tf.train.Example.FromString
+        assert parse(record) == parse(features.serialize_example(example))
+
+
 def test_export_is_the_tf_slim_layout(untidy, tmp_path):
     source, builder = untidy
     assert "1 lossless" in export(StoredDataset(builder.data_dir), tmp_path)[0]

@@ -62,5 +62,5 @@ def counts(plan):
     """Split -> class -> the number of images."""
     found = collections.defaultdict(collections.Counter)
     for work in plan.work:
-        found[work.split][plan.classes[work.label]] += 1
+        found[work.split][plan.classes[work.args.label]] += 1
     return found

@@ -44,6 +44,14 @@ def test_every_row_is_stored_once_with_its_exact_pixels_and_digit(built):
     assert ids["dev"] == [f"train_{row:06d}" for row in sorted(dev)]
 
 
+def test_records_are_what_tfds_would_have_serialized(built):
+    stored = StoredDataset(built[1].data_dir)
+    features = built[1].info.features
+    for record, example in zip(stored.records("dev"), stored.examples("dev"), strict=True):
+        parse = tf.train.Example.FromString
+        assert parse(record) == parse(features.serialize_example(example))
+
+
 def test_files_that_are_not_the_official_ones_are_warned_of(built):
     report = helpers.report(built[1])
     assert ["not the official" in warning for warning in report["warnings"]] == [True] * 3

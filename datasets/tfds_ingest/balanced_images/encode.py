@@ -1,11 +1,21 @@
 """What the workers do with one image file."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
+from tfds_ingest.core.examples import example
 from tfds_ingest.core.job import Job
 from tfds_ingest.core.plan import Work, printable
 from tfds_ingest.formats import images
+
+
+class Kept(NamedTuple):
+    """An image's label, and what `images.check` found, so that it is not decoded again."""
+
+    label: int
+    height: int
+    width: int
+    ready: bool
 
 
 def check_image(work: Work, job: Job) -> list[int]:
@@ -18,20 +28,14 @@ def read_image(work: Work, job: Job) -> None:
     job.read_bytes(work.name)
 
 
-def encode_image(work: Work, job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
-    """`work.args` is the (height, width) of a file that the plan found fit to store as it is."""
+def encode_image(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
+    kept: Kept = work.args
     data = job.read_bytes(work.name)
-    if work.args:
-        picture = images.Picture(data, *work.args)
+    if kept.ready:
+        picture = images.Picture(data, kept.height, kept.width)
     else:
         picture = images.normalize(data, short_side=job.config.short_side)
     filename = printable(work.name)
-    yield (
-        filename,
-        {
-            "image": picture.data,
-            "filename": filename,
-            "height": picture.height,
-            "width": picture.width,
-        },
-    )
+    features = {"image": picture.data, "height": picture.height, "width": picture.width}
+    # Serialized here: TFDS's general serializer would cost more than all the rest of this step.
+    yield filename, example({**features, "label": kept.label, "filename": filename})

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from tfds_ingest.balanced_images import groups, layout
 from tfds_ingest.balanced_images.census import Census, Pool, shuffled
+from tfds_ingest.balanced_images.encode import Kept
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.core.plan import Bad, Plan, Work
 from tfds_ingest.core.source import Source
@@ -48,7 +49,7 @@ class Selection:
         self._warn_of_classes(kept, chosen)
         self._warn_of_duplicates()
         work = [
-            self._work(name, split, label)
+            Work(name, split, args=Kept(label, *self._census.usable[name]))
             for split, by_class in chosen.items()
             # One of each class in turn, so that a capped build is balanced too.
             for turn in itertools.zip_longest(*by_class.values())
@@ -159,10 +160,6 @@ class Selection:
         return IngestError(
             f"The {split} split would be empty: {facts}. Remedies: {'; '.join(remedies)}."
         )
-
-    def _work(self, name: str, split: str, label: int) -> Work:
-        height, width, ready = self._census.usable[name]
-        return Work(name, split, label, args=(height, width) if ready else None)
 
     def _warn_of_classes(self, kept: Mapping[str, Pool], chosen: Chosen) -> None:
         top_n = self._config.top_n

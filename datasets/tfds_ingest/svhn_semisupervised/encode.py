@@ -1,10 +1,11 @@
 """Turns rows of a .mat file into examples, one block of the file for each work item."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from tfds_ingest.core.examples import example
 from tfds_ingest.core.job import Job
 from tfds_ingest.core.plan import Work
 from tfds_ingest.errors import BadInput
@@ -33,7 +34,7 @@ def list_work(file: MatFile, numbers: np.ndarray, split: str) -> Iterator[Work]:
         yield Work(f"{file.name}:{some[0]}", split, files=(), args=rows)
 
 
-def encode_rows(work: Work, job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
+def encode_rows(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
     rows: Rows = work.args
     try:
         block = matfile.read_block(
@@ -45,4 +46,5 @@ def encode_rows(work: Work, job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
     for number, digit, png in zip(rows.numbers, rows.digits, pngs, strict=True):
         key = f"{rows.part}_{number:06d}"
         label = digit if rows.labeled else -1
-        yield key, {"image": png, "label": label, "true_label": digit, "id": key}
+        # Serialized here: TFDS's general serializer would cost more than the PNG.
+        yield key, example({"image": png, "label": label, "true_label": digit, "id": key})
