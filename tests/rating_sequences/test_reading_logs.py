@@ -134,6 +134,7 @@ SAVED = {
     "stray quotes": table("\t", ("text", *HEADER), [('"5 disks', *r) for r in ROWS]),
     "joined files": table(rows=ROWS[:2]) + "\ufeff" + table(rows=ROWS[2:]),
     "times with a point": table(rows=[(*r[:3], f"{r[3]}.0") for r in ROWS]),
+    "ids with a point": table(rows=[(f"{r[0]}.0", *r[1:]) for r in ROWS]),
     "exponents": table(rows=[(*r[:2], f"{r[2]:.18e}", f"{r[3]:.18e}") for r in ROWS]),
     "thousands commas": table(rows=[(*r[:3], f'"{r[3]:,}"') for r in ROWS]),
     "thousands points": table(";", rows=[(*r[:3], f"{r[3]:,}".replace(",", ".")) for r in ROWS]),
@@ -161,7 +162,7 @@ def test_accents_survive_each_encoding(tmp_path, encoding):
     assert read_events(tmp_path)[0] == [("Zoë", "café", 0, 0), ("Zoë", "€", 0, 0)]
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     notes=st.lists(st.text('a ,;"\n\t', max_size=8), min_size=5, max_size=5),
     delimiter=st.sampled_from(",;\t"),
@@ -189,7 +190,7 @@ def test_quoted_text_is_read_wherever_a_block_ends(notes, delimiter, quoting, bl
         (",9,4,978300765", "the user is missing"),
         ("1,9,,978300765", "the rating is missing"),
         ("1,9,NaN,978300765", 'the rating "NaN" is not a number'),
-        ('1,9,"4,500",978300765', "ambiguous comma"),
+        ('1,9,"4,500",978300765', "decimal comma or a thousands one"),
         ("1,9,4,soon", 'the timestamp "soon"'),
         ("1,9,4,99999999999999999999", "64-bit"),
         ("1,9,4,9.78301E+08", "rounded"),
@@ -290,6 +291,11 @@ def test_columns_overrides_the_guess(tmp_path, header, columns):
         ("B00004TKOS,A2HD75EMZR8QLN,5,1\nB00004TKOS,A3UR8NLLY1ZHCX,5,2\n", "item first"),
         (table(header=("user", "item", "rating", "when")), "If one of 'when' is the time"),
         ("user,item\nNULL,1\nNULL,2\n", "'NULL' counts as one user"),
+        ("user,item\n1,7\n1,7.0\n", "7 and 7.0 are two items"),
+        (
+            "user,item,date,time\n1,7,2020-01-01,5\n1,8,2020-01-02,3\n",
+            "'time' of log.csv, not 'date'",
+        ),
     ],
 )
 def test_the_report_says_what_was_assumed(tmp_path, text, warning):

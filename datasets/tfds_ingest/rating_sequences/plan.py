@@ -28,7 +28,7 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
             "Name their column in the option `columns`."
         )
     log = load(tables, config)
-    warnings += doubts.warnings_on(log, tables)
+    warnings += doubts.warnings_on(log, tables, config.columns)
     if config.files is None:
         doubts.refuse_copies(log)
     events = log.events

@@ -8,7 +8,7 @@ from etils import epath
 from tfds_ingest.formats import text
 
 # Enough rows to hide the cost of a call to Polars, and small beside the arrays that they fill.
-BLOCK_CHARS = 1 << 23
+BLOCK_CHARS = 1 << 21
 _SAMPLE_CHARS = 1 << 16
 # Stands for a line over the limit, so that later lines keep their numbers. It is a noncharacter.
 TOO_LONG = "\uffff"

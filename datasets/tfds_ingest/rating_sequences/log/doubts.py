@@ -5,14 +5,14 @@ import polars as pl
 
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.rating_sequences.log.load import Log
-from tfds_ingest.rating_sequences.log.table import Table, listed
+from tfds_ingest.rating_sequences.log.table import Columns, Table, listed, rival_names
 
 _MISSING_MARKS = ["NULL", "null", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "\\N"]
 _AMAZON_ITEM = r"^(?:B[0-9A-Z]{9}|[0-9]{9}[0-9X])$"
 _AMAZON_USER = r"^A[0-9A-Z]{9,}$"
 
 
-def warnings_on(log: Log, tables: dict[str, Table]) -> list[str]:
+def warnings_on(log: Log, tables: dict[str, Table], columns: Columns) -> list[str]:
     """What the report must say of how the log was read."""
     warnings = []
     if guessed := [name for name, table in tables.items() if table.guessed]:
@@ -23,7 +23,14 @@ def warnings_on(log: Log, tables: dict[str, Table]) -> list[str]:
             warning += " But the ids look like Amazon's with the item first."
         warnings.append(warning + " The option `columns` sets another order.")
     name, table = next(iter(tables.items()))
-    if "timestamp" not in table.columns and table.others and not table.sequences:
+    chosen = table.columns if isinstance(columns, str) else columns or {}
+    for role, column in table.columns.items():
+        if role not in chosen and (rivals := rival_names(role, table.others)):
+            warnings.append(
+                f"The {role} was read from column {column!r} of {name}, not {listed(rivals)}. "
+                "The option `columns` picks another."
+            )
+    if "timestamp" not in {*table.columns, *chosen} and table.others and not table.sequences:
         warnings.append(
             f"{name} has no timestamp column, so events are in file order. If one of "
             f"{listed(table.others)} is the time, name it in the option `columns`."
@@ -34,6 +41,9 @@ def warnings_on(log: Log, tables: dict[str, Table]) -> list[str]:
                 f"The {role} id {listed(marks)} counts as one {role}. "
                 "If it marks a missing value, remove its rows."
             )
+        pointed = ids.filter(ids.str.ends_with(".0")).str.strip_suffix(".0")
+        if twins := pointed.filter(pointed.is_in(ids.implode())).to_list():
+            warnings.append(f"Ids are text, so {twins[0]} and {twins[0]}.0 are two {role}s.")
     return warnings
 
 

@@ -116,12 +116,8 @@ def _repair(text: str, schema: dict[str, pl.DataType]) -> tuple[str, str | None]
         if value is not None and isinstance(value, list) != (dtype == pl.List):
             return "{}", f"{key!r} is {'a' if isinstance(value, list) else 'not a'} list"
         kept[key] = [_scalar(v) for v in value] if isinstance(value, list) else _scalar(value)
-    line = json.dumps(kept)
-    try:
-        _ = json.dumps(kept, ensure_ascii=False).encode()
-    except UnicodeEncodeError:
-        return "{}", "it holds half of a Unicode character"
-    return line, None
+    # Half of a surrogate pair becomes U+FFFD, which no id may hold.
+    return re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(kept, ensure_ascii=False)), None
 
 
 def _scalar(value: Any) -> str | None:

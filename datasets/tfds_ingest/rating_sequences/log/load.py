@@ -133,8 +133,11 @@ def _take(frames: list[pl.DataFrame], column: str, dtype: type) -> np.ndarray:
 def _take_ids(frames: list[pl.DataFrame], column: str) -> tuple[np.ndarray, pl.Series]:
     """Each event's position among the ids, and the ids in natural order."""
     distinct = pl.concat([frame[column].unique() for frame in frames]).unique()
-    distinct = distinct.gather(natural_order(distinct.cast(pl.String)))
-    codes = distinct.to_physical().to_numpy()
+    ids = distinct.cast(pl.String)
+    if ids.str.contains(r"^[0-9]+\.0$").all():  # As pandas saves a column that once had a gap.
+        ids = ids.str.strip_suffix(".0")
+    order = natural_order(ids)
+    codes = distinct.gather(order).to_physical().to_numpy()
     position = np.zeros(codes.max() + 1, np.uint32)
     position[codes] = np.arange(len(codes))
-    return position[_take(frames, column, np.uint32)], distinct.cast(pl.String)
+    return position[_take(frames, column, np.uint32)], ids.gather(order)

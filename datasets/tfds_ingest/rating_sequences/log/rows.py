@@ -3,7 +3,7 @@
 import polars as pl
 
 from tfds_ingest.rating_sequences.log.times import parse_times
-from tfds_ingest.rating_sequences.log.values import as_text, parse_ratings
+from tfds_ingest.rating_sequences.log.values import AMBIGUOUS_COMMA, as_text, parse_ratings
 
 _DAMAGED = r"[\x00-\x08\n\ufffd]"
 _ROUNDED = r"^ *[0-9](?:[.,][0-9]{1,5})?E\+(?:0[89]|1[0-9]) *$"  # Such as 1.58869E+12.
@@ -29,8 +29,11 @@ def parse_rows(
             events = _flag(events, ids.str.contains(_DAMAGED), role, ids, what)
     if "rating" in rows.columns:
         events = events.with_columns(rating=parse_ratings(rows["rating"]))
-        what = "is not a number, or is one with an ambiguous comma"
-        events = _flag(events, events["rating"].is_null(), "rating", rows["rating"], what)
+        if events["rating"].null_count():
+            written = as_text(rows["rating"])
+            what = "could have a decimal comma or a thousands one"
+            events = _flag(events, written.str.contains(AMBIGUOUS_COMMA), "rating", written, what)
+            events = _flag(events, events["rating"].is_null(), "rating", written, "is not a number")
     if "timestamp" in rows.columns:
         written = rows["timestamp"]
         events = events.hstack(parse_times(written))

@@ -119,6 +119,13 @@ def find_record_roles(
     return find_roles(names, {role: names[i] for role, i in roles.items()}, True), True
 
 
+def rival_names(role: str, names: Sequence[str]) -> list[str]:
+    """The names that could also stand for a role."""
+    # Amazon's `reviewTime` only spells out its `unixReviewTime`.
+    usual = set(_USUAL_NAMES[role].split()) - {"reviewtime"}
+    return [name for name in names if _plain(name) in usual]
+
+
 def listed(names: Sequence[str]) -> str:
     return some_of([repr(name[:40]) for name in names], limit=12)
 

@@ -3,8 +3,7 @@
 import polars as pl
 
 _THOUSANDS = r"^[+-]?\d{1,3}(?:(?:,\d{3}){2,}|(?:\.\d{3}){2,}|(?:[ ']\d{3})+)(?:[.,]\d+)?$"
-# Either a thousands comma or a decimal one.
-_AMBIGUOUS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+AMBIGUOUS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -39,16 +38,17 @@ def plain_numbers(text: pl.Series) -> pl.Series:
     value = pl.first()
     if (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
-    grouped = value.str.replace_all(r"[ ']", "")
     ungrouped = (
         pl.when(value.str.count_matches(",", literal=True) > 1)
         .then(value.str.replace_all(",", "", literal=True))
         .when(value.str.count_matches(".", literal=True) > 1)
         .then(value.str.replace_all(".", "", literal=True))
-        .otherwise(grouped)
+        .otherwise(value.str.replace_all(r"[ ']", ""))
     )
     plain = pl.when(value.str.contains(_THOUSANDS)).then(ungrouped).otherwise(value)
-    plain = pl.when(~value.str.contains(_AMBIGUOUS)).then(plain.str.replace(",", ".", literal=True))
+    plain = pl.when(~value.str.contains(AMBIGUOUS_COMMA)).then(
+        plain.str.replace(",", ".", literal=True)
+    )
     return text.to_frame().select(plain).to_series()
 
 
