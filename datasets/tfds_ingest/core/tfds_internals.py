@@ -4,6 +4,7 @@ tests/core/test_tfds_internals.py fails when TFDS changes one, and setup.py boun
 """
 
 import functools
+import itertools
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -75,7 +76,24 @@ class _AlreadySerialized:
         return example
 
 
-class _ResolvingWriter(tfds.core.ExampleWriter):
+class _ExampleWriter(tfds.core.ExampleWriter):
+    """Writes Parquet in TFDS's layout. Its own adapter skips records after the first hundred."""
+
+    def write(self, path: epath.PathLike, examples: Iterable[tuple[Any, bytes]]) -> Any:
+        if self.file_format != tfds.core.FileFormat.PARQUET:
+            return super().write(path, examples)
+        import pyarrow
+        from pyarrow import parquet
+
+        records = (record for _, record in examples)
+        schema = pyarrow.schema([("data", pyarrow.binary())])
+        with parquet.ParquetWriter(os.fspath(path), schema) as file:
+            while batch := list(itertools.islice(records, 100)):
+                file.write_table(pyarrow.table({"data": batch}, schema))
+        return None
+
+
+class _ResolvingWriter(_ExampleWriter):
     def __init__(self, file_format: Any, resolve: Callable[[Iterator[bytes]], Iterator[bytes]]):
         super().__init__(file_format)
         self._resolve = resolve
@@ -117,7 +135,7 @@ def shuffle_and_write(
 def beam_writer(info: tfds.core.DatasetInfo, template: Any, shard_config: Any) -> Any:
     """TFDS's writer for a PCollection of keys and serialized examples."""
     return writer.BeamWriter(
-        example_writer=tfds.core.ExampleWriter(info.file_format),
+        example_writer=_ExampleWriter(info.file_format),
         shard_config=shard_config,
         **_writer_options(info, template),
     )
