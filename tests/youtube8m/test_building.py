@@ -89,7 +89,7 @@ def test_video_level(tmp_path):
         assert_same_bits(examples[split], parse_videos(DUMMY / "youtube8m", split))
     assert_serialized_as_tfds_would(builder)
     assert youtube_ids(examples["validation"]) == {"d2aa": "madeUp-0005", "f4aa": ""}
-    stats = {"release": 2018, "videos": 7, "with_youtube_id": 5, "gone": 1, "repeated_ids": 0}
+    stats = {"release": "2018", "videos": 7, "with_youtube_id": 5, "gone": 1, "repeated_ids": 0}
     assert (report(builder)["stats"], report(builder)["warnings"]) == (stats, [])
 
 

@@ -49,7 +49,7 @@ def plan_shards(source: Source, level: Level | None, drop_unresolved: bool) -> P
         ignored=len(strays),
         bad=vocabulary.malformed + bad_rows,
         warnings=warnings,
-        stats={"release": release.year},
+        stats={"release": str(release.year)},
         attachments={ATTACHMENT: vocabulary.to_json()},
         summarize=_summarize,
     )
