@@ -42,7 +42,6 @@ setup(
     ],
     extras_require={
         "dev": [
-            "build",
             "grain",
             "hypothesis",
             "import-linter",
@@ -52,6 +51,7 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
+            "setuptools>=70.1",
             "torch==2.13.0",
         ],
     },

@@ -1,6 +1,7 @@
 """Builds and reads datasets in-process, as a user's program would."""
 
 import json
+import sys
 from pathlib import Path
 
 import tensorflow_datasets as tfds
@@ -12,6 +13,11 @@ from tfds_ingest.core.stored import StoredDataset
 CHECKOUT = Path(__file__).parent.parent
 DUMMY = CHECKOUT / "dummy_data"
 UPDATE = {"download_mode": tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS}
+
+
+def command(name):
+    """The path of a command that is installed beside this Python."""
+    return Path(sys.executable).with_name(name)
 
 
 def make_builder(builder_cls, data_dir, file_format=None, **options):

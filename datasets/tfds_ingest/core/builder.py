@@ -176,7 +176,7 @@ class IngestBuilder(StagingBuilder, skip_registration=True):  # type: ignore[cal
             f"{self.info.full_name} is not built in {self.data_dir_root}, and no source folder was "
             "given. To build it, give one as `manual_dir`."
         )
-        folder = self.data_path.parent
+        folder = self.data_dir_root / self.name / self.builder_config.name
         versions = [
             tfds.core.Version(path.name)
             for path in (folder.iterdir() if folder.exists() else ())

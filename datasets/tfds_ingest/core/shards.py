@@ -49,9 +49,10 @@ class SplitShards:
                 info, template, entries, self._redeem, num_shards
             )
         except Exception as error:
+            # A full disk, as TensorFlow and array_record report one.
             tf = sys.modules.get("tensorflow")
-            if tf and isinstance(error, tf.errors.OpError):  # Such as a full disk.
-                raise OSError(f"Cannot write the shards: {error.message}") from error
+            if (tf and isinstance(error, tf.errors.OpError)) or "() failed: " in str(error):
+                raise OSError(f"Cannot write the shards: {error}") from error
             raise
         return _split_info(template, lengths, self._bytes_written)
 

@@ -75,16 +75,23 @@ def _records(
     lines: Sequence[str | None], start: int, table: Table
 ) -> Iterator[tuple[int, list[str]]]:
     """Parses each record afresh, so that a stray quote costs its own line and no more."""
-    while start < len(lines):
-        rest = (f"{(lines[i] or '').rstrip(' ')}\n" for i in range(start, len(lines)))
+
+    def parse(trim: str) -> tuple[list[str], int]:
+        if lines[start] is None:
+            raise csv.Error(text.LINE_TOO_LONG)
+        rest = (f"{(lines[i] or '').rstrip(trim)}\n" for i in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=table.delimiter, skipinitialspace=True, strict=True)
+        return next(reader), reader.line_num
+
+    while start < len(lines):
         try:
-            if lines[start] is None:
-                raise csv.Error(text.LINE_TOO_LONG)
-            cells = next(reader)
+            try:
+                cells, length = parse(trim="")
+            except csv.Error:  # Perhaps only for blanks after the closing quote.
+                cells, length = parse(trim=" \t".replace(table.delimiter, ""))
         except csv.Error as error:
             table.malformed.append((start + 1, f"not a valid row: {error}"))
             start += 1
         else:
             yield start + 1, [cell.strip() for cell in cells]
-            start += reader.line_num
+            start += length

@@ -1,0 +1,39 @@
+# `make demo`, `make test` and `make bench` each set up what they need in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO_DIR := build/demo
+BUILDERS := $(notdir $(patsubst %/,%,$(filter-out %/__pycache__/,$(wildcard dummy_data/*/))))
+
+# Without cached bytecode, TensorFlow takes three times as long to start.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	rm -rf $(DEMO_DIR)
+	set -e; for builder in $(BUILDERS); do \
+	  $(BIN)/tfds build $$builder --imports tfds_ingest \
+	    --manual_dir dummy_data/$$builder --data_dir $(DEMO_DIR); \
+	done
+	$(BIN)/python examples/show_batches.py $(DEMO_DIR)
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/installed: setup.py
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@
