@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.harness import Bench, Case
 
 EVENTS, USERS, ITEMS = 25_000_000, 160_000, 60_000
-BASELINE_FRACTION = 0.004
+BASELINE_FRACTION = 0.01
 
 
 def write_log(folder: Path, share: float) -> int:
@@ -98,7 +98,7 @@ def stock(out: Path, source: Path) -> None:
 
 
 def run(bench: Bench) -> None:
-    shares = {"tiny": 0, "sample": BASELINE_FRACTION, "tenth": 0.1, "full": 1}
+    shares = {"tiny": 0, "small": 0.004, "sample": BASELINE_FRACTION, "tenth": 0.1, "full": 1}
     logs = {name: bench.scratch / name for name in shares}
     events = {name: write_log(logs[name], share * bench.scale) for name, share in shares.items()}
 
@@ -113,7 +113,7 @@ def run(bench: Bench) -> None:
         }
     )
     timings |= bench.measure(
-        {"tenth": our_case("tenth"), "prefixes": our_case("sample", prefixes=True)}, repeats=1
+        {"tenth": our_case("tenth"), "prefixes": our_case("small", prefixes=True)}, repeats=1
     )
     bench.compare(
         f"rating_sequences, {events['full']:,} events",
@@ -131,7 +131,7 @@ def run(bench: Bench) -> None:
         )
     timing = timings["prefixes"]
     bench.note(
-        f"rating_sequences with `prefixes`, {events['sample']:,} events: a peak of "
+        f"rating_sequences with `prefixes`, {events['small']:,} events: a peak of "
         f"{(timing.peak - timing.idle) / 1e6:,.0f} MB above start-up for "
         f"{timing.size_on_disk / 1e6:,.0f} MB on disk."
     )

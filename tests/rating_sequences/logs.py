@@ -8,7 +8,7 @@ import numpy as np
 
 from tfds_ingest import RatingSequences
 from tfds_ingest.core.source import Source
-from tfds_ingest.rating_sequences.encode import encode_chunk
+from tfds_ingest.rating_sequences.encode import examples
 
 HEADER = ("user", "item", "rating", "timestamp")
 
@@ -28,13 +28,12 @@ def make_plan(folder, **options):
 
 def examples_of(plan, max_length=None):
     """The examples of each split, in plain Python values."""
-    job = types.SimpleNamespace(config=types.SimpleNamespace(max_length=max_length))
     splits = collections.defaultdict(dict)
     for work in plan.work:
-        for key, example in encode_chunk(work, job):
+        for key, example in examples(work.args, max_length):
             assert key not in splits[work.split]
             splits[work.split][key] = {k: np.asarray(v).tolist() for k, v in example.items()}
-    return {split: list(examples.values()) for split, examples in splits.items()}
+    return {split: list(by_key.values()) for split, by_key in splits.items()}
 
 
 def read_events(folder, **options):

@@ -64,6 +64,13 @@ def test_loaded_examples_are_the_log(dummy, dummy_log, split, at):
         assert (ids[e["label"]], e["label_rating"], e["label_timestamp"]) == dummy_log[user][at]
 
 
+def test_records_are_what_tfds_would_serialize(dummy):
+    stored = StoredDataset(dummy.data_dir)
+    for record, example in zip(stored.records("test"), stored.examples("test"), strict=True):
+        stock = dummy.info.features.serialize_example(example)
+        assert tf.train.Example.FromString(record) == tf.train.Example.FromString(stock)
+
+
 def test_the_report_counts_rows(dummy, dummy_log):
     rows = sum(map(len, dummy_log.values()))
     inputs = {"found": rows + 1, "used": rows, "unused": 0, "ignored": 1, "bad": 0}

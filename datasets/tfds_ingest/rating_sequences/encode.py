@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from tensorflow_datasets.proto import tf_example_pb2
 
 from tfds_ingest.core.job import Job
 from tfds_ingest.core.plan import Work
@@ -13,6 +14,11 @@ from tfds_ingest.rating_sequences.splits import Spans
 CHUNK_EVENTS = 200_000
 # What an example costs apart from its history, in events.
 _EXAMPLE_EVENTS = 50
+_STORED = [
+    *((name, "bytes_list") for name in ("user_id", "items", "ratings", "timestamps")),
+    *((name, "int64_list") for name in ("item_len", "label", "label_timestamp")),
+    ("label_rating", "float_list"),
+]
 
 
 class Chunk(NamedTuple):
@@ -45,10 +51,21 @@ def divide(spans: Spans, max_length: int | None) -> Iterator[Spans]:
     yield from map(Spans, *(np.split(column, breaks) for column in (origin, first, stop)))
 
 
-def encode_chunk(work: Work, job: Job) -> Iterator[tuple[int, dict[str, Any]]]:
+def encode_chunk(work: Work, job: Job) -> Iterator[tuple[int, bytes]]:
+    """Serializes the examples as TFDS would, but by refilling one message, which is far quicker."""
+    message = tf_example_pb2.Example()
+    slots = {name: getattr(message.features.feature[name], kind).value for name, kind in _STORED}
+    for key, example in examples(work.args, job.config.max_length):
+        example["user_id"] = example["user_id"].encode()
+        for name in ("items", "ratings", "timestamps"):
+            example[name] = example[name].tobytes()
+        for name, slot in slots.items():
+            slot[:] = (example[name],)
+        yield key, message.SerializeToString(deterministic=True)
+
+
+def examples(chunk: Chunk, max_length: int | None) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yields each example under its label's position in the sorted log."""
-    chunk: Chunk = work.args
-    max_length = job.config.max_length
     items = chunk.items.astype(np.int64, copy=False)
     spans = (column.tolist() for column in chunk.spans)
     for user_id, origin, first, stop in zip(chunk.user_ids, *spans, strict=True):

@@ -42,5 +42,5 @@ def read_sample(path: epath.Path) -> str:
 
 def split_lines(block: str, first_line: int) -> pl.DataFrame:
     """The `line` number and `text` of each line of a block."""
-    lines = pl.Series("text", [block[:-1]]).str.split("\n").explode()
+    lines = pl.Series("text", [block]).str.split("\n").explode()[:-1]
     return lines.to_frame().with_row_index("line", first_line)

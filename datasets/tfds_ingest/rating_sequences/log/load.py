@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +56,7 @@ def load(tables: dict[str, Table], config: RatingSequencesConfig) -> Log:
     good, bad = [], []
     for name, table in tables.items():
         with reading(name):
-            for rows in table.blocks():
+            for rows in _one_ahead(table.blocks()):
                 events, problems = parse_rows(rows, printable(name), table.sequences, id_types)
                 good.append(_Block(name, events))
                 bad.append(_Block(name, problems))
@@ -77,6 +79,15 @@ def load(tables: dict[str, Table], config: RatingSequencesConfig) -> Log:
     if row_count != len(log):
         log.rows = np.cumsum(np.concatenate(starts), dtype=np.uint32)
     return Log(log, user_ids, item_ids, unit, row_count, sizes, bad_rows)
+
+
+def _one_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Reads the next block on a second core while the caller parses this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = thread.submit(next, blocks, None)
+            yield block
 
 
 def _settle_times(
