@@ -26,8 +26,8 @@ def write_huge_png(path, side=40_000):
 
 
 def write_endless_line(path, before):
-    """1.5 GB on one line, gzipped."""
-    path.write_bytes(gzip.compress(before) + gzip.compress(b"9" * (10 << 20)) * 150)
+    """1.1 GB on one line, gzipped."""
+    path.write_bytes(gzip.compress(before) + gzip.compress(b"9" * (10 << 20)) * 105)
 
 
 def huge_picture(source):

@@ -121,7 +121,8 @@ def test_a_kill_on_either_side_of_the_swap_leaves_a_whole_dataset(source, data_d
         "publish": "w.Workspace.publish = die",
         "_exchange": "swap = w._exchange; w._exchange = lambda *paths: die(swap(*paths))",
     }[step]
-    setup = f"import os, tfds_ingest.core.workspace as w; die = lambda _: os.kill(os.getpid(), 9)\n{before}"
+    setup = "import os, tfds_ingest.core.workspace as w\n"
+    setup += f"die = lambda _: os.kill(os.getpid(), 9)\n{before}"
     process = toy.start(toy.write(source, CHANGES), data_dir, setup, update=True, name="test")
     process.communicate()
     assert process.returncode == -9

@@ -94,17 +94,19 @@ def leftovers(data_dir):
     return [path for path in data_dir.rglob("*") if path.name.startswith(kinds)]
 
 
-def start(source, data_dir, before="", **arguments):
+def start(source, data_dir, before="", update=False, **arguments):
     """A real process that builds with `helpers.build`, from a script with no `__main__` guard."""
     script = source.parent / "script.py"
-    script.write_text(
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from tests import helpers\nfrom tests.core.toy import Toy\n"
-        f"{before}\n"
-        f"arguments = {dict(file_format='array_record') | arguments!r}\n"
-        "config = helpers.UPDATE if arguments.pop('update', False) else None\n"
-        f"helpers.build(Toy, {str(source)!r}, {str(data_dir)!r}, download_config=config, **arguments)"
-    )
+    arguments = {"file_format": "array_record", **arguments}
+    script.write_text(f"""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+from tests import helpers
+from tests.core.toy import Toy
+{before}
+config = helpers.UPDATE if {update} else None
+helpers.build(Toy, {str(source)!r}, {str(data_dir)!r}, download_config=config, **{arguments!r})
+""")
     return subprocess.Popen(
         [sys.executable, script],
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "PYTHONUNBUFFERED": "1"},

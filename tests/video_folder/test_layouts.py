@@ -219,7 +219,7 @@ def test_kinetics_files_are_found_by_either_name(tmp_path):
     touch(tmp_path, "x/-aB_000003_000013.mp4", "-ab.mp4", "q.mkv")
     plan, work = listed(
         tmp_path,
-        train_csv='label,youtube_id,time_start,time_end,split\n"b c",-aB,3,13,train\na,-ab,0,10,train',
+        train_csv='label,youtube_id,time_start,time_end\n"b c",-aB,3,13\na,-ab,0,10',
         test_csv="youtube_id,time_start,time_end\nq,0,10\n",
     )
     assert plan.stats["layout"] == "kinetics"

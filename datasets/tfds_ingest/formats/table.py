@@ -32,12 +32,12 @@ def column_name(cell: str) -> str:
 def find_header(path: epath.PathLike, required: Collection[str]) -> tuple[int, Table] | None:
     """The line of the first header that has all the `required` columns, and its empty table."""
     for number, line in text.read_lines(path):
-        if number > _HEADER_WITHIN_LINES:
+        if number > _HEADER_WITHIN_LINES or line is None:
             break
         tables = []
         for delimiter in _DELIMITERS:
             try:
-                cells = next(csv.reader([line or ""], delimiter=delimiter, skipinitialspace=True))
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             except csv.Error:
                 continue
             tables.append(Table([column_name(cell) for cell in cells], delimiter))

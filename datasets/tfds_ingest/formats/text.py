@@ -100,9 +100,9 @@ def read_lines(path: epath.PathLike) -> Iterator[tuple[int, str | None]]:
     with open_text(path) as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), ""), 1):
             if len(line) > MAX_LINE_BYTES and not line.endswith("\n"):
+                yield number, None
                 while (rest := text.readline(1 << 20)) and not rest.endswith("\n"):
                     pass
-                yield number, None
             else:
                 # Files joined with `cat` have a mark at each seam, and DOS tools end on Ctrl-Z.
                 yield number, line.lstrip("\ufeff").rstrip("\n\x1a")
