@@ -331,6 +331,17 @@ def test_files_picks_the_log_whatever_its_name(tmp_path):
     assert make_plan(tmp_path, files="ml-100k/u*[ae]").stats["events"] == 8
 
 
+def test_prose_and_id_lists_are_not_part_of_a_log_of_pairs(tmp_path):
+    files = {
+        "Video.txt": "1 5\n1 6\n",
+        "README.txt": "Video games\nSee below\n",
+        "items.txt": "5 Doom\n6 Myst\n",
+        "notes.txt": "To do\nUnzip it\nGet the rest\nAdd up the rows\nDrop all of the bots\n",
+    }
+    plan = make_plan(save(tmp_path, files))
+    assert (plan.stats["events"], plan.ignored) == (2, 3)
+
+
 def test_another_table_is_ignored_with_a_warning(tmp_path):
     events, plan = read_events(save(tmp_path, {"a.csv": CLEAN, "prices.csv": "sku,eur\n1,2\n"}))
     assert (events, plan.ignored) == (EVENTS, 1)

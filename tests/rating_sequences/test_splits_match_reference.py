@@ -133,6 +133,7 @@ def test_examples_equal_the_reference(split_by, log, options, cuts, chunk_events
     splits = examples_of(plan, options["max_length"])
     assert splits == expected
     assert plan.stats["events"] == len(kept)
+    assert plan.stats["examples"] == {s: len(expected.get(s, [])) for s in plan.splits}
     assert plan.used + plan.unused == len(log)
 
     for example in (example for examples in splits.values() for example in examples):

@@ -45,6 +45,7 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
         cuts = splits.time_cuts(events.times, log.timestamp_unit, config)
         stats["validation_from"], stats["test_from"] = cuts
     spans = splits.label_spans(events, config, cuts)
+    stats["examples"] = {split: int(np.sum(s.stop - s.first)) for split, s in spans.items()}
     work = [w for split in spans for w in _work(log, split, spans[split], config.max_length)]
     if not work:
         raise IngestError(

@@ -115,6 +115,8 @@ def _by_position(samples: dict[str, list[_Row]], columns: Columns) -> _Layout:
         find_roles(header.fields, columns)  # Raises, saying which role has no column.
     if header or columns is not None:
         raise NotALog("it has no header with the names that `columns` gives")
+    if 2 * sum(len(row.fields) == width for row in rows) < len(rows):
+        raise NotALog("it has no header, and most of its lines differ in their number of fields")
     if width > 2:
         _check_third_is_a_rating([row for row in rows if len(row.fields) > 2])
     if delimiter == SPACES and any(re.match(r"\d+:\d\d", row.fields[-1]) for row in rows[:5]):

@@ -52,7 +52,10 @@ def find_log(source: Source, config: RatingSequencesConfig) -> tuple[dict[str, T
             # An order of columns fits any table, so it must not make one look like the log.
             columns = None if isinstance(config.columns, str) else config.columns
             its, logs = (_open(source.read(n), columns) for n in (name, next(iter(tables))))
-            if (its.columns, its.others) == (logs.columns, logs.others):
+            is_bare_pairs = (
+                its.guessed and len(its.columns) == 2
+            )  # So is any list of ids and names.
+            if (its.columns, its.others) == (logs.columns, logs.others) and not is_bare_pairs:
                 tables[name] = _open(source.read(name), config.columns)
     tables = dict(sorted(tables.items()))
     _check_alike(tables, chosen=config.files is not None)
