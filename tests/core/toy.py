@@ -91,7 +91,7 @@ def calls(source):
 
 def leftovers(data_dir):
     kinds = (".work", "incomplete", "cache-")
-    return [path for path in data_dir.rglob("*") if path.name.startswith(kinds)]
+    return [path for path in Path(data_dir).rglob("*") if path.name.startswith(kinds)]
 
 
 def start(source, data_dir, before="", update=False, **arguments):
