@@ -125,6 +125,12 @@ def test_numbers_are_stored_unchanged_and_a_missing_label_is_minus_one(root):
     assert len(plan.classes) == 8
 
 
+def test_two_spellings_of_a_name_are_one_class(root):
+    plan, _ = listed(root, train_txt="clips/a.mp4 café noir\nf cafe\u0301\xa0noir\nclips/é.avi")
+    assert plan.classes == ["café noir"]
+    assert plan.warnings == ["1 video(s) outside `test` have no label, and get -1: clips/é.avi."]
+
+
 def test_a_slip_among_numbers_does_not_renumber_the_classes(tmp_path):
     touch(tmp_path, *(f"{i}.mp4" for i in range(12)))
     lines = "".join(f"{i}.mp4 {i}\n" for i in range(11)) + "11.mp4 l1\nMy list of clips\n"

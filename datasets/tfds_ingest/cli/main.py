@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from absl import logging
 
 from tfds_ingest.cli import build, check, export, flags, inspect, resolve_ids
+from tfds_ingest.core import progress
 from tfds_ingest.errors import IngestError
 
 _COMMANDS = {
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = _parse(sys.argv[1:] if argv is None else list(argv))
         return int(_COMMANDS[args.command].run(args))
     except (IngestError, OSError) as error:
-        print(f"tfds-ingest: {error}", file=sys.stderr)
+        print(progress.displayable(f"tfds-ingest: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("\ntfds-ingest: stopped. The same command takes up the work again.", file=sys.stderr)

@@ -1,16 +1,14 @@
 """Prints report data, which holds users' own text, to a terminal."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfds_ingest.core.plan import printable
+from tfds_ingest.core import progress
 from tfds_ingest.errors import some_of
 
 
 def show(lines: Iterable[str]) -> None:
-    for line in lines:  # A file name must not be able to move the cursor.
-        print(re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], printable(line)))
+    progress.say("\n".join(lines))
 
 
 def section(title: str, values: Mapping[str, Any]) -> list[str]:

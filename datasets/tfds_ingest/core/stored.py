@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_ingest.errors import BadInput, IngestError
+from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import folders, tfrecord
 
 REPORT_FILE = "report.json"
@@ -71,7 +71,7 @@ class _Records(Sequence[bytes]):
         shard = bisect.bisect_right(self._starts, index) - 1
         try:
             return self._open(self._paths[shard])(index - self._starts[shard])
-        except (BadInput, IndexError, OSError, RuntimeError) as error:
+        except (IndexError, OSError, RuntimeError, ValueError) as error:
             raise IngestError(
                 f"{self._paths[shard]} cannot be read: {error}. "
                 "Restore it, or delete the dataset's directory and build again."

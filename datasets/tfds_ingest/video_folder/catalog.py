@@ -143,6 +143,11 @@ class Catalog:
         return index
 
 
+def class_name(text: str) -> str | None:
+    """A label from a list. A no-break space or another way to write an accent makes no new class."""
+    return " ".join(unicodedata.normalize("NFC", text).split()) or None
+
+
 def _spelling(path: str) -> str:
     """Lists made on Windows may differ in case, and on macOS in how accents are composed."""
     return unicodedata.normalize("NFC", path).casefold()

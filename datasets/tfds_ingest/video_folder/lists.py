@@ -16,6 +16,7 @@ from tfds_ingest.video_folder.catalog import (
     Entry,
     Layout,
     Window,
+    class_name,
 )
 from tfds_ingest.video_folder.options import is_split_name
 
@@ -87,7 +88,7 @@ def _read_lines(
         if video is None and (line.startswith("#") or _HEADER.fullmatch(line)):
             continue
         label = _label_of(catalog, video, rest, where, layout) if video else rest.strip("\"'")
-        yield _entry(catalog, path, video, Entry("", split, label or None, where=where))
+        yield _entry(catalog, path, video, Entry("", split, class_name(label), where=where))
 
 
 def _split_line(catalog: Catalog, line: str) -> tuple[str, str | None, str]:
@@ -163,7 +164,7 @@ def _read_table(
             continue
         video = _locate(catalog, row["path"])
         for split in splits:
-            entry = Entry("", own_split or split, row.get("label") or None, window, where)
+            entry = Entry("", own_split or split, class_name(row.get("label", "")), window, where)
             yield _entry(catalog, row["path"], video, entry)
 
 

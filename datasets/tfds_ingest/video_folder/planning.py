@@ -34,6 +34,12 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
         entries = _with_validation(entries, layout, config)
     _warn_of_leaks(entries, layout)
     work = _work_items(entries, catalog, layout)
+    unlabelled = [item.name for item in work if item.label == -1 and item.split != "test"]
+    if unlabelled and (layout.classes or layout.lists):
+        layout.warnings.append(
+            f"{len(unlabelled):,} video(s) outside `test` have no label, and get -1: "
+            f"{some_of(unlabelled)}."
+        )
     videos = listed.intersection(catalog.videos).union(unlisted, (e.name for e in layout.entries))
     accounted = {file for name in videos for file in catalog.files_of(name)}.union(layout.lists)
     return Plan(

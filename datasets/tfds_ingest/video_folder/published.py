@@ -8,7 +8,14 @@ from collections.abc import Iterator
 from tfds_ingest.core.plan import Bad
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import folders, table, text
-from tfds_ingest.video_folder.catalog import VIDEO_EXTENSIONS, Catalog, Entry, Layout, Window
+from tfds_ingest.video_folder.catalog import (
+    VIDEO_EXTENSIONS,
+    Catalog,
+    Entry,
+    Layout,
+    Window,
+    class_name,
+)
 
 _HMDB_LIST = re.compile(r"(.+)_test_split([123])\.txt")
 _KINETICS_COLUMNS = {"youtube_id", "time_start", "time_end"}
@@ -142,10 +149,11 @@ def _kinetics(catalog: Catalog, lists: list[str]) -> Layout:
                 re.fullmatch(r"([0-9]{1,9})([.,]0*)?", row[f"time_{c}"]) for c in ("start", "end")
             ]
             if split is None or not (times[0] and times[1]):
-                layout.bad.append(Bad(where, "expected whole seconds, and train, val or test"))
+                reason = "its times are not whole seconds" if split else "it names no split"
+                layout.bad.append(Bad(where, reason))
                 continue
             start, end = int(times[0][1]), int(times[1][1])
-            if label := row.get("label") or None:
+            if label := class_name(row.get("label", "")):
                 classes.add(label)
             trimmed = f"{row['youtube_id']}_{start:06}_{end:06}.mp4"
             video, window = finder.find(trimmed), Window()
