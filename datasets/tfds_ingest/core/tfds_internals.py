@@ -4,7 +4,6 @@ tests/core/test_tfds_internals.py fails when TFDS changes one, and setup.py boun
 """
 
 import functools
-import itertools
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,7 @@ from tensorflow_datasets.core.utils import shard_utils
 
 # TFDS's own 1 GB counts the bytes of records only, and so allows several GB of small ones.
 _SHUFFLE_BUFFER_BYTES = 32 << 20
+_ROW_GROUP_BYTES = 32 << 20
 
 DuplicatedKeysError = shuffle.DuplicatedKeysError
 
@@ -85,12 +85,24 @@ class _ExampleWriter(tfds.core.ExampleWriter):
         import pyarrow
         from pyarrow import parquet
 
-        records = (record for _, record in examples)
         schema = pyarrow.schema([("data", pyarrow.binary())])
         with parquet.ParquetWriter(os.fspath(path), schema) as file:
-            while batch := list(itertools.islice(records, 100)):
-                file.write_table(pyarrow.table({"data": batch}, schema))
+            for group in _row_groups(record for _, record in examples):
+                file.write_table(pyarrow.table({"data": group}, schema))
         return None
+
+
+def _row_groups(records: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """A hundred records, as in TFDS, but fewer large ones: a group is held in memory whole."""
+    group, size = [], 0
+    for record in records:
+        group.append(record)
+        size += len(record)
+        if len(group) == 100 or size > _ROW_GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 class _ResolvingWriter(_ExampleWriter):

@@ -144,7 +144,7 @@ class Catalog:
 
 
 def class_name(text: str) -> str | None:
-    """A label from a list. A no-break space or another way to write an accent makes no new class."""
+    """A listed label. A no-break space or another way to write an accent makes no new class."""
     return " ".join(unicodedata.normalize("NFC", text).split()) or None
 
 

@@ -47,7 +47,9 @@ class VideoFolder(IngestBuilder):
         }
 
     def accepts(self, name: str) -> bool:
-        return bool(self.builder_config.loader) or folders.suffix(name) in _EXTENSIONS
+        config = self.builder_config
+        is_list = name in (config.list_files or {}).values()
+        return bool(config.loader) or is_list or folders.suffix(name) in _EXTENSIONS
 
     def plan(self, source: Source) -> Plan:
         return planning.plan_videos(source, self.builder_config)
