@@ -1,5 +1,6 @@
 """What a user asked a builder for, and whether the stored dataset already is that."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -49,16 +50,13 @@ class Request:
             if root.is_dir():
                 return root
             what = "is a file: give the folder that holds it" if root.exists() else "does not exist"
-            problem = f"The source folder {root} {what}."
-        else:
-            try:
-                if dl_manager:
-                    return absolute(dl_manager.manual_dir)
-            except AssertionError:  # TFDS's way to say that the folder is absent or empty.
-                pass
-            problem = self.builder._not_built_message()
+            raise IngestError(f"The source folder {root} {what}.\n{self._layouts()}")
+        if dl_manager:
+            # TFDS's way to say that the folder is absent or empty.
+            with contextlib.suppress(AssertionError):
+                return absolute(dl_manager.manual_dir)
         if self.builder._NEEDS_SOURCE:
-            raise IngestError(f"{problem}\n{self._layouts()}")
+            raise IngestError(f"{self._layouts()}\n{self.builder._not_built_message()}")
         return None
 
     def source(self, root: epath.Path | None, **services: Any) -> Source:

@@ -14,6 +14,8 @@ from etils import epath
 from tensorflow_datasets.core import hashing, shuffle, utils, writer
 from tensorflow_datasets.core.utils import shard_utils
 
+from tfds_ingest.formats import folders
+
 # TFDS's own 1 GB counts the bytes of records only, and so allows several GB of small ones.
 _SHUFFLE_BUFFER_BYTES = 32 << 20
 _ROW_GROUP_BYTES = 32 << 20
@@ -86,7 +88,8 @@ class _ExampleWriter(tfds.core.ExampleWriter):
         from pyarrow import parquet
 
         schema = pyarrow.schema([("data", pyarrow.binary())])
-        with parquet.ParquetWriter(os.fspath(path), schema) as file:
+        sink = folders.open_file(os.fspath(path), "wb")
+        with sink, parquet.ParquetWriter(sink, schema) as file:
             for group in _row_groups(record for _, record in examples):
                 file.write_table(pyarrow.table({"data": group}, schema))
         return None

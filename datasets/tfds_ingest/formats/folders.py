@@ -3,12 +3,14 @@
 Paths are plain text here: an `epath.Path` costs more to make than a local file costs to stat.
 """
 
+import contextlib
+import io
 import os
 import posixpath
 import re
 import stat as stat_flags
 from collections.abc import Collection, Iterator
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from etils import epath
 
@@ -45,7 +47,50 @@ def join(root: str, name: str) -> str:
 
 
 def open_file(path: str, mode: str = "rb") -> IO[bytes]:
-    return open(path, mode) if is_local(path) else epath.Path(path).open(mode)
+    """A buffered binary file, to read or to write."""
+    if is_local(path):
+        return open(path, mode)
+    raw = _RemoteFile(path, mode)
+    return io.BufferedReader(raw, 1 << 20) if mode == "rb" else io.BufferedWriter(raw, 1 << 20)
+
+
+class _RemoteFile(io.RawIOBase):
+    """A whole file object. What epath opens is only a context manager, with few methods."""
+
+    def __init__(self, path: str, mode: str) -> None:
+        self._opened = contextlib.ExitStack()
+        self._file = self._opened.enter_context(epath.Path(path).open(mode))
+        self._reads = mode == "rb"
+
+    def readable(self) -> bool:
+        return self._reads
+
+    seekable = readable
+
+    def writable(self) -> bool:
+        return not self._reads
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def write(self, data: Any) -> int:
+        self._file.write(bytes(data))
+        return len(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return self.tell()
+
+    def tell(self) -> int:
+        return int(self._file.tell()) if self._reads else 0
+
+    def close(self) -> None:
+        try:
+            self._opened.close()
+        finally:
+            super().close()
 
 
 def is_dir(path: str) -> bool:

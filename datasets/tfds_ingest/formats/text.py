@@ -67,24 +67,6 @@ def _wide_encoding(head: bytes) -> str | None:
     return None
 
 
-def detect_encoding(path: epath.PathLike) -> str:
-    """The name of the file's codec. Telling UTF-8 from Windows-1252 takes a pass over it."""
-    with open_binary(path) as file:
-        block = file.read(1 << 20)
-        if wide := _wide_encoding(block[:4096]):
-            return wide
-        encoding = "utf-8-sig" if block.startswith(codecs.BOM_UTF8) else "utf-8"
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while block:
-                decoder.decode(block)
-                block = file.read(1 << 20)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            return "cp1252"
-        return encoding
-
-
 @contextlib.contextmanager
 def open_text(path: epath.PathLike) -> Iterator[IO[str]]:
     """Opens a file as text in which every line ending is "\\n". Byte-order marks may remain."""
@@ -92,7 +74,7 @@ def open_text(path: epath.PathLike) -> Iterator[IO[str]]:
         encoding = _wide_encoding(file.read(4096)) or "utf-8"
         file.seek(0)
         errors = AS_WINDOWS_1252 if encoding == "utf-8" else "replace"
-        yield io.TextIOWrapper(io.BufferedReader(_Raw(file)), encoding, errors)
+        yield io.TextIOWrapper(file, encoding, errors)
 
 
 def read_lines(path: epath.PathLike) -> Iterator[tuple[int, str | None]]:
@@ -106,18 +88,3 @@ def read_lines(path: epath.PathLike) -> Iterator[tuple[int, str | None]]:
             else:
                 # Files joined with `cat` have a mark at each seam, and DOS tools end on Ctrl-Z.
                 yield number, line.lstrip("\ufeff").rstrip("\n\x1a")
-
-
-class _Raw(io.RawIOBase):
-    """Gives a remote file, which has little but `read`, what TextIOWrapper asks for."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from tensorflow_datasets.proto import tf_example_pb2, tf_feature_pb2
 
 from tfds_ingest.errors import BadInput, some_of
-from tfds_ingest.formats import tfrecord
+from tfds_ingest.formats import folders, tfrecord
 
 Level = Literal["video", "frame"]
 
@@ -117,7 +117,7 @@ def read_shard(path: epath.Path) -> Generator[Record, None, None]:
     """Yields the records of a shard. One that is damaged, unreadable or empty raises BadInput."""
     offset = 0
     try:
-        with path.open("rb") as file:
+        with folders.open_file(str(path)) as file:
             for data in tfrecord.read_records(file):
                 yield Record(data, offset)
                 offset = file.tell()
