@@ -17,7 +17,7 @@ from PIL import Image
 from benchmarks import clips
 from benchmarks.harness import Bench, Case
 
-CLIPS, CLIPS_720P = 200, 40
+CLIPS, CLIPS_720P = 200, 30
 SMALLER = {"fps": 5, "short_side": 256}
 
 
@@ -118,7 +118,7 @@ def run(bench: Bench) -> None:
 
 def _full_size(bench: Bench, videos: list[Path], tiny: Path) -> None:
     count = max(len(videos), round(CLIPS * bench.scale))
-    few, some = min(5, count), max(count // 4, min(5, count))
+    few, some = min(5, count), max(count // 5, min(5, count))
     sources = {
         n: clips.repeated(videos, n, bench.scratch / f"clips-{n}")
         for n in {few, some, count, count + max(1, count // 100)}
@@ -133,14 +133,14 @@ def _full_size(bench: Bench, videos: list[Path], tiny: Path) -> None:
             "ours": Case(clips.build, (whole,), (tiny,)),
             "bare": Case(bare, (whole,), (tiny,)),
             "update": Case(update, (old, grown), (tiny_old, tiny), prepare=restore),
-            "stock": Case(stock, (sources[few], {}), (tiny, {}), few / count),
+            "stock": Case(stock, (sources[some], {}), (tiny, {}), some / count),
             "stock JPEG": Case(stock, (sources[some], jpeg), (tiny, jpeg), some / count),
             "ffmpeg": Case(ffmpeg_per_core, (whole, []), (tiny, [])),
         }
     )
     ours, work = timings["ours"], f"Video build, {count} clips"
     for name, baseline, target in (
-        ("stock", f"stock `Video`, default ({few} clips, scaled)", "20×"),
+        ("stock", f"stock `Video`, default ({some} clips, scaled)", "20×"),
         ("stock JPEG", f"stock `Video`, JPEG `-q:v 2` ({some} clips, scaled)", "2×"),
         ("ffmpeg", "one ffmpeg per core, writing JPEG files", "1.5×"),
         ("bare", "bare decode and encode, writing nothing", "0.87× (1.15× its time)"),

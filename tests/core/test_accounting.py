@@ -7,6 +7,7 @@ from tests import helpers
 from tests.core import toy
 from tests.core.toy import Toy
 from tfds_ingest import IngestError
+from tfds_ingest.core import shards, tfds_internals
 
 
 def words(builder, split="train"):
@@ -90,16 +91,20 @@ def test_awkward_class_names_keep_their_index_after_reloading(tmp_path):
     assert sorted((int(e["word"]), e["label"]) for e in examples) == [(i, i) for i in range(5)]
 
 
-def test_large_and_small_records_land_where_a_stock_builder_puts_them(source, data_dir):
+@pytest.mark.parametrize(("workers", "cached_bytes"), [("1", 0), ("2", 0), ("2", 1 << 30)])
+def test_records_land_where_a_stock_builder_puts_them(
+    source, data_dir, monkeypatch, workers, cached_bytes
+):
+    """By ticket or whole, through the shuffler's spill files or not, in one thread or two."""
+    monkeypatch.setenv("TFDS_INGEST_WORKERS", workers)
+    monkeypatch.setattr(shards, "_CACHED_BYTES", cached_bytes)
+    monkeypatch.setattr(tfds_internals, "_SHUFFLE_BUFFER_BYTES", 10_000)
     toy.write(source, {f"c/{i}.txt": "x" * 997 * i for i in range(1, 40)})
 
     class Stock(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         VERSION = "1.0.0"
 
         def _info(self):
-            return self.dataset_info_from_features()
-
-        def dataset_info_from_features(self):
             features = {"word": tfds.features.Text(), "label": tfds.features.ClassLabel(names="bc")}
             return tfds.core.DatasetInfo(
                 builder=self, features=tfds.features.FeaturesDict(features)

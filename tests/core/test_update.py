@@ -73,8 +73,11 @@ def test_a_damaged_old_record_is_not_copied(source, data_dir):
     ("limit", "file_format"),
     [(10_000, "array_record"), *((300_000, f) for f in ("array_record", "parquet", "tfrecord"))],
 )
-def test_a_disk_that_fills_fails_the_update_and_loses_nothing(source, data_dir, limit, file_format):
+def test_a_disk_that_fills_fails_the_update_and_loses_nothing(
+    source, data_dir, monkeypatch, limit, file_format
+):
     """No file may pass the limit: the low one stops the cache, the high one a shard."""
+    monkeypatch.setenv("TFDS_INGEST_WORKERS", "2")  # So that a thread meets the failure.
     noise = random.Random(0).randbytes
     toy.write(source, {f"c/{i}.txt": noise(20_000).hex() for i in range(30)})
     helpers.build(Toy, source, data_dir, name="test")

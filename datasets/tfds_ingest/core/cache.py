@@ -46,6 +46,9 @@ class Result:
     def to_json(self) -> list[Any]:
         return [getattr(self, name) for name in self.__slots__]
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Result, tuple(self.to_json())  # Several times quicker than the default for slots.
+
     @classmethod
     def from_json(cls, values: list[Any]) -> Self:
         result = cls(*values)
@@ -89,6 +92,7 @@ class Cache:
 
     def __init__(self, directory: epath.PathLike) -> None:
         self.directory = os.fspath(directory)
+        self._is_local = folders.is_local(directory)
         self._open: tuple[str, IO[bytes]] | None = None
 
     def save(self, results: Sequence[Result], prefix: str = "") -> None:
@@ -127,7 +131,14 @@ class Cache:
             offset += size
 
     def read(self, result: Result, offset: int, size: int) -> bytes:
-        return self._seek(result, offset).read(size)
+        if (self._open and self._open[0] == result.segment) or not self._is_local:
+            return self._seek(result, offset).read(size)
+        # Shuffled reads seldom meet a file twice in a row, and a buffered one is slow to open.
+        descriptor = os.open(f"{self.directory}/{result.segment}", os.O_RDONLY)
+        try:
+            return os.pread(descriptor, size, offset)
+        finally:
+            os.close(descriptor)
 
     def close(self) -> None:
         if self._open:

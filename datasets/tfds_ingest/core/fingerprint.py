@@ -8,7 +8,7 @@ import xxhash
 
 from tfds_ingest.formats import folders
 
-_REMEMBER_FROM_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 20
 
 
 class Signature(NamedTuple):
@@ -23,6 +23,7 @@ class Signer:
     """Signs and compares the files under one root, reading a large file only once."""
 
     def __init__(self, root: str, on_progress: Callable[[], None] = lambda: None) -> None:
+        self.last_read: dict[str, bytes] = {}  # One small file, for whoever wants it next.
         self._root = root
         self._on_progress = on_progress
         self._known: dict[tuple[str, folders.Stat], str | None] = {}
@@ -30,6 +31,7 @@ class Signer:
     def sign(self, name: str) -> Signature:
         """Call this before reading the file, so that an edit in between shows as a change."""
         stat = folders.stat(folders.join(self._root, name))
+        self.last_read = {}
         return Signature(*stat, self._digest(name, stat))
 
     def matches(self, name: str, now: folders.Stat, then: Signature) -> bool:
@@ -48,12 +50,16 @@ class Signer:
         state = xxhash.xxh3_128()
         try:
             with folders.open_file(folders.join(self._root, name)) as file:
-                while block := file.read(1 << 18):
+                first = block = file.read(min(stat.size + 1, _BLOCK_BYTES))
+                while block:
                     state.update(block)
                     self._on_progress()
+                    block = file.read(_BLOCK_BYTES if stat.size > len(first) else 4096)
+                if len(first) == stat.size:
+                    self.last_read = {name: first}
         except OSError:
             return "unreadable"  # Whoever reads it next reports why.
-        if stat.size >= _REMEMBER_FROM_BYTES:
+        if stat.size >= _BLOCK_BYTES:
             self._known[name, stat] = state.hexdigest()
         return state.hexdigest()
 

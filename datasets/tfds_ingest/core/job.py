@@ -1,6 +1,6 @@
 """What `encode` is given beside its work item."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from etils import epath
@@ -19,12 +19,19 @@ class Job:
       note: Set it to a small JSON value to hand that to `Plan.summarize`.
     """
 
-    def __init__(self, config: Any, root: str, heartbeat: Callable[[], None] = lambda: None):
+    def __init__(
+        self,
+        config: Any,
+        root: str,
+        heartbeat: Callable[[], None] = lambda: None,
+        at_hand: Mapping[str, bytes] | None = None,
+    ):
         self.config = config
         self.heartbeat = heartbeat
         self.note: Any = None
         self.warnings: list[str] = []
         self._root = root
+        self._at_hand = at_hand or {}  # Contents that core has just read.
 
     def path(self, name: str) -> epath.Path:
         """The full path of a file in the source."""
@@ -32,6 +39,8 @@ class Job:
 
     def read_bytes(self, name: str) -> bytes:
         """The contents of a file in the source. Raises BadInput if it cannot be read."""
+        if name in self._at_hand:
+            return self._at_hand[name]
         try:
             with folders.open_file(folders.join(self._root, name)) as file:
                 return file.read()

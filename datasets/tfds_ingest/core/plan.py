@@ -38,6 +38,10 @@ class Work:
     files: tuple[str, ...] | None = None
     args: Any = None
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        # Several times quicker than the default for slots.
+        return Work, (self.name, self.split, self.label, self.files, self.args)
+
     @property
     def reads(self) -> tuple[str, ...]:
         return (self.name,) if self.files is None else self.files

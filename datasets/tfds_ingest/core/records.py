@@ -1,6 +1,7 @@
 """Fetches the serialized examples of a finished work item, from the cache or the old dataset."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class RecordStore:
         self._old: dict[str, Sequence[bytes]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """A copy shares no open file."""
         return RecordStore, (self.cache_dir, self._old_dir)
 
     def index(self, done: Done) -> Iterator[tuple[str, int, int | None]]:
@@ -57,7 +59,7 @@ class RecordStore:
 
     def keyed(self, bundle: Sequence[Done]) -> Iterator[tuple[str, bytes]]:
         """Keys and records, for Beam, which may call it from several threads at once."""
-        with contextlib.closing(RecordStore(self.cache_dir, self._old_dir)) as store:
+        with contextlib.closing(copy.copy(self)) as store:
             for done in bundle:
                 for key, place, size in store.index(done):
                     yield key, store.read(done, place, size)

@@ -70,8 +70,8 @@ class TaskRunner:
 
     def _run_one(self, id: str, work: Work, segment: SegmentWriter) -> Result:
         self._heartbeat()
-        job = Job(self._task.config, self._task.root, self._heartbeat)
         result = Result(id, [self._signer.sign(name) for name in work.reads], label=work.label)
+        job = Job(self._task.config, self._task.root, self._heartbeat, self._signer.last_read)
         try:
             if self._task.features is None:
                 job.note = self._task.function(work, job)
@@ -98,10 +98,25 @@ class TaskRunner:
             example = {**example, "label": work.label}
         # Checked before too, because serializing takes several times the example's size.
         check_example_size(work, sum(map(_rough_size, example.values())), self._task.config)
-        proto = self._serializer.get_tf_example(features.encode_example(example))
+        # Encoded frames go in last: TFDS's serializer would copy them five times over.
+        frames = {name: example[name] for name in self._videos if _is_encoded(example.get(name))}
+        rest = features.encode_example(example | {name: [] for name in frames})
+        proto = self._serializer.get_tf_example(rest)
+        for name, encoded in frames.items():
+            proto.features.feature[name].bytes_list.value.extend(encoded)
         record: bytes = proto.SerializeToString(deterministic=True)
         check_example_size(work, len(record), self._task.config)
         return record
+
+    @functools.cached_property
+    def _videos(self) -> list[str]:
+        return [
+            name
+            for name, feature in (self._task.features or {}).items()
+            if isinstance(feature, tfds.features.Sequence)
+            and isinstance(feature.feature, tfds.features.Image)
+            and feature.shape[0] is None
+        ]
 
     @functools.cached_property
     def _serializer(self) -> Any:
@@ -123,6 +138,8 @@ def _rough_size(value: Any) -> int:
         return len(value)
     if isinstance(value, np.ndarray):
         return value.size if value.ndim == 1 else 0  # More dimensions may be a picture to compress.
-    if isinstance(value, list) and value and isinstance(value[0], bytes):
-        return sum(map(len, value))
-    return 0
+    return sum(map(len, value)) if _is_encoded(value) else 0
+
+
+def _is_encoded(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(frame, bytes) for frame in value)

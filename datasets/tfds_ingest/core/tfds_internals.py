@@ -3,7 +3,11 @@
 tests/core/test_tfds_internals.py fails when TFDS changes one, and setup.py bounds its version.
 """
 
+import collections
+import concurrent.futures
+import contextlib
 import functools
+import itertools
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -17,10 +21,14 @@ from tensorflow_datasets.core.utils import shard_utils
 from tfds_ingest.formats import folders
 
 # TFDS's own 1 GB counts the bytes of records only, and so allows several GB of small ones.
-_SHUFFLE_BUFFER_BYTES = 32 << 20
+_SHUFFLE_BUFFER_BYTES = 12 << 20
 _ROW_GROUP_BYTES = 32 << 20
 
-DuplicatedKeysError = shuffle.DuplicatedKeysError
+Resolve = Callable[[Iterable[bytes]], Iterator[bytes]]
+
+
+class RepeatedKey(Exception):
+    """Two examples of a split have one key."""
 
 
 class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
@@ -109,13 +117,39 @@ def _row_groups(records: Iterable[bytes]) -> Iterator[list[bytes]]:
 
 
 class _ResolvingWriter(_ExampleWriter):
-    def __init__(self, file_format: Any, resolve: Callable[[Iterator[bytes]], Iterator[bytes]]):
+    """Takes the shuffled entries of each shard, and writes the records that they stand for."""
+
+    def __init__(self, file_format: Any, resolve: Resolve, threads: int) -> None:
         super().__init__(file_format)
         self._resolve = resolve
+        self._threads = threads
+        self._executor = concurrent.futures.ThreadPoolExecutor(threads)
+        self._running: collections.deque[concurrent.futures.Future[None]] = collections.deque()
+        self._is_stopped = False
 
-    def write(self, path: epath.PathLike, examples: Iterable[tuple[Any, bytes]]) -> Any:
-        records = self._resolve(entry for _, entry in examples)
-        return super().write(path, enumerate(records))
+    def write(self, path: epath.PathLike, examples: Iterable[tuple[Any, bytes]]) -> None:
+        entries = (entry for _, entry in examples)
+        try:
+            if self._threads == 1:
+                self._write(path, entries)
+            else:
+                self.wait(leaving=self._threads - 1)
+                self._running.append(self._executor.submit(self._write, path, list(entries)))
+        except shuffle.DuplicatedKeysError:  # TFDS would try to print the entries as examples.
+            raise RepeatedKey from None
+
+    def wait(self, leaving: int = 0) -> None:
+        while len(self._running) > leaving:
+            self._running.popleft().result()
+
+    def close(self) -> None:
+        """Abandons any shard that is still being written."""
+        self._is_stopped = True
+        self._executor.shutdown()
+
+    def _write(self, path: epath.PathLike, entries: Iterable[bytes]) -> None:
+        wanted = itertools.takewhile(lambda _: not self._is_stopped, entries)
+        super().write(path, enumerate(self._resolve(wanted)))
 
 
 def _writer_options(info: tfds.core.DatasetInfo, template: Any) -> dict[str, Any]:
@@ -131,19 +165,23 @@ def shuffle_and_write(
     info: tfds.core.DatasetInfo,
     template: tfds.core.ShardedFileTemplate,
     entries: Iterable[tuple[str, bytes]],
-    resolve: Callable[[Iterator[bytes]], Iterator[bytes]],
+    resolve: Resolve,
     num_shards: int,
+    threads: int,
 ) -> list[int]:
     """Has TFDS shuffle the entries, and write what `resolve` makes of them. Gives shard lengths."""
+    shard_writer = _ResolvingWriter(info.file_format, resolve, threads)
     split_writer = writer.Writer(
-        example_writer=_ResolvingWriter(info.file_format, resolve),
+        example_writer=shard_writer,
         shard_config=shard_utils.ShardConfig(num_shards=num_shards),
         **_writer_options(info, template),
     )
     with utils.temporary_assignment(shuffle, "MAX_MEM_BUFFER_SIZE", _SHUFFLE_BUFFER_BYTES):
         for key, entry in entries:
             split_writer.write(key, entry)
-    lengths: list[int] = split_writer.finalize()[0]
+    with contextlib.closing(shard_writer):
+        lengths: list[int] = split_writer.finalize()[0]
+        shard_writer.wait()
     return lengths
 
 

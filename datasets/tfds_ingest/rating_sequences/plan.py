@@ -56,6 +56,7 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
     return Plan(
         work=work,
         splits=list(spans),
+        examples=stats["examples"],
         used=used,
         unused=log.rows - used,
         ignored=len(source.files) - len(tables),
