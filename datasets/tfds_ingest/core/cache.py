@@ -19,6 +19,7 @@ from tfds_ingest.core.fingerprint import Signature
 from tfds_ingest.formats import folders
 
 _SIZES = struct.Struct("<HI")  # Of the key and of the record, which follow.
+_MAX_OPEN_FILES = 48  # For each of a few threads, under the lowest usual limit of 256.
 
 
 @dataclasses.dataclass(slots=True)
@@ -93,6 +94,7 @@ class Cache:
     def __init__(self, directory: epath.PathLike) -> None:
         self.directory = os.fspath(directory)
         self._is_local = folders.is_local(directory)
+        self._descriptors: dict[str, int] = {}
         self._open: tuple[str, IO[bytes]] | None = None
 
     def save(self, results: Sequence[Result], prefix: str = "") -> None:
@@ -131,16 +133,19 @@ class Cache:
             offset += size
 
     def read(self, result: Result, offset: int, size: int) -> bytes:
-        if (self._open and self._open[0] == result.segment) or not self._is_local:
+        if not self._is_local:
             return self._seek(result, offset).read(size)
-        # Shuffled reads seldom meet a file twice in a row, and a buffered one is slow to open.
-        descriptor = os.open(f"{self.directory}/{result.segment}", os.O_RDONLY)
-        try:
-            return os.pread(descriptor, size, offset)
-        finally:
-            os.close(descriptor)
+        # Shuffled reads jump from file to file, which a buffer would only slow down.
+        if (descriptor := self._descriptors.get(result.segment)) is None:
+            if len(self._descriptors) >= _MAX_OPEN_FILES:
+                os.close(self._descriptors.popitem()[1])
+            descriptor = os.open(f"{self.directory}/{result.segment}", os.O_RDONLY)
+            self._descriptors[result.segment] = descriptor
+        return os.pread(descriptor, size, offset)
 
     def close(self) -> None:
+        while self._descriptors:
+            os.close(self._descriptors.popitem()[1])
         if self._open:
             self._open[1].close()
             self._open = None
