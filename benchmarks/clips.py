@@ -70,6 +70,7 @@ def build(
     out: Path, source: Path, options: dict[str, Any] | None = None, file_format: str = "tfrecord"
 ) -> Any:
     """Builds the config `bench`, or updates it."""
+    import tensorflow  # noqa: F401  (First, as the tfds command does, so that it is all start-up.)
     import tensorflow_datasets as tfds
 
     from tfds_ingest import VideoFolder

@@ -114,7 +114,7 @@ class Bench:
             peak = 0
             while True:
                 try:
-                    code = process.wait(0.1)
+                    code = process.wait(0.25)
                     break
                 except psutil.TimeoutExpired:
                     peak = max(peak, _resident_bytes(process))

@@ -16,7 +16,7 @@ from benchmarks.harness import Bench, Case
 
 ROWS = {"train": 73_257, "test": 26_032, "extra": 531_131}
 DEV_SIZE = 4000
-STOCK_FRACTION, OUR_FRACTION = 0.03, 0.15
+STOCK_FRACTION, OUR_FRACTION = 0.02, 0.1
 DISTINCT = 4099  # Pictures, which repeat far beyond the reach of zlib.
 
 

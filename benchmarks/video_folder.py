@@ -16,8 +16,9 @@ from PIL import Image
 
 from benchmarks import clips
 from benchmarks.harness import Bench, Case
+from tfds_ingest.video_folder.rendering import to_jpeg_colors
 
-CLIPS, CLIPS_720P = 200, 30
+CLIPS, CLIPS_720P = 150, 20
 SMALLER = {"fps": 5, "short_side": 256}
 
 
@@ -60,13 +61,13 @@ def bare(out: Path, source: Path) -> None:
 
 
 def _decode_and_encode(path: Path) -> None:
-    reformatter = av.video.reformatter.VideoReformatter()
+    graph = None
     with av.open(path, metadata_errors="ignore") as container:
         container.streams.video[0].codec_context.thread_count = 1
         for frame in container.decode(video=0):
-            full = reformatter.reformat(
-                frame, format="yuv420p", src_color_range=1, dst_color_range=2, threads=1
-            )
+            graph = graph or to_jpeg_colors(frame)
+            graph.vpush(frame)
+            full = graph.vpull()
             planes = [
                 np.ndarray((p.height, p.width), np.uint8, p, strides=(p.line_size, 1))
                 for p in full.planes

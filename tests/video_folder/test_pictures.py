@@ -52,6 +52,8 @@ def write_good_files(root):
         clips.write_video(
             root / f"{matrix}-{full}-{bits}-{width}.mp4", [frame], setup=tagged(frame)
         )
+    halved = clips.yuv_frame(picture, 709, False).reformat(format="yuv420p")
+    clips.write_video(root / "709-420.mp4", [halved], setup=tagged(halved))
     hdr = clips.yuv_frame(picture, 709, False, 10)
     hdr.color_trc = 16
     clips.write_video(root / "hdr.mp4", [hdr], setup=tagged(hdr))
@@ -150,6 +152,10 @@ def test_range_matrix_and_depth_give_the_source_colours(videos, matrix, full, bi
     frame = videos[f"{matrix}-{full}-{bits}-{width}.mp4"]["video"][0]
     assert frame.shape == (48, width, 3)
     assert np.abs(clips.corners(frame) - clips.COLORS).max() <= 4
+
+
+def test_bt709_with_halved_chroma_gives_the_source_colours(videos):
+    assert np.abs(clips.corners(videos["709-420.mp4"]["video"][0]) - clips.COLORS).max() <= 3
 
 
 def test_odd_sizes_with_halved_chroma_keep_their_size(videos):

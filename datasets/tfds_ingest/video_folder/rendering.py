@@ -14,6 +14,7 @@ from tfds_ingest.formats.images import Picture
 
 # AVColorSpace values whose matrix is JPEG's own. FFmpeg takes an untagged stream to be one.
 _BT601 = {2, 5, 6}
+_MATRICES = dict.fromkeys(_BT601, "smpte170m") | {1: "bt709"}
 _HDR = {ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67}
 
 
@@ -33,6 +34,7 @@ class Renderer:
         self._quality = quality
         self._warn = warn
         self._reformatter = VideoReformatter()
+        self._graphs: dict[int, av.filter.Graph] = {}
         self._coded: tuple[int, int] | None = None
 
     def __call__(self, frame: av.VideoFrame) -> Picture:
@@ -45,23 +47,40 @@ class Renderer:
         if self._size != (frame.height, frame.width):
             options["interpolation"] = Interpolation.BICUBIC
         is_yuv = frame.format.name.startswith(("yuv", "nv"))
-        if is_yuv and frame.colorspace in _BT601 and not (height % 2 or width % 2):
-            data = self._from_planes(frame, options)
+        is_even = not (height % 2 or width % 2)
+        if is_even and self._size == (frame.height, frame.width) and self._can_filter(frame):
+            data = self._from_planes(self._filtered(frame))
+        elif is_even and is_yuv and frame.colorspace in _BT601:
+            data = self._from_planes(self._scaled(frame, options))
         else:
             rgb = self._reformatter.reformat(frame, format="rgb24", **options).to_ndarray()
             data = images.encode_jpeg(self._upright(rgb), self._quality, subsampling=self._chroma)
         return Picture(data, *(self._size[::-1] if self._transposes else self._size))
 
-    def _from_planes(self, frame: av.VideoFrame, options: dict[str, int]) -> bytes:
-        """JPEG stores YUV too. Going there directly is quicker, and spares a rounding."""
+    def _can_filter(self, frame: av.VideoFrame) -> bool:
+        is_limited = frame.color_range != ColorRange.JPEG
+        is_usual = frame.format.name == f"yuv{self._chroma}p" and frame.colorspace in _MATRICES
+        return is_limited and is_usual
+
+    def _filtered(self, frame: av.VideoFrame) -> Any:
+        """The usual case, for which this filter is twice as quick as the scaler, and more exact."""
+        if (graph := self._graphs.get(frame.colorspace)) is None:
+            graph = self._graphs[frame.colorspace] = to_jpeg_colors(frame)
+        graph.vpush(frame)
+        return graph.vpull()
+
+    def _scaled(self, frame: av.VideoFrame, options: dict[str, int]) -> av.VideoFrame:
         is_full = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
-        full = self._reformatter.reformat(
+        return self._reformatter.reformat(
             frame,
             format=f"yuv{self._chroma}p",
             src_color_range=ColorRange.JPEG if is_full else ColorRange.MPEG,
             dst_color_range=ColorRange.JPEG,
             **options,
         )
+
+    def _from_planes(self, full: av.VideoFrame) -> bytes:
+        """JPEG stores YUV too. Going there directly is quicker, and spares a rounding."""
         planes = [self._upright(_as_array(plane)) for plane in full.planes]
         # libjpeg's quick transform is as good as the exact one up to about this quality.
         is_fast = self._quality <= 95
@@ -92,6 +111,20 @@ class Renderer:
             pixels = pixels.swapaxes(0, 1)
         axes = tuple(axis for axis, flips in enumerate(self._flips) if flips)
         return np.ascontiguousarray(np.flip(pixels, axes))
+
+
+def to_jpeg_colors(frame: av.VideoFrame) -> av.filter.Graph:
+    """A filter from limited-range frames like this one to JPEG's full range and matrix."""
+    graph = av.filter.Graph()
+    graph.threads = 1
+    source = graph.add_buffer(
+        width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1, 1000)
+    )
+    # `all` and `iall` are alike, which leaves primaries and gamma as they are.
+    options = f"iall=smpte170m:all=smpte170m:ispace={_MATRICES[frame.colorspace]}"
+    convert = graph.add("colorspace", f"{options}:irange=tv:range=pc")
+    graph.link_nodes(source, convert, graph.add("buffersink")).configure()
+    return graph
 
 
 def _as_array(plane: Any) -> np.ndarray:
