@@ -23,7 +23,7 @@ class RatingSequencesConfig(IngestConfig):
         "or a mapping from those roles to column names.",
         scope="plan",
     )
-    date_order: Literal["day_first", "month_first"] | None = option(
+    date_order: Literal["day_first", "month_first", "year_first"] | None = option(
         None, "How to read a date such as 01/02/2024.", scope="plan"
     )
     min_rating: float | None = option(None, "Drop events rated below this.", scope="plan")

@@ -72,7 +72,13 @@ def _cut(value: float | str, times: np.ndarray, unit: str) -> int:
         moment = datetime.datetime.fromisoformat(value)
         since = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH
         seconds = fractions.Fraction(since // datetime.timedelta(microseconds=1), 10**6)
-        return math.ceil(seconds * (10**6 if unit == "microseconds" else _ticks_a_second(times)))
+        cut = math.ceil(seconds * (10**6 if unit == "microseconds" else _ticks_a_second(times)))
+        if not times.min() / 10 <= cut <= times.max() * 10:
+            raise IngestError(
+                f"The cut {value} is the Unix time {cut}, far from the log's times, which run from "
+                f"{times.min()} to {times.max()}. Give it as a number like those, or a quantile."
+            )
+        return cut
     exact = fractions.Fraction(str(value))  # As a float, 0.29 * 100 is below 29.
     if 0 <= exact < 1:
         rank = math.floor(exact * len(times))

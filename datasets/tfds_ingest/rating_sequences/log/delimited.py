@@ -12,7 +12,7 @@ from etils import epath
 
 from tfds_ingest.formats.text import LINE_TOO_LONG
 from tfds_ingest.rating_sequences.log import blocks
-from tfds_ingest.rating_sequences.log.fields import SPACES, split_rows
+from tfds_ingest.rating_sequences.log.fields import SPACES, split_rows, undo_stray_quotes
 from tfds_ingest.rating_sequences.log.table import (
     Columns,
     NotALog,
@@ -56,7 +56,15 @@ def open_delimited(path: epath.Path, sample: str, columns: Columns) -> Table:
         return named_table(layout.header.fields, layout.roles, read)
     others = [str(i + 1) for i in range(layout.width) if i not in layout.roles.values()]
     numbers: dict[str, str | int] = {role: index + 1 for role, index in layout.roles.items()}
-    return Table(numbers, read, guessed=columns is None, others=others if columns is None else ())
+    ids = ["numbers" if _holds_values(layout.body, layout.roles[r]) else "text" for r in ROLES[:2]]
+    header = f"header {listed(layout.header.fields)}" if layout.header else "no header"
+    return Table(
+        numbers,
+        read,
+        guessed=columns is None,
+        others=others if columns is None else (),
+        looks=f"; {header}; ids are {' and '.join(ids)}",
+    )
 
 
 def _sample_rows(sample: str, delimiter: str) -> list[_Row]:
@@ -76,7 +84,8 @@ def _with_known_header(samples: dict[str, list[_Row]], columns: Columns) -> _Lay
     in_order = isinstance(columns, str)
     for delimiter, rows in samples.items():
         for index, row in enumerate(rows[:_HEADER_ROWS]):
-            if sum(bool(_NUMBER.fullmatch(f)) for f in row.fields) >= 2 and not _is_comment(row):
+            has_numbers = sum(bool(_NUMBER.fullmatch(f)) for f in row.fields) >= 2
+            if has_numbers and not _is_comment(row) and len(row.fields) >= _usual_width(rows):
                 break  # Data, which must not be skipped as the title of a header further down.
             body = [later for later in rows[index + 1 :] if not _is_comment(later)]
             if delimiter == SPACES and row.fields[0] == "#":
@@ -129,10 +138,15 @@ def _pick_delimiter(samples: dict[str, list[_Row]]) -> str:
     all_numbers = [row for row in by_spaces if len(row.fields) > 2 and _all_numbers(row.fields)]
     if 2 * len(all_numbers) > len(by_spaces):
         return SPACES  # Any comma is a decimal one.
-    for delimiter, rows in samples.items():
-        if _usual_width([row for row in rows if not _is_comment(row)]) >= 2:
-            return delimiter
-    raise NotALog("its lines are not rows of two or more columns")
+    # An id may hold another delimiter, as `auth0|7` does. The true one frees the most numbers.
+    scores: dict[str, int] = {}
+    for delimiter, sample in samples.items():
+        rows = [row for row in sample if not _is_comment(row)]
+        if (width := _usual_width(rows)) >= 2 and not (delimiter == SPACES and scores):
+            scores[delimiter] = sum(_holds_values(rows, index) for index in range(width))
+    if not scores:
+        raise NotALog("its lines are not rows of two or more columns")
+    return max(scores, key=scores.__getitem__)
 
 
 def _check_third_is_a_rating(rows: list[_Row]) -> None:
@@ -195,8 +209,9 @@ def _read(path: epath.Path, layout: _Layout) -> Iterator[pl.DataFrame]:
         skipped |= pl.col("line") < layout.body[0].line
     values = {role: fields.list.get(i, null_on_oob=True) for role, i in layout.roles.items()}
     has_numbered_rows = _holds_values(layout.body, 0)
+    numeric = [i for i in layout.roles.values() if _holds_values(layout.body, i)]
     for rows in split_rows(blocks.read_blocks(path), layout.delimiter):
-        rows = rows.filter(~skipped)
+        rows = undo_stray_quotes(rows, layout.delimiter, layout.width, numeric).filter(~skipped)
         problems = [pl.when(text == blocks.TOO_LONG).then(pl.lit(LINE_TOO_LONG))]
         if has_numbered_rows:
             is_total = fields.list.first().is_in(["Total", "total", "TOTAL", "Grand Total", "Sum"])

@@ -40,6 +40,7 @@ def find_log(source: Source, config: RatingSequencesConfig) -> tuple[dict[str, T
         except NotALog as reason:
             passed_over.append(f"{name}: {reason}")
     if not tables:
+        passed_over += [f"{name}: by its name, it is not the log" for name in sorted(beside)]
         raise IngestError(
             "Found no rating log.\n  "
             + some_of(passed_over, separator="\n  ")
@@ -95,7 +96,7 @@ def _check_alike(tables: dict[str, Table], chosen: bool) -> None:
     for name, table in tables.items():
         kind = ", ".join(table.columns)
         if not chosen:
-            kind += "; no header" * table.guessed + "; sequences" * table.sequences
+            kind += table.looks + "; sequences" * table.sequences
         kinds.setdefault(kind, []).append(name)
     if len(kinds) > 1:
         candidates = [f"{some_of(names, 3)} ({kind})" for kind, names in kinds.items()]

@@ -1,5 +1,7 @@
 """Signs that a log which could be read is not what the user meant."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -34,6 +36,17 @@ def warnings_on(log: Log, tables: dict[str, Table], columns: Columns) -> list[st
         warnings.append(
             f"{name} has no timestamp column, so events are in file order. If one of "
             f"{listed(table.others)} is the time, name it in the option `columns`."
+        )
+    unread = [other for other in table.others if re.search("rat[ei]|star|score", other.lower())]
+    if "rating" not in {*table.columns, *chosen} and unread:
+        warnings.append(
+            f"{name} has no rating column, so ratings are 0. If {listed(unread)} is the rating, "
+            "name it in the option `columns`."
+        )
+    if log.timestamp_unit == "unchanged" and _mixes_units(log.events.times):
+        warnings.append(
+            "Some times look like Unix seconds and others like milliseconds. They are sorted as "
+            "plain numbers, so convert them to one unit."
         )
     for role, ids in (("user", log.user_ids), ("item", log.item_ids)):
         if marks := ids.filter(ids.is_in(_MISSING_MARKS)).to_list():
@@ -79,3 +92,7 @@ def _without_repeats(ordered: np.ndarray) -> np.ndarray:
 
 def _mostly(ids: pl.Series, pattern: str) -> bool:
     return 2 * ids.str.contains(pattern).sum() > len(ids)
+
+
+def _mixes_units(times: np.ndarray) -> bool:
+    return bool(times.max() >= 10**11 and ((times >= 10**8) & (times < 10**10)).any())

@@ -19,7 +19,7 @@ _QUOTED = _UNCLOSED + '" *'
 def split_rows(blocks: Iterable[str], delimiter: str) -> Iterator[pl.DataFrame]:
     """Yields frames with each row's first `line`, its `text` and its `fields`, without quotes.
 
-    A quote counts only around a whole field, so a stray one does not swallow the rows after it.
+    A quote counts only around a whole field, so a lone one does not swallow the rows after it.
     """
     if delimiter == "::":  # The patterns below need a delimiter of one character.
         blocks, delimiter = (block.replace("::", "\x1f") for block in blocks), "\x1f"
@@ -80,3 +80,27 @@ def _quoted_rows(texts: pl.Series, first_line: int, delimiter: str) -> pl.DataFr
         text=text.str.strip_suffix("\n"),
         fields=fields.list.eval(unquoted.otherwise(field)),
     )
+
+
+def undo_stray_quotes(
+    rows: pl.DataFrame, delimiter: str, width: int, numeric: list[int]
+) -> pl.DataFrame:
+    """Cuts into lines any row whose every line is a whole row: two stray quotes had joined them.
+
+    `numeric` lists the columns that hold numbers or dates.
+    """
+    text = pl.col("text")
+    joined = rows.filter(text.str.contains("\n", literal=True))
+    if not len(joined):
+        return rows
+    lines = joined.select(row="line", text=text.str.split("\n")).explode("text")
+    lines = lines.with_columns(
+        line=pl.col("row") + pl.int_range(pl.len(), dtype=pl.UInt32).over("row"),
+        fields=_bare_fields("\t", "\x1f" if delimiter == "::" else delimiter),
+    )
+    fields = pl.col("fields")
+    digits = (fields.list.get(i, null_on_oob=True).str.contains(r"^ *[+-]?\d") for i in numeric)
+    is_row = pl.all_horizontal(fields.list.len() >= width, *digits).fill_null(False)
+    lines = lines.filter((is_row | (text == "")).all().over("row"))
+    kept = rows.filter(~pl.col("line").is_in(lines["row"].implode()))
+    return pl.concat([kept, lines.select(rows.columns)], how="vertical_relaxed").sort("line")

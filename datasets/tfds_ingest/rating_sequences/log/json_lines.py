@@ -89,8 +89,12 @@ def _decode(
     problem = pl.lit(pl.Series(problems, dtype=pl.String) if problems else None, pl.String)
     by_role = {role: values[key] for role, key in keys.items()}
     for role in ("user", "item"):
-        if role in by_role and by_role[role].dtype == pl.String:
-            nested = pl.lit(by_role[role]).str.contains(r"^(?:\[.*\]|\{.*\})$")
+        if role in by_role:
+            ids, pattern = pl.lit(by_role[role]), r"^(?:\[.*\]|\{.*\})$"
+            if by_role[role].dtype == pl.String:
+                nested = ids.str.contains(pattern)
+            else:
+                nested = ids.list.eval(pl.element().str.contains(pattern)).list.any()
             reason = pl.lit(f"the {role} is a list or an object")
             problem = pl.coalesce(problem, pl.when(nested).then(reason))
     return rows.select("line", problem=problem, **by_role)

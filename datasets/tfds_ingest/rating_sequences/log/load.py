@@ -98,7 +98,9 @@ def _settle_times(
     for index, (name, frame) in enumerate(good):
         if "swapped" not in frame.columns:
             frame = frame.with_columns(swapped="time")
-        frame = frame.with_columns(time=time, problem=problem).drop("kind", "swapped")
+        if "year_first" not in frame.columns:
+            frame = frame.with_columns(year_first=pl.lit(None, pl.Int64))
+        frame = frame.with_columns(time=time, problem=problem).drop("kind", "swapped", "year_first")
         events, problems = set_aside(frame)
         good[index] = _Block(name, events)
         bad.append(_Block(name, problems))

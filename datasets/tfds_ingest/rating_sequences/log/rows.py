@@ -7,6 +7,7 @@ from tfds_ingest.rating_sequences.log.values import AMBIGUOUS_COMMA, as_text, pa
 
 _DAMAGED = r"[\x00-\x08\n\ufffd]"
 _ROUNDED = r"^ *[0-9](?:[.,][0-9]{1,5})?E\+(?:0[89]|1[0-9]) *$"  # Such as 1.58869E+12.
+_WAS_ROUNDED = "was rounded by a spreadsheet: format the column as a number, and save again"
 
 
 def parse_rows(
@@ -24,7 +25,10 @@ def parse_rows(
         ids = as_text(rows[role])
         events = events.with_columns(ids.cast(id_type).alias(role))
         events = _flag(events, ids.is_null(), role, ids, "")
-        if events[role].unique().cast(pl.String).str.contains(_DAMAGED).any():
+        distinct = events[role].unique().cast(pl.String)
+        if distinct.str.contains(_ROUNDED).any():
+            events = _flag(events, ids.str.contains(_ROUNDED), role, ids, _WAS_ROUNDED)
+        if distinct.str.contains(_DAMAGED).any():
             what = "holds a line break, a control character or bytes of another encoding"
             events = _flag(events, ids.str.contains(_DAMAGED), role, ids, what)
     if "rating" in rows.columns:
@@ -38,8 +42,8 @@ def parse_rows(
         written = rows["timestamp"]
         events = events.hstack(parse_times(written))
         if written.dtype == pl.String:
-            what = "was rounded by a spreadsheet: format the column as a number, and save again"
-            events = _flag(events, written.str.contains(_ROUNDED), "timestamp", written, what)
+            is_rounded = written.str.contains(_ROUNDED)
+            events = _flag(events, is_rounded, "timestamp", written, _WAS_ROUNDED)
         what = "is neither a 64-bit number nor a date"
         events = _flag(events, events["time"].is_null(), "timestamp", written, what)
     return set_aside(events)

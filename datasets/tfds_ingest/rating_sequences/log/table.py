@@ -44,6 +44,7 @@ class Table:
       guessed: The file has no header, and the order of its columns is assumed.
       sequences: A row is a user's whole sequence: all roles but `user` hold lists.
       others: The names of the columns that are not read.
+      looks: What tells a table that is read by position from an unrelated one, in words.
     """
 
     columns: dict[str, str | int]
@@ -51,6 +52,7 @@ class Table:
     guessed: bool = False
     sequences: bool = False
     others: Sequence[str] = ()
+    looks: str = ""
 
 
 def find_roles(names: Sequence[str], columns: Columns, sequences: bool = False) -> dict[str, int]:

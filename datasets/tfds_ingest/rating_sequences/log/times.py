@@ -13,6 +13,8 @@ MICROSECONDS = 1_000_000
 _MAX_SECONDS = (2**63 - 1) // MICROSECONDS
 
 _CLOCK = r"(?:T|[\s,]+)(\d{1,2}:\d\d.*)$"
+_WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
+_BASIC_ISO = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 _CLOCK_FORMATS = [
     f"%Y-%m-%d {clock}{offset}"
     for offset in ("", "%#z")
@@ -21,6 +23,7 @@ _CLOCK_FORMATS = [
 # Patterns come first because %Y would also take the 01 of 01/02/24.
 _DAY_FIRST = [(r"^\d\d? \d\d? \d{4}$", "%d %m %Y"), (r"^\d\d? \d\d? \d\d$", "%d %m %y")]
 _MONTH_FIRST = [(pattern, form.replace("%d %m", "%m %d")) for pattern, form in _DAY_FIRST]
+_YEAR_FIRST = [(r"^\d\d \d\d \d\d$", "%y %m %d")]
 _UNAMBIGUOUS = [
     (r"^\d{4} \d\d? \d\d?$", "%Y %m %d"),
     (r"^\d\d? [A-Za-z]+ \d{4}$", "%d %B %Y"),
@@ -41,7 +44,7 @@ class Kind(enum.IntEnum):
 
 
 def parse_times(values: pl.Series) -> pl.DataFrame:
-    """`time` (null if the value is none), its `kind`, and `swapped` where there are such dates."""
+    """`time` (null if it is none), its `kind`, and any readings `swapped` or `year_first`."""
     if values.dtype.is_temporal():
         return _of_kind(values.dt.epoch("us"), Kind.DATE)
     if values.dtype.is_integer() or values.dtype == pl.String:
@@ -76,6 +79,7 @@ def _parse_numbers(text: pl.Series) -> pl.DataFrame:
 
 
 def _parse_dates(text: pl.Series) -> pl.DataFrame:
+    text = text.str.replace(_WEEKDAY, "").str.replace(_BASIC_ISO, "$1-$2-$3 $4:$5:$6")
     # Days and clock times are parsed apart: each has few formats, and few distinct values.
     days = text.str.replace(_CLOCK, "")
     distinct = days.unique()
@@ -91,6 +95,7 @@ def _parse_dates(text: pl.Series) -> pl.DataFrame:
         sure=midnight(_UNAMBIGUOUS),
         dmy=midnight(_DAY_FIRST),
         mdy=midnight(_MONTH_FIRST),
+        ymd=midnight(_YEAR_FIRST),
     )
     sure, dmy, mdy, clock = (pl.col(name) for name in ("sure", "dmy", "mdy", "clock"))
     kind = (
@@ -107,6 +112,8 @@ def _parse_dates(text: pl.Series) -> pl.DataFrame:
     columns = {"time": pl.coalesce(sure, dmy, mdy) + clock, "kind": kind.cast(pl.UInt8)}
     if table["mdy"].is_not_null().any():
         columns["swapped"] = mdy + clock
+    if table["ymd"].is_not_null().any():
+        columns["year_first"] = pl.col("ymd") + clock
     return rows.select(**columns)
 
 
@@ -151,6 +158,15 @@ def settle(
         )
         return "microseconds", pl.when(is_whole).then(time * MICROSECONDS).otherwise(time), problem
     problem = pl.when(is_number).then(pl.lit("the time is a number, and most are dates"))
+    if date_order == "year_first":
+        is_other = pl.col("year_first").is_null() & (kind != Kind.DATE.value)
+        problem = problem.when(is_other).then(pl.lit("the date is not year_first"))
+        return "microseconds", pl.coalesce("year_first", time), problem
+    if date_order is None and _may_be_year_first(frames):
+        raise IngestError(
+            f"The date in {place(max(counts, key=counts.__getitem__))} could have its year first. "
+            'Set the option `date_order` to "year_first", "day_first" or "month_first".'
+        )
     order = date_order or _order_shown(counts, place)
     misfit = Kind.MONTH_FIRST if order == "day_first" else Kind.DAY_FIRST
     problem = problem.when(kind == misfit.value).then(pl.lit(f"the date is not {order}"))
@@ -172,3 +188,13 @@ def _order_shown(counts: dict[Kind, int], place: Callable[[Kind], str]) -> str:
             f"and no other date shows which. {remedy}"
         )
     return "day_first" if counts[Kind.DAY_FIRST] else "month_first"
+
+
+def _may_be_year_first(frames: Sequence[pl.DataFrame]) -> bool:
+    """Whether all dates also read as yy-mm-dd, and then span less time, as a true reading does."""
+    filled = [frame for frame in frames if len(frame)]
+    if not all("year_first" in frame.columns for frame in filled):
+        return False
+    both = pl.concat(frame.select("time", "year_first") for frame in filled)
+    spans = both.select(pl.all().max() - pl.all().min()).row(0)
+    return not both["year_first"].null_count() and bool(spans[1] < spans[0])
