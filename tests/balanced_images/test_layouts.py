@@ -69,3 +69,9 @@ def test_the_wrong_level_is_refused_with_what_was_found_and_what_is_accepted(
         plan_of(write(tmp_path, files))
     assert min(files) in str(raised.value)
     assert "<split>/<class>/<image>" in str(raised.value)
+
+
+def test_a_split_folder_of_an_unknown_name_is_not_taken_for_a_class(tmp_path):
+    files = classes("train/", cat=5, dog=5) | classes("eval/", cat=5, dog=5)
+    with pytest.raises(IngestError, match="eval/ has the same folders as train/"):
+        plan_of(write(tmp_path, files))

@@ -9,7 +9,7 @@ import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import images, jpeg
@@ -207,3 +207,21 @@ def test_short_side_keeps_the_shape_and_never_enlarges():
     assert (
         images.fit_short_side(100, 300, 256) == images.fit_short_side(100, 300, None) == (100, 300)
     )
+
+
+def test_deep_tiffs_are_never_stored_at_the_wrong_brightness():
+    wide, negative = io.BytesIO(), io.BytesIO()
+    Image.fromarray(np.full((4, 4), 200, np.int32)).save(wide, "TIFF")
+    with pytest.raises(BadInput, match="32-bit"):
+        images.normalize(wide.getvalue())
+    Image.fromarray(np.full((4, 4), 200 * 257, np.uint16)).save(negative, "TIFF")
+    black_is_zero, white_is_zero = (struct.pack("<HHIH", 262, 3, 1, value) for value in (1, 0))
+    picture = images.normalize(negative.getvalue().replace(black_is_zero, white_is_zero))
+    assert Image.open(io.BytesIO(picture.data)).getpixel((0, 0)) == (55, 55, 55)
+
+
+def test_a_png_with_megabytes_of_metadata_is_read():
+    info, buffer = PngImagePlugin.PngInfo(), io.BytesIO()
+    info.add_text("history", "edit " * 1_000_000, zip=True)
+    Image.fromarray(UPRIGHT).save(buffer, "PNG", pnginfo=info)
+    assert images.normalize(buffer.getvalue())[1:] == UPRIGHT.shape[:2]

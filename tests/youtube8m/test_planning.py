@@ -97,11 +97,12 @@ def test_sparse_indices_keep_their_values(source):
     assert plan(Youtube8m, source).classes == NAMES
 
 
-def test_malformed_rows_are_bad_inputs_with_file_and_line(source):
+def test_malformed_rows_are_named_with_file_and_line(source):
     (source / "vocabulary.csv").write_text(VOCABULARY + "-1,0,Minus\n3\n")
     (source / "youtube_ids.csv").write_text("id,youtube_id\naaaa,short\n")
-    bad = [bad.source for bad in plan(Youtube8m, source).bad]
-    assert bad == ["vocabulary.csv:5", "vocabulary.csv:6", "youtube_ids.csv:2"]
+    planned = plan(Youtube8m, source)
+    assert [bad.source for bad in planned.bad] == ["vocabulary.csv:5", "vocabulary.csv:6"]
+    assert "youtube_ids.csv:2" in planned.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,9 @@ def read_tree(source: Source, warnings: list[str], *, expect_subfolders: bool) -
             f"The only class would be {classes[0]}, which has folders of its own. "
             "Is the source one level too high?"
         )
+    inner = {(places[name].label.lower(), name.split("/")[1]) for name in nested if not has_splits}
+    if twins := sorted(top for top, sub in inner if top != "train" and ("train", sub) in inner):
+        raise refusal(f"{twins[0]}/ has the same folders as train/, but not a split's name.")
     if strays:
         where = "a split's class folder" if has_splits else "a class folder"
         warnings.append(f"Ignored {len(strays):,} images outside {where}: {some_of(strays, 3)}.")

@@ -29,7 +29,10 @@ def to_rgb(image: Image.Image, data: bytes) -> Image.Image:
 
 def _deep_grey(image: Image.Image) -> Image.Image:
     values = np.asarray(image)
-    bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample)
+    tags = getattr(image, "tag_v2", {})
+    bits = tags.get(ExifTags.Base.BitsPerSample)
+    if image.mode == "I" and bits == (32,):
+        raise BadInput("it has 32-bit integers, of unknown brightness; convert it to 8 or 16 bits")
     white = 1 if image.mode == "F" else 4095 if bits == (12,) else 65535
     if not (values.min() >= 0 and values.max() <= white):
         raise BadInput(
@@ -37,6 +40,8 @@ def _deep_grey(image: Image.Image) -> Image.Image:
             "so their brightness is unknown; convert it to 8 or 16 bits"
         )
     grey = np.rint(values.astype(np.float32) * (255 / white)).astype(np.uint8)
+    if tags.get(ExifTags.Base.PhotometricInterpretation) == 0:  # Zero is white.
+        grey = 255 - grey
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255
     return Image.fromarray(grey)

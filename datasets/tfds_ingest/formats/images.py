@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import jpeg
@@ -159,7 +159,8 @@ def _decode(data: bytes, short_side: int | None) -> tuple[Image.Image, bool]:
         lossless = _is_lossless(image, data)
         height, width = _stored_size(image.height, image.width, short_side)
         # A large JPEG is decoded at a fraction of its size, leaving the filter enough to work on.
-        drafted = image.draft(None, (2 * width, 2 * height))
+        # Not HEIF, whose draft is an embedded thumbnail that an edit may have left behind.
+        drafted = image.draft(None, (2 * width, 2 * height)) if data[:2] == b"\xff\xd8" else None
         image.load()
         if not drafted:  # Some formats turn themselves upright as they load.
             height, width = fit_short_side(image.height, image.width, short_side)
@@ -195,6 +196,8 @@ def _formats(*, heif: bool) -> tuple[str, ...]:
     # Pillow's own limit is lower than ours.
     if Image.MAX_IMAGE_PIXELS is not None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+    # Editors leave megabytes of history in a PNG's metadata.
+    PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, 32 << 20)
     if heif:
         import pillow_heif
 

@@ -29,6 +29,12 @@ def plan_shards(source: Source, level: Level | None, drop_unresolved: bool) -> P
     expected = Expected(level, release, len(classes), bool(vocabulary.file), digests)
 
     warnings = []
+    if bad_rows:  # Not bad inputs: one row of millions must not weigh as much as a shard.
+        rows = some_of([f"{bad.source} ({bad.reason})" for bad in bad_rows])
+        warnings.append(
+            f"{len(bad_rows):,} malformed row(s) give no YouTube id: {rows}. "
+            "`tfds-ingest resolve-ids` looks them up again."
+        )
     if not vocabulary.file:
         warnings.append("There is no vocabulary.csv, so the classes are named by their numbers.")
     elif len(vocabulary.names) < len(classes):
@@ -47,7 +53,7 @@ def plan_shards(source: Source, level: Level | None, drop_unresolved: bool) -> P
         ],
         classes=classes,
         ignored=len(strays),
-        bad=vocabulary.malformed + bad_rows,
+        bad=vocabulary.malformed,
         warnings=warnings,
         stats={"release": str(release.year)},
         attachments={ATTACHMENT: vocabulary.to_json()},
