@@ -64,6 +64,8 @@ def test_the_command_in_a_refusal_updates_the_dataset(run, tmp_path):
         (["build", "video_folder", VIDEOS, "--fps", "5"], "--name mine"),
         (["build", "video_folder", VIDEOS, "--name=a", "--fps", "fast"], "accepts a number"),
         (["build", "video_folder", VIDEOS, "--workers", "0"], "from 1"),
+        (["build", "video_folder/smal", VIDEOS], "use --name smal"),
+        (["build", "video_folder", VIDEOS, "--beam-pipeline-options=runner=Flnk"], "Beam refuses"),
         (["build", "video_folder"], "no source folder was given"),
         (["build", "video_folder", VIDEOS / "train.txt"], "give the folder that holds it"),
         (["build", "youtube8m", VIDEOS], "tfrecord"),

@@ -147,3 +147,23 @@ def test_without_an_atomic_swap_a_kill_between_renames_is_undone(source, data_di
     (data_dir / "toy/test/1.0.0").rename(data_dir / "toy/.work-test/previous-1.0.0")
     assert len(helpers.records(helpers.build(Toy, None, data_dir, name="test"))["train"]) == 9
     assert contents(data_dir) == before
+
+
+def test_an_update_takes_neither_the_shared_default_folder_nor_a_subfolder(source, data_dir):
+    helpers.build(Toy, source, data_dir)
+    toy.write(data_dir / "downloads/manual", {"other/dataset.txt": "x"})
+    for slip, message in (
+        (None, "needs the source"),
+        (source / "b", "folder above"),
+        ("", "empty"),
+    ):
+        with pytest.raises(IngestError, match=message):
+            helpers.build(Toy, slip, data_dir, download_config=helpers.UPDATE)
+
+
+def test_lost_shards_are_noticed_and_an_update_makes_them_again(source, data_dir):
+    next(helpers.build(Toy, source, data_dir).data_path.glob("*-test.*")).unlink()
+    with pytest.raises(IngestError, match="1 of its shard files are lost"):
+        helpers.build(Toy, source, data_dir)
+    mended = helpers.build(Toy, source, data_dir, download_config=helpers.UPDATE)
+    assert helpers.read(mended, "test")[0]["word"] == b"five"

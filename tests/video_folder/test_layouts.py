@@ -311,9 +311,7 @@ def test_the_seed_decides_which_videos_move(tmp_path):
     assert first == again != other
 
 
-WORDS = st.lists(st.text("abcé#&()[]", min_size=1, max_size=4), min_size=1, max_size=3).map(
-    " ".join
-)
+WORDS = st.lists(st.text("abcé&()[]", min_size=1, max_size=4), min_size=1, max_size=3).map(" ".join)
 
 
 @settings(max_examples=50)
@@ -343,3 +341,50 @@ def test_any_list_ends_in_a_plan_or_a_clear_error(data, name):
             assert name in str(error)
         else:
             assert all(-1 <= label < len(plan.classes) for _, _, label in work)
+
+
+def test_another_name_for_the_path_column_keeps_labels_and_splits(root):
+    plan, work = listed(root, train_csv="filename,label,split,start_time\nf,cat,test,1\n")
+    assert (work, plan.classes) == ([("test", "f", 0)], ["cat"])
+    assert "start_time was not read" in plan.warnings[0]
+
+
+@pytest.mark.parametrize("text", ["clips/a.mp4,cat,test", "clips/a.mp4 30 cat\nclips/é.avi 31 cat"])
+def test_more_columns_are_not_folded_into_the_class_name(root, text):
+    with pytest.raises(IngestError, match=r"train\.txt:1: cannot tell"):
+        listed(root, train_txt=text)
+
+
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [
+        ("f 4 cat", ["cat"]),
+        ("f cat # blurry\nclips/a.mp4 #1", ["#1", "cat"]),
+        ("f 3 point shot\nclips/a.mp4 dunk", ["3 point shot", "dunk"]),
+        ('f "a, b"\nclips/a.mp4,path', ["a, b", "path"]),
+    ],
+)
+def test_counts_and_comments_are_told_from_class_names(root, text, classes):
+    assert listed(root, train_txt=text)[0].classes == classes
+
+
+def test_frames_named_by_their_second_are_in_time_order(tmp_path):
+    names = tuple(f"a/t_{time}.jpg" for time in ("0.0", "0.04", "0.2", "0.24", "1.0"))
+    assert planned(touch(tmp_path, *names))[0].work[0].files == names
+
+
+def test_cameras_that_take_turns_are_not_one_clip(tmp_path):
+    plan, work = planned(touch(tmp_path, *(f"a/{n}_cam{c}.jpg" for n in range(3) for c in (0, 1))))
+    assert (work, "frame_glob" in plan.bad[0].reason) == ([], True)
+
+
+def test_frames_that_a_subfolder_hides_and_a_second_copy_are_warned_of(tmp_path):
+    touch(
+        tmp_path, *(f"{d}/{n}.jpg" for d in ("a", "a/flow") for n in range(3)), "x/b.avi", "y/b.avi"
+    )
+    (tmp_path / "wave_test_split1.txt").write_text("b.avi 1\n")
+    second_copy, hidden = planned(tmp_path)[0].warnings
+    assert (second_copy, "directly in a are ignored" in hidden) == (
+        "Used x/b.avi, and not y/b.avi.",
+        True,
+    )

@@ -159,3 +159,12 @@ def test_sampling_takes_the_first_frame_at_or_after_each_tick(rate, fps, seconds
     if rate * fps < 1000:  # Or a frame may fall within the millisecond allowed for rounding.
         assert [(n, i) for n, _, i in chosen] == [(i // (rate * seconds), i) for i in expected]
     assert len(chosen) == len(expected)
+
+
+def test_an_edited_loader_of_the_same_name_is_a_change(source, tmp_path):
+    examples(source, tmp_path, loader=lambda path: np.zeros((2, 8, 8, 3), np.uint8))
+    edited = {"loader": lambda path: np.zeros((5, 8, 8, 3), np.uint8)}
+    with pytest.raises(IngestError, match="was edited"):
+        examples(source, tmp_path, **edited)
+    updated = examples(source, tmp_path, download_config=helpers.UPDATE, **edited)
+    assert {video["num_frames"] for video in updated} == {5}

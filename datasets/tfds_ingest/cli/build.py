@@ -18,19 +18,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["tfrecord", "array_record", "parquet"],
         help="tfrecord (the default) is for tfds.load, array_record for PyTorch and Grain",
     )
-    parser.add_argument("--workers", type=_count, metavar="N", help="default: one for each core")
+    parser.add_argument("--workers", type=count, metavar="N", help="default: one for each core")
     parser.add_argument(
         "--update", action="store_true", help="build beside the old dataset, and swap on success"
     )
-    parser.add_argument("--max-examples-per-split", type=_count, metavar="N", help="for a trial")
+    parser.add_argument("--max-examples-per-split", type=count, metavar="N", help="for a trial")
     parser.add_argument(
         "--beam-pipeline-options", metavar="K=V,...", help="run on Apache Beam with these options"
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def set_workers(args: argparse.Namespace) -> None:
     if args.workers:
         os.environ["TFDS_INGEST_WORKERS"] = str(args.workers)
+
+
+def run(args: argparse.Namespace) -> int:
+    set_workers(args)
     builder = flags.builder_class(args.builder)(
         config=flags.config_from(args, args.name),
         data_dir=args.data_dir and os.path.expanduser(args.data_dir),
@@ -51,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"accepts a whole number from 1, but got {text!r}")
     return int(text)

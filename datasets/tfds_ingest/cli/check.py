@@ -5,7 +5,7 @@ import collections
 
 import tensorflow_datasets as tfds
 
-from tfds_ingest.cli import flags, terminal
+from tfds_ingest.cli import build, flags, terminal
 from tfds_ingest.core import report
 from tfds_ingest.core.build import survey
 from tfds_ingest.core.plan import storable_names
@@ -16,12 +16,17 @@ from tfds_ingest.errors import IngestError, some_of
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_builder_argument(parser)
     parser.add_argument("source", metavar="SOURCE", help="the folder of source files")
-    parser.add_argument("--name", help=argparse.SUPPRESS)  # So that a build's flags can be pasted.
+    parser.add_argument("--data-dir", help="where a stored CONFIG is")
+    parser.add_argument("--workers", type=build.count, metavar="N", help="for checking images")
+    for flag in ("--name", "--file-format"):  # So that a build's flags can be pasted.
+        parser.add_argument(flag, help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace) -> int:
     """Fails if the build would, for a reason that shows before encoding."""
-    builder = flags.builder_class(args.builder)(config=flags.config_from(args, "check"))
+    build.set_workers(args)
+    config = flags.config_from(args, "check")
+    builder = flags.builder_class(args.builder)(config=config, data_dir=args.data_dir)
     request = Request(builder, tfds.download.DownloadConfig(manual_dir=args.source))
     plan, planned = survey(builder, request)
     lines = report.summary(planned, limit=20)

@@ -111,9 +111,14 @@ def config_from(args: argparse.Namespace, name: str | None) -> IngestConfig:
         options, description = base.as_json(), base.description
     else:
         blank = cls.builder_config_cls(name=base_name)
-        stored = cls(config=blank, data_dir=getattr(args, "data_dir", None))
+        stored = cls(config=blank, data_dir=args.data_dir)
         options = dict(stored.info.metadata.get("options", {}))
     given = {k.removeprefix(_PREFIX): v for k, v in vars(args).items() if k.startswith(_PREFIX)}
+    if not options and not given:
+        raise IngestError(
+            f"{args.builder} is neither built in nor built in that data directory. "
+            f"To make a new config, use --name {base_name}."
+        )
     config: IngestConfig = cls.builder_config_cls(
         name=name or base_name, description=None if given else description, **options | given
     )

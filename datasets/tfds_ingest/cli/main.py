@@ -26,6 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parse(sys.argv[1:] if argv is None else list(argv))
         return int(_COMMANDS[args.command].run(args))
+    except BrokenPipeError:  # As when piped into `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (IngestError, OSError) as error:
         print(progress.displayable(f"tfds-ingest: {error}"), file=sys.stderr)
         return 1

@@ -28,7 +28,11 @@ def pipeline(config: tfds.download.DownloadConfig) -> Iterator[beam.Pipeline]:
     options = config.beam_options or beam.options.pipeline_options.PipelineOptions([])
     # As TFDS does: its writer's type hints do not pass Beam's check.
     options.view_as(beam.options.pipeline_options.TypeOptions).pipeline_type_check = False
-    with beam.Pipeline(runner=config.beam_runner, options=options) as root:
+    try:
+        root = beam.Pipeline(runner=config.beam_runner, options=options)
+    except ValueError as error:
+        raise IngestError(f"Beam refuses the pipeline options: {error}") from error
+    with root:
         yield root
 
 

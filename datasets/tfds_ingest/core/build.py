@@ -43,9 +43,10 @@ class Build:
         self._request = request
         self._workspace = workspace
         self._old_dir: epath.Path = builder.data_path
-        self._encoder = fingerprint.digest_of(
-            [str(builder.version), builder.builder_config.as_json("encode")]
-        )
+        self._old_is_whole = not builder._lost_shards()
+        self._user_code = builder._user_code()
+        settings = [str(builder.version), builder.builder_config.as_json("encode")]
+        self._encoder = fingerprint.digest_of(settings) + self._user_code
         self._splits: dict[str, list[Done]] = {}
         self._shards: dict[str, shards.SplitShards] = {}
 
@@ -57,9 +58,12 @@ class Build:
         cache = Cache(self._workspace.cache_dir(key, os.fspath(root or "")))
         self._store = RecordStore(cache.directory, os.fspath(self._old_dir))
         beam_config = request.config if request.on_beam else None
-        scheduler = Scheduler(builder.builder_config, cache, self._old_results(), beam_config)
+        old = Manifest.load(self._old_dir)
+        scheduler = Scheduler(builder.builder_config, cache, self._old_results(old), beam_config)
         with contextlib.closing(scheduler):
             source = request.source(root, prober=scheduler.probe, downloader=dl_manager.download)
+            if old:
+                old.refuse_subfolder(source)
             plan = builder.plan(source)
             features = builder.info.features
             _name_classes(features, plan)
@@ -88,11 +92,10 @@ class Build:
                 for split in entries
             ]
 
-    def _old_results(self) -> list[Result]:
-        if not self._builder._REUSES_RECORDS or self._request.config.download_mode.force_download:
-            return []
-        manifest = Manifest.load(self._old_dir)
-        return manifest.results if manifest and manifest.encoder == self._encoder else []
+    def _old_results(self, old: Manifest | None) -> list[Result]:
+        is_forced = self._request.config.download_mode.force_download
+        is_usable = old and old.encoder == self._encoder and self._old_is_whole and not is_forced
+        return old.results if old and is_usable else []
 
     def _divide(self, plan: Plan, outcomes: list[tuple[Work, Result]]) -> None:
         room = dict.fromkeys(plan.split_names, self._request.cap or 1 << 62)
@@ -136,6 +139,7 @@ class Build:
             options=self.report["options"],
             fingerprint=fingerprint.fingerprint(settings, files),
             max_examples_per_split=self._request.cap,
+            user_code=self._user_code,
             default_source=self._request.config.manual_dir is None and source.root is not None,
         )
 

@@ -9,6 +9,7 @@ import xxhash
 from tfds_ingest.formats import folders
 
 _BLOCK_BYTES = 1 << 20
+_UNREADABLE = "unreadable"
 
 
 class Signature(NamedTuple):
@@ -38,7 +39,8 @@ class Signer:
         if now.size != then.size:
             return False
         # A time of 0 comes from a file system that keeps none.
-        if then.digest is None or now.mtime_ns == then.mtime_ns != 0:
+        is_untouched = now.mtime_ns == then.mtime_ns != 0 and then.digest != _UNREADABLE
+        if then.digest is None or is_untouched:
             return True
         return self._digest(name, now) == then.digest
 
@@ -58,7 +60,7 @@ class Signer:
                 if len(first) == stat.size:
                     self.last_read = {name: first}
         except OSError:
-            return "unreadable"  # Whoever reads it next reports why.
+            return _UNREADABLE  # Whoever reads it next reports why.
         if stat.size >= _BLOCK_BYTES:
             self._known[name, stat] = state.hexdigest()
         return state.hexdigest()

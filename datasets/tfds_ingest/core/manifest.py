@@ -9,7 +9,7 @@ from etils import epath
 from tfds_ingest.core.cache import Result
 from tfds_ingest.core.fingerprint import Signature
 from tfds_ingest.core.source import Source
-from tfds_ingest.errors import some_of
+from tfds_ingest.errors import IngestError, some_of
 
 _FILE = "sources.json"
 
@@ -68,3 +68,13 @@ class Manifest:
             for kind, names in kinds.items()
             if names
         ]
+
+    def refuse_subfolder(self, source: Source) -> None:
+        """Stops an update whose source is, by a slip, only a folder within the old source."""
+        tails = {name.partition("/")[2] for name in self.files}
+        names = source.files.keys()
+        if 0 < len(names) < len(self.files) and names <= tails - self.files.keys():
+            raise IngestError(
+                f"{source.root} looks like one folder of the source that this dataset was built "
+                "from. Give the folder above it, or build under another `name`."
+            )

@@ -13,7 +13,7 @@ from etils import epath
 from tfds_ingest.core import progress
 from tfds_ingest.core.manifest import Manifest
 from tfds_ingest.core.source import Source, absolute
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import folders
 
 if TYPE_CHECKING:
@@ -28,6 +28,11 @@ class Request:
     file_format: tfds.core.FileFormat | None = None
 
     def __post_init__(self) -> None:
+        # TFDS's default folder is shared by all datasets, so an update must not fall back on it.
+        stored = self.builder.info.metadata
+        self._had_own_source = bool(stored) and not stored.get("default_source")
+        if self.config.manual_dir == "":
+            raise IngestError("The source folder's name is empty. For the current folder, use `.`.")
         if self.cap is not None and self.cap < 1:
             raise IngestError(
                 f"max_examples_per_split accepts 1 or more, but got {self.cap}. "
@@ -51,7 +56,11 @@ class Request:
                 return root
             what = "is a file: give the folder that holds it" if root.exists() else "does not exist"
             raise IngestError(f"The source folder {root} {what}.\n{self._layouts()}")
-        if dl_manager:
+        if self._had_own_source and self.builder._NEEDS_SOURCE:
+            raise IngestError(
+                "An update needs the source folder. Give it as `manual_dir` (SOURCE)."
+            )
+        if dl_manager and not self._had_own_source:
             # TFDS's way to say that the folder is absent or empty.
             with contextlib.suppress(AssertionError):
                 return absolute(dl_manager.manual_dir)
@@ -84,7 +93,11 @@ class Request:
                 progress.say(f"This dataset was capped at {old_cap:,} examples a split.")
             else:
                 changes.append(f"max_examples_per_split was {old_cap}, and is now {self.cap}")
+        if lost := self.builder._lost_shards():
+            changes.append(f"{len(lost):,} of its shard files are lost: {some_of(lost, 2)}")
         if root is not None:
+            if stored.get("user_code", "") != self.builder._user_code():
+                changes.append("the code of a function among its options was edited")
             manifest = Manifest.load(self.builder.data_path)
             source = self.source(root)
             if manifest is None:

@@ -66,6 +66,8 @@ class SplitShards:
                 f"The builder gave two examples of one split the same key: {some_of(repeated)}. "
                 "Keys must be unique."
             ) from None
+        except IngestError:
+            raise
         except Exception as error:
             # A full disk, as TensorFlow and array_record report one.
             tf = sys.modules.get("tensorflow")

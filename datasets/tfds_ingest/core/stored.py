@@ -28,7 +28,11 @@ class StoredDataset:
 
     @functools.cached_property
     def report(self) -> dict[str, Any]:
-        return dict(json.loads((self.directory / REPORT_FILE).read_bytes()))
+        path = self.directory / REPORT_FILE
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise IngestError(f"{path} is damaged. Build again with --update.") from error
 
     def records(self, split: str) -> Sequence[bytes]:
         """The serialized examples of a split. Reading them in order is quickest."""

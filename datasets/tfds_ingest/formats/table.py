@@ -46,7 +46,9 @@ def find_header(path: epath.PathLike, required: Collection[str]) -> tuple[int, T
     return None
 
 
-def read_table(path: epath.PathLike, required: Collection[str]) -> Table:
+def read_table(
+    path: epath.PathLike, required: Collection[str], optional: Collection[str] = ()
+) -> Table:
     """Reads the rows under the header. Blank rows and repeats of the header are passed over."""
     found = find_header(path, required)
     if found is None:
@@ -56,7 +58,7 @@ def read_table(path: epath.PathLike, required: Collection[str]) -> Table:
         )
     header_line, table = found
     named = [column for column in table.columns if column]
-    if repeated := sorted({column for column in named if named.count(column) > 1} & set(required)):
+    if repeated := sorted({c for c in named if named.count(c) > 1} & {*required, *optional}):
         raise IngestError(f"{path}:{header_line} has two columns `{repeated[0]}`. Rename one.")
     width = len(table.columns)
     least = table.columns.index(named[-1]) + 1

@@ -25,7 +25,7 @@ VIDEO_EXTENSIONS = frozenset(
 )
 FRAME_EXTENSIONS = images.EXTENSIONS - VIDEO_EXTENSIONS
 LIST_EXTENSIONS = frozenset({".txt", ".csv", ".tsv"})
-_PAPERWORK = re.compile(r"(readme|license|licence|notice)\b", re.IGNORECASE)
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 
 
 class Window(NamedTuple):
@@ -74,6 +74,7 @@ class Catalog:
     """
     Attributes:
       videos: The video files and frame folders of the source, sorted.
+      overshadowed: Folders of pictures that are not taken for videos, as they hold frame folders.
     """
 
     def __init__(self, source: Source, config: VideoFolderConfig) -> None:
@@ -85,6 +86,12 @@ class Catalog:
         # A picture beside videos, or beside frame folders, is a thumbnail.
         occupied = {parent for name in (*files, *self._contents) for parent in _parents(name)}
         frame_folders = [name for name in self._contents if name and name not in occupied]
+        beside_files = {posixpath.dirname(name) for name in files}
+        self.overshadowed = [
+            name
+            for name, pictures in self._contents.items()
+            if name in occupied and name not in beside_files and len(pictures) > 2
+        ]
         self.videos = sorted(files if config.loader else files + frame_folders)
 
     def find(self, path: str) -> str | None:
@@ -115,9 +122,13 @@ class Catalog:
         if not names:
             raise BadInput(f"no frame matches `frame_glob` ({glob})")
         names.sort(key=folders.natural_key)
+        times = _decimal_times(names)
+        names.sort(key=lambda name: times.get(name, 0))
         stems = [posixpath.splitext(name)[0].lower() for name in names]
         series = {re.sub(r"[0-9]+", "*", name.lower()) for name in names}
         is_mixed = len({re.sub(r"[0-9]+", "*", stem) for stem in stems}) > 1
+        if not times and _takes_turns(stems):
+            is_mixed, series = True, set(names[:2])
         if (is_mixed or len(set(stems)) < len(stems)) and not self.config.loader:
             raise BadInput(
                 f"it holds several series of pictures ({some_of(sorted(series))}); "
@@ -131,9 +142,7 @@ class Catalog:
                 self._contents[posixpath.dirname(name)][name] = None
 
     def _is_video_file(self, name: str) -> bool:
-        if self.config.loader:
-            return not _PAPERWORK.match(posixpath.basename(name))
-        return folders.suffix(name) in VIDEO_EXTENSIONS
+        return bool(self.config.loader) or folders.suffix(name) in VIDEO_EXTENSIONS
 
     @functools.cached_property
     def _by_spelling(self) -> dict[str, list[str]]:
@@ -156,3 +165,20 @@ def _spelling(path: str) -> str:
 def _parents(name: str) -> list[str]:
     parts = name.split("/")
     return ["/".join(parts[:end]) for end in range(1, len(parts))]
+
+
+def _decimal_times(names: list[str]) -> dict[str, float]:
+    """For frames named by their second, where 0.04 comes before 0.2. Otherwise empty."""
+    found = {name: _DECIMAL.findall(posixpath.splitext(name)[0]) for name in names}
+    times = {name: float(numbers[0]) for name, numbers in found.items() if len(numbers) == 1}
+    return times if len(set(times.values())) == len(names) else {}
+
+
+def _takes_turns(stems: list[str]) -> bool:
+    """Whether the names are like 1_cam0, 1_cam1, 2_cam0, 2_cam1: a last number that only cycles."""
+    endings = [re.search(r"[a-z][0-9]+\D*$", stem) for stem in stems]
+    views = [ending[0] for ending in endings if ending]
+    count = len(set(views))
+    return (
+        len(views) == len(stems) and 1 < count <= len(views) / 2 and views[count:] == views[:-count]
+    )

@@ -23,6 +23,11 @@ from tfds_ingest.video_folder.options import is_split_name
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
 _HEADER = re.compile(r"(path|file|filename|video)(\W+(frames|label|class))*\W*", re.IGNORECASE)
+_COUNTED = re.compile(r"([0-9]{1,18})[\s,;]+(.+)")
+_NUMBERS = re.compile(r"[0-9]+([\s,;]+[0-9]+)*")
+_COMMENT = re.compile(r"(^|\s)#\s.*")
+_PATH_COLUMNS = ("path", "video_path", "file_path", "filepath", "filename", "file", "video")
+_OTHER_COLUMNS = ("label", "split", "start", "end")
 _MAX_LINE = 4096  # Longer than any path.
 
 
@@ -41,7 +46,7 @@ def find(catalog: Catalog) -> dict[str, list[str]]:
     for name in tables:
         split = folders.SPLIT_NAMES.get(posixpath.splitext(name)[0].lower(), "")
         # Kinetics ships as train.csv too.
-        if split and (_has(catalog, name, "path") or not _has(catalog, name, "youtube_id")):
+        if split and (_path_column(catalog, name) or not _has(catalog, name, "youtube_id")):
             found[name] = [split]
     if not found:
         tables = [name for name in tables if folders.suffix(name) != ".txt"]
@@ -58,8 +63,8 @@ def read(catalog: Catalog, files: dict[str, list[str]]) -> Layout:
     layout = Layout("lists", lists=list(files))
     listed: list[tuple[Entry, bool]] = []
     for name, splits in files.items():
-        if _has(catalog, name, "path"):
-            listed += _read_table(catalog, name, splits, layout)
+        if column := _path_column(catalog, name):
+            listed += _read_table(catalog, name, column, splits, layout)
         else:
             for split in splits:
                 layout.splits.append(split)
@@ -69,26 +74,38 @@ def read(catalog: Catalog, files: dict[str, list[str]]) -> Layout:
 
 
 def _has(catalog: Catalog, name: str, column: str) -> bool:
-    """Whether a list is a table with this column. `a/path,1` in a plain list is no header."""
-    return table.find_header(catalog.source.read(name), {column}) is not None
+    """Whether a list is a table with this column. The line `a.mp4,path` is no header."""
+    found = table.find_header(catalog.source.read(name), {column})
+    return bool(found and not any(folders.suffix(c) in VIDEO_EXTENSIONS for c in found[1].columns))
+
+
+def _path_column(catalog: Catalog, name: str) -> str | None:
+    columns = _PATH_COLUMNS if folders.suffix(name) in (".csv", ".tsv") else _PATH_COLUMNS[:1]
+    return next((column for column in columns if _has(catalog, name, column)), None)
 
 
 def _read_lines(
     catalog: Catalog, name: str, split: str, layout: Layout
 ) -> Iterator[tuple[Entry, bool]]:
     """Each line's entry, and whether its video exists."""
+    lines = []
     for number, line in text.read_lines(catalog.source.read(name)):
         where = f"{name}:{number}"
         if line is None or len(line := line.strip()) > _MAX_LINE:
             layout.bad.append(Bad(where, text.LINE_TOO_LONG if line is None else "not a path"))
-            continue
-        if not line.strip(",; \t"):
-            continue
-        path, video, rest = _split_line(catalog, line)
-        if video is None and (line.startswith("#") or _HEADER.fullmatch(line)):
-            continue
-        label = _label_of(catalog, video, rest, where, layout) if video else rest.strip("\"'")
-        yield _entry(catalog, path, video, Entry("", split, class_name(label), where=where))
+        elif line.strip(",; \t"):
+            path, video, rest = _split_line(catalog, line)
+            if video or not (line.startswith("#") or _HEADER.fullmatch(line)):
+                lines.append((where, path, video, _COMMENT.sub("", rest).strip(",; \t")))
+    # One `3 point shot` is a class. A number before every label is a column of frame counts.
+    has_counts = all(_COUNTED.fullmatch(rest) for _, _, video, rest in lines if video)
+    for where, path, video, rest in lines:
+        if video:
+            rest = _label_of(catalog, video, rest, has_counts, where, layout)
+        elif has_counts and (counted := _COUNTED.fullmatch(rest)):
+            rest = counted[2]
+        entry = Entry("", split, class_name(rest.strip("\"'")), where=where)
+        yield _entry(catalog, path, video, entry)
 
 
 def _split_line(catalog: Catalog, line: str) -> tuple[str, str | None, str]:
@@ -109,63 +126,70 @@ def _split_line(catalog: Catalog, line: str) -> tuple[str, str | None, str]:
         if video := _locate(catalog, path):
             return path, video, rest
     # Missing: the path ends at its extension, or else before the numbers or the last word.
-    numeric = [cut for cut in likely if re.fullmatch(r"[0-9]+([\s,;]+[0-9]+)*", cut[1])]
+    numeric = [cut for cut in likely if _NUMBERS.fullmatch(cut[1])]
     path, rest = numeric[-1] if numeric else likely[min(1, len(likely) - 1)]
     return path, None, _SEPARATOR.split(rest)[-1] if numeric else rest
 
 
-def _label_of(catalog: Catalog, video: str, rest: str, where: str, layout: Layout) -> str:
-    rest = rest.strip(",; \t")
-    words = _SEPARATOR.split(rest)
-    if len(words) < 2 or not words[0].isdecimal():
-        return rest.strip("\"'")
-    if catalog.is_folder(video) and (len(words) == 2 or not words[1].isdecimal()):
-        label = _SEPARATOR.split(rest, maxsplit=1)[1]
-        try:
-            count = len(catalog.frames(video))
-        except BadInput:  # Reported when the work is listed.
-            return label
-        if count == int(words[0]):
-            return label.strip("\"'")
-        if label.isdecimal():
-            layout.warnings.append(
-                f"{where}: says {video} has {words[0]} frames. It has {count}, and all are used."
-            )
-            return label
-    if all(word.isdecimal() for word in words):
+def _label_of(
+    catalog: Catalog, video: str, rest: str, has_counts: bool, where: str, layout: Layout
+) -> str:
+    """The label in what follows a path."""
+    label, is_doubtful = rest, False
+    if counted := _COUNTED.fullmatch(rest):
+        is_count = has_counts or bool(_NUMBERS.fullmatch(rest))
+        is_doubtful = is_count
+        if catalog.is_folder(video):
+            try:
+                count = len(catalog.frames(video))
+            except BadInput:  # Reported when the work is listed.
+                count = int(counted[1])
+            if is_count or count == int(counted[1]):
+                label = counted[2]
+                is_doubtful = bool(_NUMBERS.fullmatch(label)) and not label.isdecimal()
+            if is_count and count != int(counted[1]):
+                layout.warnings.append(
+                    f"{where}: says {video} has {counted[1]} frames. It has {count}; all are used."
+                )
+    has_cells = re.search(r"[,;\t]", label) and not _WHOLE_NUMBER.fullmatch(label)
+    if is_doubtful or (has_cells and label[0] not in "\"'"):
         raise IngestError(
-            f"{where}: cannot tell what `{rest}` means after {video}: an offset, or several "
-            "labels? A line is `path label`, or `path frames label` for a frame folder. For "
-            "part of a video, use a .csv list with `start` and `end`."
+            f"{where}: cannot tell what `{rest}` means after {video}: an offset, several labels, "
+            "or more columns? A line is `path label`, or `path frames label` for a frame folder. "
+            "Quote it if it is one name. For more columns, use a .csv list whose header has `path`."
         )
-    return rest
+    return label
 
 
 def _read_table(
-    catalog: Catalog, name: str, splits: list[str], layout: Layout
+    catalog: Catalog, name: str, column: str, splits: list[str], layout: Layout
 ) -> Iterator[tuple[Entry, bool]]:
-    rows = table.read_table(catalog.source.read(name), {"path"})
+    rows = table.read_table(catalog.source.read(name), {column}, _OTHER_COLUMNS)
     layout.bad += [Bad(f"{name}:{number}", reason) for number, reason in rows.malformed]
     if "split" in rows.columns:
         splits = splits[:1]
     else:
         layout.splits += splits
-    others = [c for c in rows.columns if c and c not in ("path", "label", "split", "start", "end")]
+    others = [c for c in rows.columns if c and c not in (column, *_OTHER_COLUMNS)]
     if others and "label" not in rows.columns:
         layout.warnings.append(f"{name} has no column `label`. Not read: {some_of(others)}.")
+    elif near := [c for c in others if re.search("start|begin|end|stop|split|set|fold", c)]:
+        layout.warnings.append(
+            f"{name}: {some_of(near)} was not read. The columns are `split`, `start` and `end`."
+        )
     for number, row in rows.rows:
         where = f"{name}:{number}"
         try:
             window, own_split = _window(row), _split_of(row)
-            if not row["path"]:
+            if not row[column]:
                 raise BadInput("its `path` is empty")
         except BadInput as error:
             layout.bad.append(Bad(where, str(error)))
             continue
-        video = _locate(catalog, row["path"])
+        video = _locate(catalog, row[column])
         for split in splits:
             entry = Entry("", own_split or split, class_name(row.get("label", "")), window, where)
-            yield _entry(catalog, row["path"], video, entry)
+            yield _entry(catalog, row[column], video, entry)
 
 
 def _split_of(row: dict[str, str]) -> str:

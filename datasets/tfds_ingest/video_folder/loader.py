@@ -1,6 +1,7 @@
 """Calls a user's loader, and checks what it returns."""
 
 import errno
+import inspect
 import os
 import pkgutil
 import sys
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tfds_ingest.core.fingerprint import digest_of
 from tfds_ingest.errors import BadInput, IngestError
 
 Loader = Callable[[str], Any]
@@ -21,7 +23,7 @@ def resolve_loader(loader: str | Loader) -> Loader:
         sys.path.append(os.getcwd())
     try:
         function: Loader = pkgutil.resolve_name(loader)
-    except (ImportError, AttributeError, ValueError) as error:
+    except Exception as error:  # The module is the user's, and may raise anything.
         raise IngestError(
             f"Option `loader` names {loader}, which cannot be imported: {error}. "
             "Put its module in the current folder or on PYTHONPATH."
@@ -50,3 +52,12 @@ def load(loader: str | Loader, path: str) -> np.ndarray:
             "uint8 from 0 to 255, shaped [frames, height, width, channels] with 1, 3 or 4 channels."
         )
     return video
+
+
+def code_digest(loader: str | Loader) -> str:
+    """A digest of the loader's own text. It does not cover what the loader calls or captures."""
+    function = resolve_loader(loader)
+    try:
+        return digest_of(inspect.getsource(getattr(function, "func", function)))
+    except (OSError, TypeError):
+        return ""

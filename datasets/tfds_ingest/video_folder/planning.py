@@ -29,6 +29,11 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     layout = _detect(catalog)
     listed = {entry.name for entry in layout.entries} | {bad.source for bad in layout.bad}
     unlisted = [name for name in catalog.videos if name not in listed and name not in layout.lists]
+    if hidden := [name for name in catalog.overshadowed if name not in listed]:
+        layout.warnings.append(
+            f"The pictures directly in {some_of(hidden)} are ignored, as there are frame folders "
+            "below them. If they are the videos, name them in a list such as train.txt."
+        )
     entries, repeats = _without_repeats(layout)
     if config.val_ratio:
         entries = _with_validation(entries, layout, config)
@@ -134,7 +139,11 @@ def _work_items(entries: list[Entry], catalog: Catalog, layout: Layout) -> list[
     work = []
     for entry in entries:
         frames = None
-        if catalog.is_folder(entry.name):
+        if not catalog.is_folder(entry.name):
+            if (size := catalog.source.files[entry.name].size) <= 0:
+                layout.bad.append(Bad(entry.name, "a broken link" if size else "the file is empty"))
+                continue
+        else:
             try:
                 frames = catalog.frames(entry.name)
             except BadInput as error:

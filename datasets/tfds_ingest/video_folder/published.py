@@ -46,7 +46,8 @@ def read(catalog: Catalog) -> Layout | None:
 class _Finder:
     """Finds a video at any depth and with any extension, as copies of these datasets vary."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, layout: Layout) -> None:
+        self._warnings = layout.warnings
         self._by_stem = collections.defaultdict(list)
         for name in catalog.videos:
             self._by_stem[_stem(name)].append(name)
@@ -55,7 +56,10 @@ class _Finder:
         """Where several have the name, the one in a folder called `folder` is meant."""
         matches = self._by_stem.get(_stem(filename), [])
         inside = [name for name in matches if f"/{folder.lower()}/" in f"/{name.lower()}"]
-        return next(iter(inside or matches), None)
+        matches = inside or matches
+        if len(matches) > 1:
+            self._warnings.append(f"Used {matches[0]}, and not {some_of(matches[1:])}.")
+        return next(iter(matches), None)
 
 
 def _stem(name: str) -> str:
@@ -89,7 +93,7 @@ def _ucf101(catalog: Catalog, lists: list[str]) -> Layout:
         numbered.append((int(match[1]), match[2]))
     layout.classes = [name for _, name in sorted(numbered)]
     labels = {name.lower(): index for index, name in enumerate(layout.classes)}
-    finder = _Finder(catalog)
+    finder = _Finder(catalog, layout)
     for split in layout.splits:
         wanted = posixpath.join(
             posixpath.dirname(lists[0]), f"{split}list0{catalog.config.fold}.txt"
@@ -123,7 +127,7 @@ def _hmdb51(catalog: Catalog, lists: list[str]) -> Layout:
             "Unpack all of them, or choose another `fold`."
         )
     layout = Layout("hmdb51", [], sorted(set(classes.values())), ["train", "test"], list(classes))
-    finder = _Finder(catalog)
+    finder = _Finder(catalog, layout)
     for name, label in classes.items():
         for where, line in _lines(catalog, name, layout):
             if not (match := re.fullmatch(r"(.*\S)\s+([012])", line)):
@@ -137,7 +141,7 @@ def _hmdb51(catalog: Catalog, lists: list[str]) -> Layout:
 
 def _kinetics(catalog: Catalog, lists: list[str]) -> Layout:
     layout = Layout("kinetics", lists=lists)
-    finder = _Finder(catalog)
+    finder = _Finder(catalog, layout)
     classes = set()
     for name in lists:
         rows = table.read_table(catalog.source.read(name), _KINETICS_COLUMNS)

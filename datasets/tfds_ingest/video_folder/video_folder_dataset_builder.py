@@ -1,5 +1,6 @@
 """video_folder: videos and frame folders, stored as sequences of JPEG frames."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from tfds_ingest.core.builder import IngestBuilder
 from tfds_ingest.core.plan import Plan
 from tfds_ingest.core.source import Source
 from tfds_ingest.formats import folders
-from tfds_ingest.video_folder import catalog, planning
+from tfds_ingest.video_folder import catalog, loader, planning
 from tfds_ingest.video_folder.encoding import encode_video
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
 _EXTENSIONS = catalog.VIDEO_EXTENSIONS | catalog.FRAME_EXTENSIONS | catalog.LIST_EXTENSIONS
+_PAPERWORK = re.compile(r"(^|/)(readme|licen[sc]e|notices?|notes)(\.(txt|md|rst))?$", re.IGNORECASE)
 
 
 class VideoFolder(IngestBuilder):
@@ -49,9 +51,13 @@ class VideoFolder(IngestBuilder):
     def accepts(self, name: str) -> bool:
         config = self.builder_config
         is_list = name in (config.list_files or {}).values()
-        return bool(config.loader) or is_list or folders.suffix(name) in _EXTENSIONS
+        is_known = bool(config.loader) or folders.suffix(name) in _EXTENSIONS
+        return is_list or (is_known and not _PAPERWORK.search(name))
 
     def plan(self, source: Source) -> Plan:
         return planning.plan_videos(source, self.builder_config)
 
     encode = staticmethod(encode_video)
+
+    def _user_code(self) -> str:
+        return loader.code_digest(self.builder_config.loader) if self.builder_config.loader else ""
