@@ -18,11 +18,10 @@ from etils import epath
 from tensorflow_datasets.core import hashing, shuffle, utils, writer
 from tensorflow_datasets.core.utils import shard_utils
 
-from tfds_ingest.formats import folders
+from tfds_ingest.core.shard_writer import ShardWriter
 
 # TFDS's own 1 GB counts the bytes of records only, and so allows several GB of small ones.
 _SHUFFLE_BUFFER_BYTES = 12 << 20
-_ROW_GROUP_BYTES = 32 << 20
 
 Resolve = Callable[[Iterable[bytes]], Iterator[bytes]]
 
@@ -86,41 +85,11 @@ class _AlreadySerialized:
         return example
 
 
-class _ExampleWriter(tfds.core.ExampleWriter):
-    """Writes Parquet in TFDS's layout. Its own adapter skips records after the first hundred."""
-
-    def write(self, path: epath.PathLike, examples: Iterable[tuple[Any, bytes]]) -> Any:
-        if self.file_format != tfds.core.FileFormat.PARQUET:
-            return super().write(path, examples)
-        import pyarrow
-        from pyarrow import parquet
-
-        schema = pyarrow.schema([("data", pyarrow.binary())])
-        sink = folders.open_file(os.fspath(path), "wb")
-        with sink, parquet.ParquetWriter(sink, schema) as file:
-            for group in _row_groups(record for _, record in examples):
-                file.write_table(pyarrow.table({"data": group}, schema))
-        return None
-
-
-def _row_groups(records: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """A hundred records, as in TFDS, but fewer large ones: a group is held in memory whole."""
-    group, size = [], 0
-    for record in records:
-        group.append(record)
-        size += len(record)
-        if len(group) == 100 or size > _ROW_GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
-
-
-class _ResolvingWriter(_ExampleWriter):
+class _ResolvingWriter(ShardWriter):
     """Takes the shuffled entries of each shard, and writes the records that they stand for."""
 
-    def __init__(self, file_format: Any, resolve: Resolve, threads: int) -> None:
-        super().__init__(file_format)
+    def __init__(self, info: tfds.core.DatasetInfo, resolve: Resolve, threads: int) -> None:
+        super().__init__(info)
         self._resolve = resolve
         self._threads = threads
         self._executor = concurrent.futures.ThreadPoolExecutor(threads)
@@ -170,7 +139,7 @@ def shuffle_and_write(
     threads: int,
 ) -> list[int]:
     """Has TFDS shuffle the entries, and write what `resolve` makes of them. Gives shard lengths."""
-    shard_writer = _ResolvingWriter(info.file_format, resolve, threads)
+    shard_writer = _ResolvingWriter(info, resolve, threads)
     split_writer = writer.Writer(
         example_writer=shard_writer,
         shard_config=shard_utils.ShardConfig(num_shards=num_shards),
@@ -188,7 +157,7 @@ def shuffle_and_write(
 def beam_writer(info: tfds.core.DatasetInfo, template: Any, shard_config: Any) -> Any:
     """TFDS's writer for a PCollection of keys and serialized examples."""
     return writer.BeamWriter(
-        example_writer=_ExampleWriter(info.file_format),
+        example_writer=ShardWriter(info),
         shard_config=shard_config,
         **_writer_options(info, template),
     )
