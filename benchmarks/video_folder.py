@@ -18,7 +18,7 @@ from benchmarks import clips
 from benchmarks.harness import Bench, Case
 from tfds_ingest.video_folder.rendering import to_jpeg_colors
 
-CLIPS, CLIPS_720P = 150, 20
+CLIPS, CLIPS_STOCK, CLIPS_720P = 150, 100, 20
 SMALLER = {"fps": 5, "short_side": 256}
 
 
@@ -113,8 +113,26 @@ def run(bench: Bench) -> None:
             "The video baselines need the ffmpeg command. tfds-ingest itself does not."
         )
     videos, tiny = clips.originals(bench), clips.next_to_nothing(bench)
+    _against_the_default(bench, videos, tiny)
     _full_size(bench, videos, tiny)
     _from_720p(bench, videos[:5], tiny)
+
+
+def _against_the_default(bench: Bench, videos: list[Path], tiny: Path) -> None:
+    """On all the clips, since a sample's PNG frames would fit in the shuffler's memory."""
+    count = max(len(videos), round(CLIPS_STOCK * bench.scale))
+    source = clips.repeated(videos, count, bench.scratch / "for-stock")
+    ours, default = bench.measure(
+        {
+            "ours": Case(clips.build, (source,), (tiny,)),
+            "stock": Case(stock, (source, {}), (tiny, {})),
+        }
+    ).values()
+    bench.compare(f"Video build, {count} clips", "stock `Video`, default", ours, default, "20×")
+    bench.note(
+        f"{count} clips on disk: ours {ours.size_on_disk / 1e9:.2f} GB, "
+        f"the stock default {default.size_on_disk / 1e9:.2f} GB."
+    )
 
 
 def _full_size(bench: Bench, videos: list[Path], tiny: Path) -> None:
@@ -134,21 +152,19 @@ def _full_size(bench: Bench, videos: list[Path], tiny: Path) -> None:
             "ours": Case(clips.build, (whole,), (tiny,)),
             "bare": Case(bare, (whole,), (tiny,)),
             "update": Case(update, (old, grown), (tiny_old, tiny), prepare=restore),
-            "stock": Case(stock, (sources[some], {}), (tiny, {}), some / count),
             "stock JPEG": Case(stock, (sources[some], jpeg), (tiny, jpeg), some / count),
             "ffmpeg": Case(ffmpeg_per_core, (whole, []), (tiny, [])),
         }
     )
     ours, work = timings["ours"], f"Video build, {count} clips"
     for name, baseline, target in (
-        ("stock", f"stock `Video`, default ({some} clips, scaled)", "20×"),
         ("stock JPEG", f"stock `Video`, JPEG `-q:v 2` ({some} clips, scaled)", "2×"),
         ("ffmpeg", "one ffmpeg per core, writing JPEG files", "1.5×"),
         ("bare", "bare decode and encode, writing nothing", "0.87× (1.15× its time)"),
     ):
         bench.compare(work, baseline, ours, timings[name], target)
     bench.compare("Video update, 1% more clips", "our full build", timings["update"], ours, "4×")
-    sizes = [f"{n} {timings[n].size_on_disk / 1e9:.2f}" for n in ("ours", "stock", "stock JPEG")]
+    sizes = [f"{n} {timings[n].size_on_disk / 1e9:.2f}" for n in ("ours", "stock JPEG")]
     bench.note(f"Video on disk, in GB: {', '.join(sizes)}.")
     quality = psnr(bench.scratch / "quality", sources[few])
     bench.note(
