@@ -19,8 +19,9 @@ def decode(data: bytes, index: Index, numbers: np.ndarray) -> Iterator[av.VideoF
     with _decoders.lend() as decoder:
         if not decoder.is_open:
             decoder.extradata = index.setup
-        for packet in _packets(data, index, set(expected)):
-            for frame in decoder.decode(packet):
+        for packets in _groups(data, index, set(expected)):
+            # A group at a time, so that decoder and scaler take fewer turns at the caches.
+            for frame in [frame for packet in packets for frame in decoder.decode(packet)]:
                 found = frame.format.name, frame.height, frame.width
                 if frame.is_corrupt or found != ("yuv420p", index.height, index.width):
                     raise ValueError("a frame is damaged, or is not of the kind that we store")
@@ -32,20 +33,21 @@ def decode(data: bytes, index: Index, numbers: np.ndarray) -> Iterator[av.VideoF
         decoder.flush_buffers()
 
 
-def _packets(data: bytes, index: Index, wanted: set[int]) -> Iterator[av.Packet | None]:
+def _groups(data: bytes, index: Index, wanted: set[int]) -> Iterator[list[av.Packet | None]]:
     """From each key frame as far as the last wanted sample after it, then None to finish."""
     ordered = sorted(wanted)
     keys = index.keys[np.searchsorted(index.keys, ordered, side="right") - 1].tolist()
     view, parameters = memoryview(data), _parameter_sets(index.setup)
     for key, last in dict(zip(keys, ordered, strict=True)).items():
-        span = slice(key, last + 1)
+        span, packets = slice(key, last + 1), list[av.Packet | None]()
         places = zip(index.offsets[span].tolist(), index.sizes[span].tolist(), strict=True)
         for sample, (offset, size) in enumerate(places, key):
             if sample in wanted or not _is_disposable(data[offset + 4]):
                 packet = pictures.packet_of(parameters + view[offset : offset + size])
                 packet.pts, parameters = sample, b""
-                yield packet
-    yield None
+                packets.append(packet)
+        yield packets
+    yield [None]
 
 
 def _is_disposable(nal_header: int) -> bool:

@@ -18,9 +18,11 @@ from tfds_ingest.video_folder.frames.sound import Sound
 from tfds_ingest.video_folder.frames.video import Display, Still, Timed
 
 _X264_PARAMS = (
-    # Groups of I BBBP BBBP. No frame builds on a B-frame, so a reader skips those that it does not
-    # want, and reaches any frame by decoding at most four.
-    "keyint=9:min-keyint=9:scenecut=0:bframes=3:b-adapt=0:b-pyramid=none:ref=1",
+    # Groups of I BBBBBBBP BBBBBBBP. No frame builds on a B-frame, so a reader skips those that it
+    # does not want, and reaches any frame by decoding at most four.
+    "keyint=17:min-keyint=17:scenecut=0:bframes=7:b-adapt=0:b-pyramid=none:ref=1",
+    # A model sees one frame as often as another, and in RGB, where errors of colour weigh more.
+    "ipratio=1.1:pbratio=1.1:chroma-qp-offset=-4",
     # Bits go where they keep pixels closest to the source, not where they please the eye.
     "aq-mode=0:psy=0:subme=2",
     # So that the workers of a cluster give the same bytes on any processor.
