@@ -32,7 +32,7 @@ def load(folder, content):
 )
 def test_ordinary_variants_read_alike(tmp_path, content):
     table = load(tmp_path, content)
-    assert {id: table.get(id) for id in ROWS} == ROWS
+    assert table.find([*ROWS]) == [*ROWS.values()]
     assert (len(table), table.malformed) == (3, [])
 
 
@@ -40,12 +40,12 @@ def test_ordinary_variants_read_alike(tmp_path, content):
 def test_a_malformed_row_is_named_and_costs_no_other(tmp_path, row):
     table = load(tmp_path, CLEAN.replace("0012", f"{row}\n0012"))
     assert [bad.source for bad in table.malformed] == ["ids.csv:3"]
-    assert {id: table.get(id) for id in [*ROWS, "abcd"]} == ROWS | {"abcd": None}
+    assert table.find([*ROWS, "abcd"]) == [*ROWS.values(), None]
 
 
 def test_a_youtube_id_outweighs_gone_but_not_another_one(tmp_path):
     table = load(tmp_path, CLEAN + "nxsc,AAAAAAAAAAA\nnXSc,\n")
-    assert (table.get("nxsc"), table.get("nXSc")) == ("AAAAAAAAAAA", "0sf943sWZls")
+    assert table.find(["nxsc", "nXSc"]) == ["AAAAAAAAAAA", "0sf943sWZls"]
     with pytest.raises(IngestError, match="nXSc has two YouTube ids"):
         load(tmp_path, CLEAN + "nXSc,AAAAAAAAAAA\n")
 
@@ -65,5 +65,5 @@ def test_look_ups_agree_with_a_dict(tmp_path_factory, rows, asked):
     lines = "".join(f"{id},{youtube_id}\n" for id, youtube_id in rows.items())
     table = load(tmp_path_factory.getbasetemp(), "id,youtube_id\n" + lines)
     asked = [*asked, *rows]
-    assert [table.get(id) for id in asked] == [rows.get(id) for id in asked]
+    assert table.find(asked) == [rows.get(id) for id in asked]
     assert table.has(np.array(asked, "S")).tolist() == [id in rows for id in asked]

@@ -29,7 +29,7 @@ def test_every_bit_of_a_float_is_kept():
     special = [0x7FA00001, 0xFFC00000, 0x80000000, 0x00000001, 0x7F800000]  # NaNs, -0, tiny, inf.
     bits = np.resize(np.array(special, "<u4"), 1024).tobytes()
     data = video("abcd").replace(np.full(1024, 0.5, "<f4").tobytes(), bits)
-    assert Record(data, 0).vector("mean_rgb", 1024).tobytes() == bits
+    assert Record(data, 0).vector("mean_rgb", 1024) == bits
 
 
 @given(st.lists(st.binary(min_size=2, max_size=4), max_size=5))

@@ -55,7 +55,7 @@ def open_file(path: str, mode: str = "rb") -> IO[bytes]:
 
 
 def blocks(path: str) -> Iterator[bytes]:
-    with open_file(path) as file:
+    with open(path, "rb", buffering=0) if is_local(path) else open_file(path) as file:
         while block := file.read(1 << 20):
             yield block
 

@@ -18,6 +18,8 @@ _HEADER = struct.Struct("<8sI")
 _FOOTER = struct.Struct("<I")
 # `read(n)` allocates n bytes first, so a longer record is checked against the size of the file.
 _TRUSTED_LENGTH = 16 << 20
+_COPIED_LENGTH = 4096  # Joining a shorter record to its frame is quicker than three writes.
+_MASK = 0xA282EAD8
 
 
 def read_record(file: IO[bytes]) -> bytes | None:
@@ -68,11 +70,14 @@ def write_record(file: IO[bytes], data: bytes) -> None:
 
 
 def write_records(file: IO[bytes], records: Iterable[bytes]) -> None:
-    write, footer = file.write, _FOOTER.pack
+    write, footer, crc_of = file.write, _FOOTER.pack, google_crc32c.value
     for data in records:
-        write(_header(len(data)))
-        write(data)
-        write(footer(_masked_crc(data)))
+        crc = crc_of(data)
+        end = footer(((crc >> 15 | crc << 17) + _MASK) & 0xFFFFFFFF)
+        if len(data) < _COPIED_LENGTH:
+            write(_header(len(data)) + data + end)
+        else:
+            file.writelines((_header(len(data)), data, end))
 
 
 @functools.lru_cache(1 << 14)
@@ -87,13 +92,13 @@ def _read_length(file: IO[bytes], offset: int) -> int | None:
         return None
     if len(header) < _HEADER.size:
         raise _cut_short(offset)
-    length, crc = _HEADER.unpack(header)
-    if crc != _masked_crc(length):
+    length = int.from_bytes(header[:8], "little")
+    if header != _header(length):
         cause = (
             "is damaged" if offset else "is damaged, or this is not an uncompressed TFRecord file"
         )
         raise BadInput(f"the record at byte {offset} {cause}: its length fails the checksum")
-    return int.from_bytes(length, "little")
+    return length
 
 
 def _bytes_left(file: IO[bytes]) -> int:
@@ -110,4 +115,4 @@ def _cut_short(offset: int) -> BadInput:
 
 def _masked_crc(data: bytes) -> int:
     crc: int = google_crc32c.value(data)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + _MASK) & 0xFFFFFFFF

@@ -1,6 +1,5 @@
 """Serializes all the examples of a work item at once, to the bytes that protobuf would give."""
 
-import functools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,6 +7,8 @@ import numpy as np
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
+from tfds_ingest.core.store import serializer
+from tfds_ingest.core.store.serializer import BYTES_TAG, FLOATS_TAG, INTEGERS_TAG
 from tfds_ingest.rating_sequences.events import ranges
 from tfds_ingest.rating_sequences.options import HISTORIES
 from tfds_ingest.rating_sequences.shelf import OnDisk
@@ -15,8 +16,6 @@ from tfds_ingest.rating_sequences.shelf import OnDisk
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# The tags of a tf.train.Feature's three kinds of list.
-_BYTES, _FLOATS, _INTS = b"\x0a", b"\x12", b"\x1a"
 _ABSENT = {"rating": np.float32, "time": np.int64}
 
 
@@ -51,20 +50,20 @@ def encode_chunk(work: Work, job: Job) -> Iterator[tuple[int, bytes]]:
     sizes = np.diff(starts)[user]
     user_ids = arrays["user_ids"].take(ranges(starts[user] - starts[0], sizes))
     features = {
-        "user_id": (_BYTES, _Pieces(user_ids, sizes)),
-        "item_len": (_INTS, _varints(lengths)),
+        "user_id": (BYTES_TAG, _Pieces(user_ids, sizes)),
+        "item_len": (INTEGERS_TAG, _varints(lengths)),
     }
     if "session" in arrays:
-        features["session"] = _INTS, _varints(arrays["session"])
+        features["session"] = INTEGERS_TAG, _varints(arrays["session"])
     fields = {key: (key[6:], f"label_{key[6:]}") for key in arrays if key.startswith("field:")}
     for key, (history, last) in (HISTORIES | fields).items():
         values = arrays[key] if key in arrays else np.zeros(len(arrays["item"]), _ABSENT[key])
         if values.dtype == np.float32:
-            features[last] = _FLOATS, _Pieces(values[label], np.full(len(label), 4))
+            features[last] = FLOATS_TAG, _Pieces(values[label], np.full(len(label), 4))
         else:
             values = values.astype(np.int64, copy=False)
-            features[last] = _INTS, _varints(values[label])
-        features[history] = _BYTES, _Pieces(values.take(steps), lengths * values.itemsize)
+            features[last] = INTEGERS_TAG, _varints(values[label])
+        features[history] = BYTES_TAG, _Pieces(values.take(steps), lengths * values.itemsize)
     return zip(keys, _records(features, len(keys)), strict=True)
 
 
@@ -72,13 +71,12 @@ def _records(features: dict[str, tuple[bytes, _Pieces]], count: int) -> list[byt
     import pyarrow.compute as pc  # Only a worker of this builder needs it.
 
     columns, total = [], np.zeros(count, np.int64)
-    # Protobuf's deterministic order puts a name after those that begin with it.
-    for name in sorted(features, key=lambda name: name.encode() + b"\xff"):
+    for name in serializer.stored_order(tuple(features)):
         kind, values = features[name]
         # What goes before a value depends only on its size, and sizes are few.
-        distinct = np.unique(values.sizes)
-        which = np.searchsorted(distinct, values.sizes)
-        heads = [_feature_head(name.encode(), kind, size) for size in distinct.tolist()]
+        is_used = np.bincount(values.sizes) > 0
+        distinct, which = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[values.sizes]
+        heads = [serializer.feature_head(name, kind, size) for size in distinct.tolist()]
         table = _Pieces(np.frombuffer(b"".join(heads), np.uint8), np.array([*map(len, heads)]))
         columns += [_as_arrow(table).take(_as_indices(which)), _as_arrow(values)]
         total += table.sizes[which] + values.sizes
@@ -88,21 +86,8 @@ def _records(features: dict[str, tuple[bytes, _Pieces]], count: int) -> list[byt
     return pc.binary_join_element_wise(*columns, separator).to_pylist()
 
 
-@functools.lru_cache(1 << 16)
-def _feature_head(name: bytes, kind: bytes, size: int) -> bytes:
-    """From the inside out: the list's value, the Feature, the map entry's value, and the entry."""
-    head = b""
-    for tag in (b"\x0a", kind, b"\x0a" + _varint(len(name)) + name + b"\x12", b"\x0a"):
-        head = tag + _varint(len(head) + size) + head
-    return head
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
-
-
 def _varints(numbers: np.ndarray) -> _Pieces:
-    """Seven bits to a byte, the lowest first. The top bit says that another byte follows."""
+    """As `serializer.varint`, for each number."""
     unsigned = numbers.astype(np.int64).view(np.uint64)
     shifts = np.arange(0, max(int(unsigned.max()).bit_length(), 1), 7, dtype=np.uint64)
     rest = unsigned[:, None] >> shifts

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from tfds_ingest.youtube8m.id_table import YOUTUBE_ID, IdTable
 from tfds_ingest.youtube8m.records import AUDIO_SIZE, RGB_SIZE, Level, Record, Release
 
 _BUILDER_FOR = {"video": "youtube8m", "frame": "youtube8m_frames"}
+_SEARCHED_AT_ONCE = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,11 +52,10 @@ def encode_shard(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
     table = _id_table(_IdFiles(expected.id_files, job))
     ids = []
     with_youtube_id = gone = 0
-    for record in records.read_shard(job.path(work.name)):
-        id = record.id
+    for record, id, youtube_id in _with_ids(records.read_shard(job.path(work.name)), table):
         check_kind(work.name, record, expected.level, expected.release)
-        is_real = expected.release == records.RELEASE_2017 and YOUTUBE_ID.fullmatch(id)
-        youtube_id = id if is_real else table.get(id)
+        if expected.release == records.RELEASE_2017 and YOUTUBE_ID.fullmatch(id):
+            youtube_id = id
         ids.append(id)
         with_youtube_id += bool(youtube_id)
         gone += youtube_id == ""
@@ -74,9 +75,16 @@ def encode_shard(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
     job.note = list(Note("\n".join(ids), with_youtube_id, gone))
 
 
+def _with_ids(shard: Iterator[Record], table: IdTable) -> Iterator[tuple[Record, str, str | None]]:
+    """Each record with its id, and what the table says of that. One search serves many."""
+    while some := list(itertools.islice(shard, _SEARCHED_AT_ONCE)):
+        ids = [record.id for record in some]
+        yield from zip(some, ids, table.find(ids), strict=True)
+
+
 def check_kind(name: str, record: Record, level: Level | None, release: Release) -> None:
     """Refuses a sound shard that belongs in another dataset: to skip it would hide the mistake."""
-    if level and (found := record.levels) and level not in found:
+    if level and not record.has(level) and (found := record.levels):
         raise IngestError(
             f"{name} is a {found[0]}-level shard (its keys: {record.keys}), and "
             f"{_BUILDER_FOR[level]} reads {level}-level ones. Build {_BUILDER_FOR[found[0]]} "

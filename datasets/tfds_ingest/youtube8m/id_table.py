@@ -1,7 +1,7 @@
 """youtube_ids.csv in memory: sorted byte arrays, since it can have six million rows."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,14 +41,15 @@ class IdTable:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def get(self, id: str) -> str | None:
-        """The YouTube id; empty if the video is gone; None if the id has no row."""
-        key = id.encode()
-        # A longer key would make NumPy widen the whole array for each search.
-        if not len(self) or len(key) > self.ids.itemsize:
-            return None
-        row = int(self.ids.searchsorted(np.array(key, self.ids.dtype)))
-        return self.youtube_ids[row].decode() if row < len(self) and self.ids[row] == key else None
+    def find(self, ids: Sequence[str]) -> list[str | None]:
+        """For each id its YouTube id; empty if the video is gone; None if the id has no row."""
+        if not len(self):
+            return [None] * len(ids)
+        keys = [id.encode() for id in ids]
+        # Longer keys are cut, or NumPy would widen the whole array for each search.
+        rows = self.ids.searchsorted(np.array(keys, self.ids.dtype)).clip(max=len(self) - 1)
+        found = zip(keys, self.ids[rows].tolist(), self.youtube_ids[rows].tolist(), strict=True)
+        return [youtube_id.decode() if key == id else None for key, id, youtube_id in found]
 
     def has(self, ids: np.ndarray) -> np.ndarray:
         """Whether each of these byte strings has a row."""

@@ -1,6 +1,5 @@
 """The publisher's records, at either level and of either release, read without TensorFlow."""
 
-import contextlib
 import functools
 from collections.abc import Generator
 from typing import Any, Literal, NamedTuple
@@ -43,8 +42,12 @@ class Record:
             message = tf_example_pb2.SequenceExample.FromString(data)
         except DecodeError:
             raise self.bad("is not a tf.train.Example or SequenceExample") from None
-        self._context = message.context.feature
-        self._lists = message.feature_lists.feature_list
+        self._context = dict(message.context.feature.items())  # Each look into it is slow.
+        self._message = message
+
+    @property
+    def _lists(self) -> Any:
+        return self._message.feature_lists.feature_list
 
     def bad(self, fault: str) -> BadInput:
         return BadInput(f"the record at byte {self.offset} {fault}")
@@ -57,11 +60,10 @@ class Record:
     @property
     def levels(self) -> list[Level]:
         """Whose features it has. The publisher's feature extractor writes those of both."""
-        has: dict[Level, bool] = {
-            "video": "mean_rgb" in self._context,
-            "frame": "rgb" in self._lists,
-        }
-        return [level for level in has if has[level]]
+        return [level for level in ("video", "frame") if self.has(level)]
+
+    def has(self, level: Level) -> bool:
+        return "mean_rgb" in self._context if level == "video" else "rgb" in self._lists
 
     @property
     def release(self) -> Release:
@@ -73,9 +75,10 @@ class Record:
     @property
     def id(self) -> str:
         values = self._values(self.release.id_key, "bytes_list")
-        with contextlib.suppress(UnicodeDecodeError):
-            if len(values) == 1 and (text := values[0].decode()) and text.isprintable():
-                return text
+        # Bytes that are not UTF-8 become surrogates, which are not printable.
+        text = values[0].decode(errors="surrogateescape") if len(values) == 1 else ""
+        if text and text.isprintable():
+            return text
         raise self.bad("has an id that is not one line of text")
 
     def integers(self, key: str) -> list[int]:
@@ -86,15 +89,15 @@ class Record:
         """The values of an optional feature."""
         return self._values(key, "float_list")
 
-    def vector(self, key: str, size: int) -> np.ndarray:
-        """A feature of `size` floats, as float32."""
+    def vector(self, key: str, size: int) -> bytes:
+        """A feature of `size` floats, as little-endian float32."""
         # Floats end the serialized feature as one packed block. Taking that is twenty times as
         # fast as going through Python floats, and keeps every bit.
         data = self._context[key].SerializeToString() if key in self._context else b""
         prefix = _vector_prefix(size)
         if len(data) != len(prefix) + 4 * size or not data.startswith(prefix):
             raise self.bad(f"has no `{key}` of {size} floats (its keys: {self.keys})")
-        return np.frombuffer(data, "<f4", offset=len(prefix))
+        return data[len(prefix) :]
 
     def frames(self, key: str, size: int) -> np.ndarray:
         """A feature list with one value of `size` bytes a frame, as uint8 [frames, size]."""
@@ -109,12 +112,12 @@ class Record:
         raise self.bad(f"has no `{key}` of {size} bytes a frame (its keys: {self.keys})")
 
     def _values(self, key: str, kind: str) -> list[Any]:
-        if key not in self._context:
+        if (feature := self._context.get(key)) is None:
             return []
-        feature = self._context[key]
-        if (found := feature.WhichOneof("kind")) not in (kind, None):
+        values: list[Any] = getattr(feature, kind).value[:]
+        if not values and (found := feature.WhichOneof("kind")) not in (kind, None):
             raise self.bad(f"has `{key}` as {found}, where {kind} is expected")
-        return list(getattr(feature, kind).value)
+        return values
 
 
 def read_shard(path: epath.Path) -> Generator[Record, None, None]:

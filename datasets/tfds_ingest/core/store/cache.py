@@ -7,6 +7,7 @@ need it are written. For each batch of work items an `.index` file says where th
 
 import base64
 import dataclasses
+import functools
 import hashlib
 import json
 import os
@@ -31,6 +32,7 @@ ROW = np.dtype(
     }
 )
 _ROW = struct.Struct("<16sQIHI")
+_pack_row, _hash, _CHECKSUM_BITS = _ROW.pack, xxhash.xxh3_64_intdigest, 0xFFFFFFFF
 _MAX_OPEN_FILES = 128  # Half of the lowest usual limit.
 
 
@@ -89,13 +91,20 @@ class Encoded:
 
 def key_bytes(key: object) -> bytes:
     """A key as it is hashed. File names that are not UTF-8 stay distinct."""
-    return str(key).encode("utf-8", "surrogatepass")
+    return b"%d" % key if type(key) is int else str(key).encode("utf-8", "surrogatepass")
 
 
+@functools.cache
 def key_hasher(split: str) -> Callable[[bytes], bytes]:
     """TFDS's hash of a key in this split, so that records lie where a stock builder puts them."""
-    salt = split.encode()
-    return lambda key: hashlib.md5(salt + key, usedforsecurity=False).digest()
+    salted = hashlib.md5(split.encode(), usedforsecurity=False).copy  # Quicker than a new one.
+
+    def hash_key(key: bytes) -> bytes:
+        state = salted()
+        state.update(key)
+        return state.digest()
+
+    return hash_key
 
 
 class _BucketFile:
@@ -126,18 +135,18 @@ class Cache:
         split, hash_key, count = encoded.split, key_hasher(encoded.split), self.buckets
         if split not in self._written:
             self._written[split] = [_BucketFile() for _ in range(count)]
-        buckets, rows = self._written[split], bytearray()
+        buckets, rows, sizes = self._written[split], bytearray(), []
         for key, record in records:
             digest = hash_key(key)
             bucket = buckets[number := digest[0] * count >> 8]
-            if bucket.file is None:
+            if (file := bucket.file) is None:
                 path = self.path(split, number, self._segment)
-                bucket.file = folders.open_file(path, "ab" if self.is_local else "wb")
-            offset = bucket.size + bucket.file.write(key)
-            bucket.size = offset + bucket.file.write(record)
-            rows += _ROW.pack(digest, offset, len(record), len(key), _checksum(record))
+                file = bucket.file = folders.open_file(path, "ab" if self.is_local else "wb")
+            offset = bucket.size + file.write(key)
+            bucket.size = offset + file.write(record)
+            sizes.append(size := len(record))
+            rows += _pack_row(digest, offset, size, len(key), _hash(record) & _CHECKSUM_BITS)
         if rows:
-            sizes = np.frombuffer(rows, ROW)["size"].tolist()
             encoded.count, encoded.size, encoded.largest = len(sizes), sum(sizes), max(sizes)
             encoded.segment, encoded.rows = self._segment, bytes(rows)
 
@@ -206,7 +215,7 @@ class Cache:
 
     def _checked(self, path: str, offset: int, size: int, checksum: int) -> bytes:
         record = self._reader.read(path, offset, size)
-        if _checksum(record) != checksum:
+        if _hash(record) & _CHECKSUM_BITS != checksum:
             raise ValueError(f"{path} is damaged")
         return record
 
@@ -242,7 +251,3 @@ class RangeReader:
             self._remote = path, folders.open_file(path)
         self._remote[1].seek(offset)
         return self._remote[1].read(size)
-
-
-def _checksum(record: bytes) -> int:
-    return xxhash.xxh3_64_intdigest(record) & 0xFFFFFFFF

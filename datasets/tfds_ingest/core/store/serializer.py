@@ -10,42 +10,80 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow_datasets as tfds
-from tensorflow_datasets.proto import tf_example_pb2
+from tensorflow_datasets.proto import tf_example_pb2, tf_feature_pb2
 
 _BYTES, _FLOATS, _INTEGERS = "bytes_list", "float_list", "int64_list"
-_LARGE_BYTES = 16 << 10
-_FEATURES_TAG = b"\x0a"  # An Example is this byte, a length, and then its features in any order.
+# The tags of a tf.train.Feature's three kinds of list.
+BYTES_TAG, FLOATS_TAG, INTEGERS_TAG = b"\x0a", b"\x12", b"\x1a"
+_FIRST, _SECOND = b"\x0a", b"\x12"  # The tags of any message's fields 1 and 2, if they have a length.
+_ONE_BYTE = [bytes([number]) for number in range(0x80)]
+_FEW = 8  # Protobuf is quicker for a longer list of integers.
 
 
 def example(values: Mapping[str, Any]) -> bytes:
     """Each value is an int, a float, text, bytes, or a list or array of one of those.
 
-    An empty list must be an array, whose dtype gives its kind.
+    An empty list must be an array, whose dtype gives its kind. The bytes are those of protobuf,
+    which takes several times as long and copies large values four times.
     """
-    proto = tf_example_pb2.Example()
-    features = proto.features.feature
-    large: list[bytes] = []
-    for key, value in values.items():
-        strings = [value] if type(value) is bytes else value
-        is_bytes = type(strings) is list and set(map(type, strings)) == {bytes}
-        if is_bytes and sum(map(len, strings)) >= _LARGE_BYTES:
-            # Protobuf would copy them four times. A feature is its name (1) and its value (2).
-            bytes_list = _field(1, [part for string in strings for part in _field(1, [string])])
-            large += _field(1, _field(1, [key.encode()]) + _field(2, bytes_list))
+    parts: list[bytes] = []
+    for key in stored_order(tuple(values)):
+        value = values[key]
+        kind = type(value)
+        if kind is bytes or kind is str:
+            data = value if kind is bytes else value.encode()
+            parts += feature_head(key, BYTES_TAG, len(data)), data
+        elif data := _few_varints([value] if kind is int else value):
+            parts += feature_head(key, INTEGERS_TAG, len(data)), data
+        elif kind is list and set(map(type, value)) == {bytes}:
+            items = [part for item in value for part in (_FIRST + varint(len(item)), item)]
+            size = sum(map(len, items))
+            parts += _entry_head(key, BYTES_TAG + varint(size), size), *items
         else:
-            _fill(features[key], value)
-    record: bytes = proto.SerializeToString(deterministic=True)
-    return b"".join(_field(1, [*large, body(record)])) if large else record
+            _fill(feature := tf_feature_pb2.Feature(), value)
+            parts.append(_entry_head(key, feature.SerializeToString(), 0))
+    return b"".join([_FIRST, varint(sum(map(len, parts))), *parts]) if parts else b""
 
 
-def _field(number: int, parts: list[Any]) -> list[Any]:
-    """The parts of a protobuf field that holds these bytes: its tag and its length come first."""
-    length, head = sum(map(len, parts)), bytearray([number << 3 | 2])
-    while length > 0x7F:
-        head.append(length & 0x7F | 0x80)
-        length >>= 7
-    head.append(length)
-    return [head, *parts]
+@functools.lru_cache(256)
+def stored_order(keys: tuple[str, ...]) -> list[str]:
+    """Protobuf's deterministic order, which puts a name after those that begin with it."""
+    return sorted(keys, key=lambda key: key.encode() + b"\xff")
+
+
+@functools.lru_cache(1 << 16)
+def feature_head(key: str, tag: bytes, size: int) -> bytes:
+    """What goes before a feature's one string, or its packed numbers, of this size."""
+    value = _FIRST + varint(size)
+    return _entry_head(key, tag + varint(len(value) + size) + value, size)
+
+
+def _entry_head(key: str, start: bytes, rest: int) -> bytes:
+    """A feature's entry in an Example, as far as a `start` that `rest` more bytes will follow."""
+    name = key.encode()
+    head = b"".join([_FIRST, varint(len(name)), name, _SECOND, varint(len(start) + rest), start])
+    return _FIRST + varint(len(head) + rest) + head
+
+
+def varint(number: int) -> bytes:
+    """Seven bits to a byte, the lowest first. The top bit says that another byte follows."""
+    if number < 0x80:
+        return _ONE_BYTE[number]
+    if number < 0x4000:
+        return bytes((number & 0x7F | 0x80, number >> 7))
+    return bytes((number & 0x7F | 0x80, number >> 7 & 0x7F | 0x80)) + varint(number >> 14)
+
+
+def _few_varints(value: Any) -> bytes:
+    """Empty unless this is a short list of integers, none of them negative."""
+    if type(value) is not list or len(value) > _FEW:
+        return b""
+    data = b""
+    for number in value:
+        if type(number) is not int or not 0 <= number < 1 << 63:
+            return b""
+        data += varint(number)
+    return data
 
 
 def sequence_example(context: Mapping[str, Any], lists: Mapping[str, Iterable[Any]]) -> bytes:
@@ -169,7 +207,7 @@ def body(record: bytes) -> memoryview:
     for at, byte in enumerate(record[1:11], 2):
         length, shift = length | (byte & 0x7F) << shift, shift + 7
         if byte < 0x80:
-            if record[:1] == _FEATURES_TAG and at + length == len(record):
+            if record[:1] == _FIRST and at + length == len(record):
                 return memoryview(record)[at:]
             break
     if not record:
@@ -183,4 +221,5 @@ def with_fields(record: bytes, fields: bytes, replacing: int = 0) -> bytes:
     if not (fields or replacing):
         return record
     own = body(record)
-    return b"".join(_field(1, [own[: len(own) - replacing], fields]))
+    kept = len(own) - replacing
+    return b"".join((_FIRST, varint(kept + len(fields)), own[:kept], fields))
