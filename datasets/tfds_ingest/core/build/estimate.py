@@ -88,9 +88,11 @@ class Estimate:
 def wave_bytes(total: int) -> float:
     """How much to write at once, before the cache that it came from is freed.
 
-    Enough to keep the workers busy, but never over a quarter of the dataset.
+    Enough to keep the workers busy, but at most a quarter of a dataset of 1 GB or more. A smaller
+    one has so few shards that a quarter may be a single one, so it gets up to two fifths.
     """
-    return min(total / 4, max(total / 16, worker_count() << 30))
+    most = max(total / 4, min(total * 0.4, 260e6))
+    return min(most, max(total / 16, worker_count() << 30))
 
 
 def space_needed(total: int) -> int:
