@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks import video_reading
 from benchmarks.harness import Bench, Case
 
-CLIPS, BATCH = 2400, 8
+CLIPS, BATCH = 8000, 8
 
 
 def _open(directory: str) -> tuple[Any, dict[str, Any]]:
@@ -25,12 +25,10 @@ def _open(directory: str) -> tuple[Any, dict[str, Any]]:
 
 def tf_data(out: Path, directory: str, count: int, cores: int) -> None:
     builder, decoders = _open(directory)
-    # A real epoch is long. Repeating the split by name spares this short one a stall at each end.
-    epochs = -(-count // builder.info.splits["train"].num_examples)
-    dataset = builder.as_dataset(
-        "+".join(["train"] * epochs), decoders=decoders, as_supervised=True
-    )
-    batches = dataset.take(count).batch(BATCH).prefetch(2)
+    # A real epoch is long. Naming the split several times spares this short one a stall at each
+    # end. Each naming takes TFDS a tenth of a second, so the rest is left to `repeat`.
+    dataset = builder.as_dataset("+".join(["train"] * 16), decoders=decoders, as_supervised=True)
+    batches = dataset.repeat().take(count).batch(BATCH).prefetch(2)
     assert sum(len(clips) for clips, _ in batches) == count
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks import clips
 from benchmarks.harness import Bench, Case
 
-JPEG_CLIPS, H264_CLIPS, CLIPS_720P = 80, 24, 6
+JPEG_CLIPS, H264_CLIPS, CLIPS_720P = 200, 120, 36
 H264 = {"storage": "h264"}
 _FFMPEG = ["ffmpeg", "-v", "error", "-nostdin"]
 

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from benchmarks.harness import Bench, Case
 
-CLIPS, SIZE = 400, 224
+CLIPS, SIZE = 800, 224
 RELEASED = "752bf69"
 # The frames, the stride and the mode.
 RECIPES = {"16 frames at stride 4": (16, 4, "random"), "8 uniform frames": (8, 1, "uniform")}
@@ -41,10 +41,7 @@ def even_mix(bench: Bench) -> Path:
     """A source folder with equally many videos of each dataset, as <dataset>/<video>."""
     from benchmarks import clips
 
-    datasets = collections.defaultdict(list)
-    for path in clips.originals(bench):
-        is_nested = bench.clips and path.parent != bench.clips
-        datasets[path.relative_to(bench.clips).parts[0] if is_nested else "clips"].append(path)
+    datasets = clips.by_dataset(bench, clips.originals(bench))
     source = bench.scratch / "source"
     source.mkdir()
     count = max(_VIDEOS_PER_DATASET, *map(len, datasets.values()))
@@ -53,14 +50,13 @@ def even_mix(bench: Bench) -> Path:
     return source
 
 
-def build(source: Path, storage: str, file_format: str, short_side: int | None = None) -> str:
+def build(source: Path, storage: str, file_format: str) -> str:
     """Builds the source beside itself, and gives the dataset's directory."""
     import tensorflow_datasets as tfds
 
     from tfds_ingest import VideoFolder
 
-    name = f"{storage}_{file_format}" + (f"_{short_side}" if short_side else "")
-    config = VideoFolder.builder_config_cls(name=name, storage=storage, short_side=short_side)
+    config = VideoFolder.builder_config_cls(name=f"{storage}_{file_format}", storage=storage)
     builder = VideoFolder(data_dir=source.with_name("data"), config=config, file_format=file_format)
     builder.download_and_prepare(download_config=tfds.download.DownloadConfig(manual_dir=source))
     return builder.data_dir
@@ -169,7 +165,6 @@ def run(bench: Bench) -> None:
     count = max(round(CLIPS * bench.scale / len(videos)), 1) * len(videos)
     readers = {
         "H.264": (ours, h264, None),
-        "H.264 with `short_side` 224": (ours, build(source, "h264", "array_record", SIZE), None),
         "decord 0.6.0": (decord,),
         "torchcodec 0.13.0": (torchcodec,),
         "JPEG": (ours, jpeg, None),
@@ -188,7 +183,6 @@ def run(bench: Bench) -> None:
             ("H.264", "decord 0.6.0", "4×"),
             ("H.264", "torchcodec 0.13.0", "4×"),
             ("H.264", "JPEG as released", "2×" if recipe[2] == "random" else ""),
-            ("H.264 with `short_side` 224", "torchcodec 0.13.0", ""),
             ("JPEG", "JPEG as released", ""),
         ):
             bench.compare(f"{work}, {name}", baseline, timings[name], timings[baseline], target)
