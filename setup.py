@@ -24,6 +24,7 @@ setup(
         "av>=18",
         "backports.zstd>=1; python_version<'3.14'",
         "cloudpickle>=3",
+        "deflate>=0.8",
         "etils[epath]>=1.12",
         "filelock>=3.15",
         "google-crc32c>=1.6",

@@ -12,7 +12,7 @@ from tests import helpers
 from tests.core import toy
 from tests.core.toy import Toy
 from tfds_ingest import IngestError
-from tfds_ingest.core.build import writing
+from tfds_ingest.core.build import estimate, writing
 from tfds_ingest.core.build.survey import survey
 from tfds_ingest.core.store.cache import Cache
 
@@ -33,6 +33,7 @@ def source(tmp_path):
 @pytest.fixture(autouse=True)
 def waves_as_for_a_large_dataset(monkeypatch):
     monkeypatch.setattr(writing, "_SMALLEST_WAVE_BYTES", 0)
+    monkeypatch.setattr(estimate, "_SMALL_WAVE_BYTES", 0)
 
 
 def size_of(folder):

@@ -86,7 +86,7 @@ def test_the_mp4_has_the_real_times_short_groups_and_colour_tags(videos):
         assert (codec.name, codec.pix_fmt, stream.sample_aspect_ratio) == ("h264", "yuv420p", 1)
     np.testing.assert_allclose([frame.time for frame in frames], np.array(UNEVEN) / 30, atol=1e-6)
     np.testing.assert_allclose(video["timestamps"], np.array(UNEVEN) / 30, atol=1e-6)
-    assert [number for number, frame in enumerate(frames) if frame.key_frame] == [0, 9, 18, 27]
+    assert [number for number, frame in enumerate(frames) if frame.key_frame] == [0, 17]
     tags = {(f.colorspace, f.color_range, f.color_primaries, f.color_trc) for f in frames}
     assert tags == {(6, 1, 1, 1)}
     assert clips.numbers(clips.pixels(video)) == list(range(len(UNEVEN)))

@@ -6,8 +6,6 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable
 
-import xxhash
-
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.files import folders, links
 from tfds_ingest.files.archives import names
@@ -157,7 +155,7 @@ class Scan:
         other = Tree(self.tree.root, {name: member})
         try:
             is_same = self.tree.stat(name).size == other.stat(name).size and (
-                member is None or _digest(self.tree, name) == _digest(other, name)
+                member is None or self.tree.digest(name) == other.digest(name)
             )
         finally:
             other.close()
@@ -201,12 +199,3 @@ def _junk_part(name: str) -> str | None:
         if folders.is_junk(part):
             return "/".join(parts[:depth])
     return None
-
-
-def _digest(tree: Tree, name: str) -> str:
-    if (member := tree.members.get(name)) and member.digest:
-        return member.digest
-    state = xxhash.xxh3_128()
-    for block in tree.blocks(name):
-        state.update(block)
-    return state.hexdigest()

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import IO, NamedTuple
 
+import xxhash
 from etils import epath
 
 from tfds_ingest.errors import IngestError
@@ -106,6 +107,16 @@ class Tree:
             yield from self._reader.blocks(name, self._member(name))
         else:
             yield from folders.blocks(copy or self._loose(name))
+
+    def digest(self, name: str, on_block: Callable[[bytes], None] = lambda block: None) -> str:
+        """Of the contents. They are read, block by block, unless listing an archive did so."""
+        if (member := self.members.get(name)) and member.digest:
+            return member.digest
+        state = xxhash.xxh3_128()
+        for block in self.blocks(name):
+            state.update(block)
+            on_block(block)
+        return state.hexdigest()
 
     def read(self, name: str) -> bytes:
         if name in self.members:

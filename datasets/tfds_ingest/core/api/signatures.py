@@ -1,5 +1,6 @@
 """Tells whether a file is still the one that was read: by size and time, then by contents."""
 
+import itertools
 import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -48,21 +49,21 @@ class Signer:
     def _digest(self, name: str, stat: folders.Stat) -> str | None:
         if stat == folders.MISSING:
             return None
-        if (member := self._tree.members.get(name)) and member.digest:
-            return member.digest
         if (name, stat) in self._known:
             return self._known[name, stat]
-        state = xxhash.xxh3_128()
+        counts = itertools.count()
+
+        def on_block(block: bytes) -> None:
+            self._on_progress()
+            self.last_read = {name: block} if not next(counts) and len(block) == stat.size else {}
+
         try:
-            for count, block in enumerate(self._tree.blocks(name)):
-                state.update(block)
-                self._on_progress()
-                self.last_read = {name: block} if not count and len(block) == stat.size else {}
+            digest = self._tree.digest(name, on_block)
         except OSError:
             return _UNREADABLE  # Whoever reads it next reports why.
         if stat.size >= _SMALL_BYTES:
-            self._known[name, stat] = state.hexdigest()
-        return state.hexdigest()
+            self._known[name, stat] = digest
+        return digest
 
 
 def digest_of(value: Any) -> str:

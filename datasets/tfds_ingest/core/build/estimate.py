@@ -20,6 +20,7 @@ from tfds_ingest.files import folders
 _SAMPLE_ITEMS = 128
 _ENOUGH_ITEMS, _ENOUGH_SECONDS = 16, 3
 _PATIENCE_SECONDS = 30
+_SMALL_WAVE_BYTES = 260e6
 _SHRINKING_OPTIONS = ("storage", "crf", "short_side", "fps", "max_frames", "max_length", "window")
 
 
@@ -91,7 +92,7 @@ def wave_bytes(total: int) -> float:
     Enough to keep the workers busy, but at most a quarter of a dataset of 1 GB or more. A smaller
     one has so few shards that a quarter may be a single one, so it gets up to two fifths.
     """
-    most = max(total / 4, min(total * 0.4, 260e6))
+    most = max(total / 4, min(total * 0.4, _SMALL_WAVE_BYTES))
     return min(most, max(total / 16, worker_count() << 30))
 
 

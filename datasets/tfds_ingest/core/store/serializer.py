@@ -15,7 +15,8 @@ from tensorflow_datasets.proto import tf_example_pb2, tf_feature_pb2
 _BYTES, _FLOATS, _INTEGERS = "bytes_list", "float_list", "int64_list"
 # The tags of a tf.train.Feature's three kinds of list.
 BYTES_TAG, FLOATS_TAG, INTEGERS_TAG = b"\x0a", b"\x12", b"\x1a"
-_FIRST, _SECOND = b"\x0a", b"\x12"  # The tags of any message's fields 1 and 2, if they have a length.
+# The tags of any message's fields 1 and 2, if they have a length.
+_FIRST, _SECOND = b"\x0a", b"\x12"
 _ONE_BYTE = [bytes([number]) for number in range(0x80)]
 _FEW = 8  # Protobuf is quicker for a longer list of integers.
 

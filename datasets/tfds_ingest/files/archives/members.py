@@ -12,6 +12,7 @@ from tfds_ingest.files import folders
 from tfds_ingest.files.archives import ranges
 
 _BLOCK_BYTES = 1 << 20
+_WHOLE_BYTES = 32 << 20  # A zip's member is inflated in one piece, if that takes less memory.
 
 
 class Archive(NamedTuple):
@@ -72,20 +73,18 @@ class Reader:
 
     def blocks(self, name: str, member: Member) -> Iterator[bytes]:
         """The contents, which are checked as the last block is given."""
-        data = self._contents(member)
         done = crc = 0
         state = xxhash.xxh3_128() if member.digest else None
         try:
-            while done < member.size:
-                block = data.read_at(done, min(member.size - done, _BLOCK_BYTES))
-                if not block:
-                    raise ranges.Damaged("it ends too soon")
+            for block in self._unchecked(member):
                 done += len(block)
                 if state:
                     state.update(block)
                 elif member.crc is not None:
                     crc = isal_zlib.crc32(block, crc)
                 yield block
+            if done < member.size:
+                raise ranges.Damaged("it ends too soon")
             if state.hexdigest() != member.digest if state else crc != (member.crc or 0):
                 raise ranges.Damaged("its checksum is wrong")
         except ranges.Damaged as damage:
@@ -105,6 +104,18 @@ class Reader:
         if self._file:
             self._file.close()
         self._file, self._opened = None, []
+
+    def _unchecked(self, member: Member) -> Iterator[bytes]:
+        if member.codec == "deflate" and member.size and member.length + member.size < _WHOLE_BYTES:
+            packed = self._enter(member.within).read_at(member.offset, member.length)
+            yield ranges.inflate(packed, member.size)
+            return
+        data, done = self._contents(member), 0
+        while done < member.size and (
+            block := data.read_at(done, min(member.size - done, _BLOCK_BYTES))
+        ):
+            done += len(block)
+            yield block
 
     def _contents(self, member: Member) -> ranges.Range:
         return ranges.part(self._enter(member.within), member.offset, member.length, member.codec)

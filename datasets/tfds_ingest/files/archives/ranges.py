@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import IO, Any, Protocol
 
+import deflate
 from isal import igzip_lib
 
 from tfds_ingest.errors import IngestError
@@ -195,6 +196,14 @@ def codec_of(head: bytes) -> str:
 def part(whole: Range, offset: int, length: int, codec: str) -> Range:
     window = Window(whole, offset, length)
     return Decompressed(window, codec) if codec else window
+
+
+def inflate(packed: bytes, size: int) -> bytes:
+    """Deflate data of a known size. libdeflate cannot stream, but is the quickest on photos."""
+    try:
+        return bytes(deflate.deflate_decompress(packed, size))
+    except deflate.DeflateError as error:
+        raise Damaged("its deflate data is corrupt") from error
 
 
 class AsFile(io.RawIOBase):

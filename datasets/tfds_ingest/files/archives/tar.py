@@ -5,6 +5,7 @@ archive. It is also several times slower, which a million small files would feel
 """
 
 import os
+import zlib
 from collections.abc import Callable, Iterator
 
 from tfds_ingest.files.archives.entries import NOWHERE, Entry, Refused
@@ -24,7 +25,8 @@ def is_header(block: bytes) -> bool:
     except ValueError:
         return False
     rest = block[:148] + block[156:]
-    total = sum(rest.replace(b"\0", b"")) + 8 * ord(" ")
+    # The low half of Adler-32 is a sum of bytes, which 256 of them cannot make overflow.
+    total = sum(zlib.adler32(half, 0) & 0xFFFF for half in (rest[:256], rest[256:])) + 8 * ord(" ")
     # Some old programs add the bytes up as signed numbers.
     return len(block) == HEADER_BYTES and (
         stated == total or stated == total - 256 * sum(byte > 127 for byte in rest)

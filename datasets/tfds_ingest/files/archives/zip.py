@@ -29,7 +29,8 @@ def entries(
     has_backslashes = not any("/" in info.orig_filename for info in infos)
     end, garbled = 0, None
     for info in infos:
-        raw = info.orig_filename.encode("utf-8" if info.flag_bits & _UTF8 else "cp437")
+        is_utf8 = info.flag_bits & _UTF8 or info.orig_filename.isascii()
+        raw = info.orig_filename.encode("utf-8" if is_utf8 else "cp437")
         name = _unicode_name(info, raw)
         if name is None:
             name = info.orig_filename
