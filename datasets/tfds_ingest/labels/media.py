@@ -102,6 +102,10 @@ class Media:
         """The split of the outermost split folder that a file lies in."""
         return self._splits.get(name.rpartition("/")[0])
 
+    def drop_index(self) -> None:
+        """Frees what `like` needs, about 100 bytes a medium. A later call makes it again."""
+        vars(self).pop("_by_stem", None)
+
     def _bare(self, path: str) -> str:
         dot = path.rfind(".")
         return path[:dot] if path[dot:].lower() in self.extensions else path

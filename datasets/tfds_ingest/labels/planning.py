@@ -95,6 +95,7 @@ def read_layout(
         _gather_labels(layout)
     candidates = [n for n in media.others if class_names.may_be(n) and n not in layout.read]
     classes.assign(layout, functools.partial(class_names.for_numbers, media, candidates, layout))
+    media.drop_index()
     _merge_repeats(layout, media)
     meta.attach(layout, config)
     account.report(layout, media, config, names)

@@ -18,9 +18,8 @@ _LONGEST_PATH = 4096
 
 def from_table(media: Media, name: str, header: bool | Callable[[list[str]], bool]) -> Sheet:
     """All of a table, with no roles yet."""
-    from tfds_ingest.formats import (
-        tables,
-    )  # It loads Polars, which a tree of folders can do without.
+    # It loads Polars, which a tree of folders can do without.
+    from tfds_ingest.formats import tables
 
     table = tables.open_table(media.source.read(name), header=header, all_keys=True)
     rows = table.read()

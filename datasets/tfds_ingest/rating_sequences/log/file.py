@@ -13,7 +13,6 @@ from tfds_ingest.formats import tables
 from tfds_ingest.formats.tables import grid
 from tfds_ingest.rating_sequences.log import roles
 from tfds_ingest.rating_sequences.log.roles import Columns, NotALog
-from tfds_ingest.rating_sequences.options import ROLES
 
 _TOTALS = ["Total", "total", "TOTAL", "Grand Total", "Sum"]
 
@@ -41,6 +40,11 @@ class LogFile:
     def columns(self) -> list[str]:
         own = [column for column in self.table.columns if column != self.nested]
         return list(dict.fromkeys([*own, *self.table.lists.get(self.nested, ()), *self.constants]))
+
+    @property
+    def names(self) -> list[str]:
+        """The columns as the file spells them, which may give two of them one name."""
+        return [*self.table.names, *self.columns[len(self.table.names) :]]
 
     @property
     def others(self) -> list[str]:
@@ -119,7 +123,7 @@ def open_log(name: str, path: epath.Path, columns: Columns) -> LogFile:
     if table.has_header and not table.head:
         found = _record_roles(file, columns)
     elif table.has_header or isinstance(columns, str):
-        found = roles.find_roles([*table.names, *file.columns[len(table.names) :]], columns)
+        found = roles.find_roles(file.names, columns)
     elif columns is not None:
         raise NotALog("it has no header with the names that `columns` gives")
     elif len(table.names) < 2:
@@ -139,13 +143,8 @@ def open_log(name: str, path: epath.Path, columns: Columns) -> LogFile:
 
 def _record_roles(file: LogFile, columns: Columns) -> dict[str, int]:
     """For formats in which a row can hold lists: of items, or of whole events."""
-    names, lists = [*file.table.names, *file.columns[len(file.table.names) :]], file.table.lists
-    reason = None
-    for nested, sequences in [
-        ("", True),
-        ("", False),
-        *((key, False) for key in lists if lists[key]),
-    ]:
+    names, lists, reason = file.names, file.table.lists, NotALog()
+    for nested, sequences in ("", True), ("", False), *((k, False) for k in lists if lists[k]):
         file.nested = nested
         try:
             found = roles.find_roles(file.columns if nested else names, columns, sequences)
@@ -154,7 +153,7 @@ def _record_roles(file: LogFile, columns: Columns) -> dict[str, int]:
             continue
         if not sequences or names[found.get("item", found.get("items", 0))] in lists:
             return found
-    raise reason or NotALog(f"it has none of the columns {', '.join(ROLES)}")
+    raise reason
 
 
 def partition_values(name: str) -> dict[str, str | None]:
