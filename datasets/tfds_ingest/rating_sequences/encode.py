@@ -1,5 +1,6 @@
 """Serializes all the examples of a work item at once, to the bytes that protobuf would give."""
 
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -83,7 +84,10 @@ def _records(features: dict[str, tuple[bytes, _Pieces]], count: int) -> list[byt
     tag = _Pieces(np.full(count, 0x0A, np.uint8), np.ones(count, np.int64))
     separator = _as_arrow(_Pieces(tag.data, np.zeros(1, np.int64)))[0]  # No bytes at all.
     columns = [_as_arrow(tag), _as_arrow(_varints(total)), *columns]
-    return pc.binary_join_element_wise(*columns, separator).to_pylist()
+    _, offsets, data = pc.binary_join_element_wise(*columns, separator).buffers()
+    # Slicing is several times quicker than `to_pylist`.
+    joined, ends = data.to_pybytes(), np.frombuffer(offsets, np.int64, count + 1).tolist()
+    return [joined[start:end] for start, end in itertools.pairwise(ends)]
 
 
 def _varints(numbers: np.ndarray) -> _Pieces:

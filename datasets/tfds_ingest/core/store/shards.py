@@ -25,6 +25,8 @@ from tfds_ingest.files import folders
 
 _BATCH_BYTES = 1 << 20
 _SMALL_RECORD_BYTES = 128 << 10
+# A tiny record takes less time to copy than to ask for, so a bucket of them is held in memory.
+_TINY_RECORD_BYTES, _HELD_BYTES = 4 << 10, 64 << 20
 _SPARE_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
 # `file` and `part` are indices into a ShardOrder's `files` and `fields`. For a record of the old
 # dataset, the file is a split's name and the offset is the record's position.
@@ -188,7 +190,8 @@ def _fetch(order: ShardOrder) -> Iterator[list[bytes]]:
         for path in order.files
         if path not in old and folders.is_local(path)
     }
-    if order.tickets["size"].mean() < _SMALL_RECORD_BYTES and sum(sizes.values()) < _SPARE_MEMORY:
+    usual = order.tickets["size"].mean()
+    if usual < _SMALL_RECORD_BYTES and sum(sizes.values()) < _SPARE_MEMORY:
         for path, size in sizes.items():
             folders.read_ahead(path, size)
     files, fields = order.files, order.fields
@@ -196,15 +199,24 @@ def _fetch(order: ShardOrder) -> Iterator[list[bytes]]:
     # The size of an old record is not known, so each is a batch of its own.
     weights = np.where(order.tickets["size"], order.tickets["size"], _BATCH_BYTES)
     cuts = np.flatnonzero(np.diff(np.cumsum(weights, dtype=np.int64) // _BATCH_BYTES)) + 1
+    held: dict[int, bytes] = {}
     with contextlib.closing(RangeReader()) as reader:
         for tickets in np.split(order.tickets, cuts):
+            if usual < _TINY_RECORD_BYTES:
+                paths = {n: files[n] for n in np.unique(tickets["file"]).tolist()}
+                if sum(sizes.get(path, _HELD_BYTES) for path in paths.values()) >= _HELD_BYTES:
+                    paths = {}  # They are too large, remote, or of the old dataset.
+                held = {n: held.get(n) or reader.read(p, 0, sizes[p]) for n, p in paths.items()}
             places = zip(
                 *(tickets[key].tolist() for key in ("file", "offset", "size")), strict=True
             )
-            batch = [
-                old[files[file]][at] if files[file] in old else reader.read(files[file], at, size)
-                for file, at, size in places
-            ]
+            if held:
+                batch = [held[file][at : at + size] for file, at, size in places]
+            else:
+                batch = [
+                    old[files[n]][at] if files[n] in old else reader.read(files[n], at, size)
+                    for n, at, size in places
+                ]
             if has_fields:
                 parts = zip(batch, tickets["part"].tolist(), strict=True)
                 batch = [serializer.with_fields(record, *fields[part]) for record, part in parts]
