@@ -10,9 +10,9 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, Case, command, megabytes
 
-PHOTOS = 5_000
-VIDEOS = 16
-RATINGS = 2_000_000
+PHOTOS = 20_000
+VIDEOS = 64
+RATINGS = 10_000_000
 THUMBNAILS = 3_000  # And ten times as many.
 _CLASSES = 10
 

@@ -5,29 +5,41 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import clips
-from benchmarks.harness import Bench, Case, megabytes
+from benchmarks import clips, rating_sequences
+from benchmarks.harness import Bench, Case, command, megabytes
 
 CLIPS, GROWTH = 160, 4
+EVENTS = 40_000_000
 _UNITS = {"kB": 1e3, "MB": 1e6, "GB": 1e9}
 
 
-def expected_bytes(source: Path) -> float:
+def expected_bytes(*words: object) -> float:
     """What `tfds-ingest check` says."""
-    command = [sys.executable, "-m", "tfds_ingest.cli.main", "check", "video_folder", source]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    check = [sys.executable, "-m", "tfds_ingest.cli.main", "check", *map(str, words)]
+    output = subprocess.run(check, capture_output=True, text=True, check=True).stdout
     number, unit = re.findall(r"Expected size: about (\S+) (\w+)", output)[0]
     return float(number) * _UNITS[unit]
 
 
+def build(out: Path, *words: object) -> None:
+    command("build", *words, "--data-dir", out)
+
+
 def run(bench: Bench) -> None:
     videos, count = clips.originals(bench), max(round(CLIPS * bench.scale), 2)
-    sources = [clips.repeated(videos, n, bench.scratch / str(n)) for n in (count, GROWTH * count)]
-    cases = {f"{s.name} clips": Case(clips.command, (s,), watch_disk=True) for s in sources}
-    timings = bench.measure(cases, repeats=1)
-    for source, (name, timing) in zip(sources, timings.items(), strict=True):
+    builds: dict[str, tuple[object, ...]] = {
+        f"{n} clips as JPEG": ("video_folder", clips.repeated(videos, n, bench.scratch / str(n)))
+        for n in (count, GROWTH * count)
+    }
+    log, events = bench.scratch / "log", round(EVENTS * bench.scale)
+    rating_sequences.write_log(log, events, rating_sequences.SHAPES["long histories"])
+    for file_format in "tfrecord", "array_record", "parquet":
+        words = "rating_sequences", log, "--file-format", file_format
+        builds[f"{events:,} ratings as {file_format}"] = words
+    cases = {name: Case(build, words, watch_disk=True) for name, words in builds.items()}
+    for name, timing in bench.measure(cases, repeats=1).items():
         bench.note(
-            f"{name} as JPEG, one run: {timing}. The disk peaks at "
+            f"{name}, one run: {timing}. The disk peaks at "
             f"{timing.peak_disk / timing.disk:.2f}× that (target 1.3×), and `check` expected "
-            f"{megabytes(expected_bytes(source))} (target within 30%)."
+            f"{megabytes(expected_bytes(*builds[name]))} (target within 30%)."
         )

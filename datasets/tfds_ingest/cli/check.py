@@ -26,7 +26,8 @@ def run(args: argparse.Namespace) -> int:
     config = flags.config_from(args, "check")
     data_dir = args.data_dir and os.path.expanduser(args.data_dir)
     builder = flags.builder_class(args.builder)(config=config, data_dir=data_dir)
-    spec = builder.build_spec(tfds.download.DownloadConfig(manual_dir=args.source))
+    download = tfds.download.DownloadConfig(manual_dir=args.source)
+    spec = builder.build_spec(download, file_format=args.file_format)
     plan, planned, size = survey(spec, measure=True)
     lines = [*report.summary(planned, limit=20), *report.left_out(planned)]
     if not plan.examples:
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         shown = [f"{name} ({counts[i]:,})" if counts[i] else name for i, name in enumerate(names)]
         lines.insert(1, f"Classes ({len(names):,}): {some_of(shown, 20)}")
     if size is not None:
-        lines.append(estimate.describe(size, builder.COMPRESSIBLE, args.file_format))
+        lines.append(estimate.describe(size))
     elif plan.work:
         lines.append("Expected size: unknown, since no input was encoded within half a minute.")
     terminal.show([*terminal.section("Found", planned["stats"]), *plan.preview, *lines])

@@ -59,6 +59,7 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
             f"that the columns are right: {plan.stats['columns']}. If each line holds a user and "
             f"then all their items, {setting('columns', 'user,items')}."
         )
+    plan.on_encoded = work.partition_deleter(plan.work)
     _account(plan, log, counts, config)
     return plan
 
@@ -199,7 +200,6 @@ def _divide(
 
     results = shelf.map(finish, range(len(partitions)))
     items = [item for own, _ in results for item in own]
-    items.sort(key=lambda item: splits.SPLITS.index(item.split))
     return items, sum((counts for _, counts in results), collections.Counter())
 
 

@@ -1,11 +1,12 @@
 """Writes each partition with its examples for the workers, and cuts it into work items."""
 
 import collections
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
 import xxhash
+from etils import epath
 
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.rating_sequences.encode import Chunk
@@ -66,6 +67,18 @@ def write_partition(
             yield Work(
                 f"{split} examples {a} to {b - 1} of partition {index}", split, files=(), args=chunk
             )
+
+
+def partition_deleter(items: Iterable[Work]) -> Callable[[Work], None]:
+    """For `Plan.on_encoded`: deletes each partition's file after the last of its work items."""
+    waiting = collections.Counter(item.args.arrays.path for item in items)
+
+    def on_encoded(item: Work) -> None:
+        waiting[path := item.args.arrays.path] -= 1
+        if not waiting[path]:
+            epath.Path(path).unlink()
+
+    return on_encoded
 
 
 def tally(events: Arrays, examples: Mapping[str, Examples]) -> collections.Counter[str]:

@@ -82,6 +82,8 @@ class Plan:
       stats: For the report. Values are plain JSON ones.
       preview: Lines that `tfds-ingest check` shows, such as a few rows as they were read.
       attachments: Files to store beside the dataset, by name.
+      on_encoded: Called with a work item that this build will not encode again, so that files in
+        `source.scratch` can be deleted early. It may not be called for every item.
       summarize: Called once all is encoded, with each used work item and the `job.note` that its
         `encode` left. It may add to this plan's `warnings` and `stats`.
     """
@@ -102,6 +104,7 @@ class Plan:
     stats: dict[str, Any] = dataclasses.field(default_factory=dict)
     preview: Sequence[str] = ()
     attachments: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    on_encoded: Callable[[Work], None] | None = None
     summarize: Callable[["Plan", list[tuple[Work, Any]]], None] | None = None
 
     def __post_init__(self) -> None:

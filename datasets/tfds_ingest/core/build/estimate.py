@@ -20,7 +20,8 @@ from tfds_ingest.files import folders
 _SAMPLE_ITEMS = 128
 _ENOUGH_ITEMS, _ENOUGH_SECONDS = 16, 3
 _PATIENCE_SECONDS = 30
-_SMALL_WAVE_BYTES = 260e6
+_LARGE_BYTES = 1e9
+_INDEX_BYTES = 56  # What the cache holds for each record beside it: its place and its key.
 _SHRINKING_OPTIONS = ("storage", "crf", "short_side", "fps", "max_frames", "max_length", "window")
 
 
@@ -33,7 +34,10 @@ class Estimate:
       cached: The bytes of records that are in the cache already.
     """
 
-    def __init__(self, source: Source, missing: Sequence[Item], done: Iterable[Encoded] = ()):
+    def __init__(
+        self, source: Source, missing: Sequence[Item], packs: bool, done: Iterable[Encoded] = ()
+    ) -> None:
+        """With `packs`, sizes are those of the compressed records."""
         self._missing = missing
         sharers = collections.Counter(name for _, work in missing for name in work.reads)
         self._weights = {
@@ -49,8 +53,8 @@ class Estimate:
         self._started = time.monotonic()
         self.give_up_at = self._started + _PATIENCE_SECONDS
         done = list(done)
-        self._done = sum(encoded.size for encoded in done)
-        self.cached = sum(encoded.size for encoded in done if encoded.segment)
+        self._done = sum((packs and encoded.packed) or encoded.size for encoded in done)
+        self.cached = sum(encoded.packed or encoded.size for encoded in done if encoded.segment)
 
     @property
     def sample_first(self) -> list[Item]:
@@ -62,8 +66,8 @@ class Estimate:
 
     def add(self, batch: Sequence[Encoded]) -> bool:
         """Takes in finished items. True once there are enough, or time is up."""
-        self._sizes |= {encoded.id: encoded.size for encoded in batch}
-        self.cached += sum(encoded.size for encoded in batch if encoded.segment)
+        self._sizes |= {encoded.id: encoded.packed or encoded.size for encoded in batch}
+        self.cached += sum(encoded.packed or encoded.size for encoded in batch if encoded.segment)
         now, count = time.monotonic(), len(self._sizes)
         is_enough = count >= _ENOUGH_ITEMS and now - self._started > _ENOUGH_SECONDS
         return count >= len(self.sample) or is_enough or now > self.give_up_at
@@ -86,14 +90,18 @@ class Estimate:
         )
 
 
-def wave_bytes(total: int) -> float:
+def wave_bytes(total: int, records: int = 0, *, on_beam: bool = False) -> float:
     """How much to write at once, before the cache that it came from is freed.
 
-    Enough to keep the workers busy, but at most a quarter of a dataset of 1 GB or more. A smaller
-    one has so few shards that a quarter may be a single one, so it gets up to two fifths.
+    It keeps the workers busy, but a dataset of 1 GB or more must stay within 1.3 times its size,
+    with a bucket and the cache's index. A smaller one has so few shards that it needs more room.
     """
-    most = max(total / 4, min(total * 0.4, _SMALL_WAVE_BYTES))
-    return min(most, max(total / 16, worker_count() << 30))
+    if total < _LARGE_BYTES:
+        most = min(total * 0.4, 0.26 * _LARGE_BYTES)
+    else:
+        most = max(total * 0.265 - records * _INDEX_BYTES, total / 16)
+    # Each wave on Beam is a pipeline, which is slow to start.
+    return most if on_beam else min(most, max(total / 16, worker_count() << 30))
 
 
 def space_needed(total: int) -> int:
@@ -120,6 +128,5 @@ def require_space(directory: str, total: int, cached: int, config: IngestConfig)
         )
 
 
-def describe(size: int, compressible: bool, file_format: str | None) -> str:
-    is_compressed = compressible and file_format in ("array_record", "parquet")
-    return f"Expected size: about {in_bytes(size)}{', before compression' if is_compressed else ''}"
+def describe(size: int) -> str:
+    return f"Expected size: about {in_bytes(size)}"

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any
@@ -74,7 +75,9 @@ class Scheduler:
         """
         self.reused = 0
         if cap is None:
-            done = self._get(source, spec, plan.work, "Encoding", on_estimate)
+            # After a stop while writing, a second round may have to encode any item again.
+            on_encoded = None if self.may_be_freed else plan.on_encoded
+            done = self._get(source, spec, plan.work, "Encoding", on_estimate, on_encoded)
             return list(zip(plan.work, done, strict=True))
         outcomes: list[Outcome] = []
         for split in plan.split_names:
@@ -91,13 +94,17 @@ class Scheduler:
                         tried, count = tried + 1, count + encoded.count
         return outcomes
 
-    def measure(self, source: Source, spec: WorkerSpec, work: Sequence[Work]) -> Estimate:
+    def measure(
+        self, source: Source, spec: WorkerSpec, work: Sequence[Work], done: Iterable[Encoded] = ()
+    ) -> Estimate:
         """Encodes a sample of the work for as long as an estimate may take, and keeps nothing."""
-        estimate = Estimate(source, [(str(number), item) for number, item in enumerate(work)])
+        numbered = [(str(number), item) for number, item in enumerate(work)]
+        estimate = Estimate(source, numbered, spec.packs, done)
         files = source.tree.parcel()
         # A compressed tar gives its first members sooner than any that are spread over it.
         is_streamed = files and any(files.streams(item.reads) for _, item in estimate.sample)
         items = estimate.sample_first if is_streamed else estimate.sample
+        spec = dataclasses.replace(spec, cache_dir="")
         with contextlib.closing(self._pool.run(spec, items, estimate.give_up_at, files)) as batches:
             for batch in batches:
                 if estimate.add(batch):
@@ -134,6 +141,7 @@ class Scheduler:
         work: Sequence[Work],
         title: str,
         on_estimate: Callable[[Estimate], None] | None = None,
+        on_encoded: Callable[[Work], None] | None = None,
     ) -> list[Encoded]:
         is_probe = spec.features is None
         on_beam = bool(self._beam_config) and not is_probe
@@ -147,11 +155,16 @@ class Scheduler:
             missing.sort(key=lambda item: files.place(item[1].reads))
         self.reused += 0 if is_probe else len(done)
         estimate = None
-        if on_estimate and not on_beam:
-            estimate = Estimate(source, missing, done.values())
+        if on_estimate and on_beam and missing:  # A pipeline tells nothing until it has ended.
+            on_estimate(self.measure(source, spec, [item for _, item in missing], done.values()))
+        elif on_estimate:
+            estimate = Estimate(source, missing, spec.packs, done.values())
             missing = estimate.sample_first
             if not missing:
                 on_estimate(estimate)
+        on_encoded = on_encoded or (lambda work: None)
+        for id in done:
+            on_encoded(items[id])
         with (
             progress.phase(title, len(items), len(done)) as count,
             contextlib.closing(self.run(spec, missing, files, on_beam=on_beam)) as batches,
@@ -160,7 +173,9 @@ class Scheduler:
                 if self._cache and not on_beam:
                     self._cache.save(batch)
                 self._remember(batch)
-                done |= {encoded.id: encoded for encoded in batch}
+                for encoded in batch:
+                    done[encoded.id] = encoded
+                    on_encoded(items[encoded.id])
                 count(len(batch))
                 if on_estimate and estimate and estimate.add(batch):
                     on_estimate(estimate)

@@ -42,6 +42,9 @@ class Recipe:
     reuses_records: bool
     compressible: bool
 
+    def compresses(self, file_format: str | None) -> bool:
+        return self.compressible and file_format in ("array_record", "parquet")
+
 
 @dataclasses.dataclass(frozen=True)
 class BuildSpec:

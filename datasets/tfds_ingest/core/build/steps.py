@@ -94,7 +94,7 @@ class Build:
         plan.warnings += self._lost_attachments
         for notice in plan.notices:
             progress.say(notice)
-        worker_spec = encoder_spec(recipe, source, plan, self._cache.directory)
+        worker_spec = encoder_spec(recipe, source, plan, self.file_format, self._cache.directory)
         self.features: Any = worker_spec.features
         self._fields = serialize_fields(self.features, plan.work)
         scheduler.may_be_freed = writing.has_finished_shards(self._cache)
@@ -166,7 +166,7 @@ class Build:
 
     def _announce(self, expected: estimate.Estimate) -> None:
         size = (expected.size or 0) + sum(map(len, self._fields.values()))
-        progress.say(estimate.describe(size, self._spec.recipe.compressible, self.file_format))
+        progress.say(estimate.describe(size))
         if not self._spec.ignore_space:
             directory, config = os.fspath(self._spec.data_dir), self._spec.recipe.config
             estimate.require_space(directory, size, expected.cached, config)
@@ -242,7 +242,9 @@ class Build:
         ]
 
 
-def encoder_spec(recipe: Recipe, source: Source, plan: Plan, cache_dir: str = "") -> WorkerSpec:
+def encoder_spec(
+    recipe: Recipe, source: Source, plan: Plan, file_format: str | None, cache_dir: str = ""
+) -> WorkerSpec:
     """What the workers need to encode a plan. Its features have their class names."""
     features = tfds.features.FeaturesDict({**recipe.features(), **plan.features})
     name_classes(features, storable_names(plan.classes))
@@ -253,6 +255,7 @@ def encoder_spec(recipe: Recipe, source: Source, plan: Plan, cache_dir: str = ""
         features,
         cache_dir,
         recipe.reuses_records,
+        recipe.compresses(file_format),
     )
 
 

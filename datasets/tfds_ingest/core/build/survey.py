@@ -12,8 +12,9 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.build import report, sources, steps
 from tfds_ingest.core.build.existing import Existing
 from tfds_ingest.core.build.scheduler import Scheduler
-from tfds_ingest.core.build.spec import BuildSpec, Recipe
+from tfds_ingest.core.build.spec import BuildSpec
 from tfds_ingest.core.store.cache import Encoded
+from tfds_ingest.core.workers.runner import WorkerSpec
 
 _MAX_MEASURED = 10_000  # Of more work items, an even spread stands for all.
 
@@ -45,7 +46,9 @@ def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
         stack.callback(source.close)
         plan = source.planned_by(recipe.plan)
         if measure and plan.work:
-            size = _measure(recipe, source, plan, scheduler)
+            file_format = spec.file_format or existing.file_format
+            encoder = steps.encoder_spec(recipe, source, plan, file_format)
+            size = _measure(encoder, source, plan, scheduler)
     one_example = Encoded("", count=1)
     outcomes = [(work, one_example) for work in plan.work]
     counts = dict.fromkeys(plan.split_names, 0)
@@ -53,8 +56,7 @@ def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
     return Survey(plan, report.make(recipe.config.as_json(), source, plan, outcomes, counts), size)
 
 
-def _measure(recipe: Recipe, source: Source, plan: Plan, scheduler: Scheduler) -> int | None:
-    spec = steps.encoder_spec(recipe, source, plan)
+def _measure(spec: WorkerSpec, source: Source, plan: Plan, scheduler: Scheduler) -> int | None:
     some = plan.work[:: len(plan.work) // _MAX_MEASURED + 1]
     if (size := scheduler.measure(source, spec, some).size) is None:
         return None

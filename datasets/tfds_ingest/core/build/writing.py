@@ -6,6 +6,7 @@ was killed here therefore goes on with the next shard.
 
 import collections
 import contextlib
+import math
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -71,6 +72,9 @@ class ShardWriter:
         }
         self.receipts = {path: receipt for path, receipt in found.items() if receipt}
         self._total, self._count = sum(sizes.values()), sum(counts.values())
+        encoded = [part.encoded for parts in splits.values() for part in parts]
+        self._saved = sum(own.size - own.packed for own in encoded if own.packed)
+        self._is_packed = any(own.packed for own in encoded)
         for path in self._folder.parent.iterdir():
             if path.name.startswith(_PREFIX) and path != self._folder:
                 path.rmtree()
@@ -110,13 +114,20 @@ class ShardWriter:
         spec = WorkerSpec(shards.write_shard, recipe.config, "", cache_dir=cache.directory)
         orders: dict[str, SplitOrder] = {}
         with progress.phase("Writing", len(self.shards), len(self.receipts), " shards") as count:
-            for wave in self._waves(all_at_once=on_beam):
+            for wave in self._waves(on_beam=on_beam):
                 items = []
                 for shard in wave:
                     if shard.split not in orders:
                         orders[shard.split] = SplitOrder(shard.split, splits[shard.split], cache)
                     tickets = orders[shard.split].tickets(shard.start, shard.stop)
-                    order = ShardOrder(shard.path, self._format, recipe.compressible, *tickets, old)
+                    order = ShardOrder(
+                        shard.path,
+                        self._format,
+                        recipe.compressible,
+                        *tickets,
+                        old,
+                        self._is_packed,
+                    )
                     items.append((shard.path, Work(shard.path, files=(), args=order)))
                 for batch in scheduler.run(spec, items, on_beam=on_beam):
                     for written in batch:
@@ -131,13 +142,15 @@ class ShardWriter:
                         cache.free(split, cache.buckets)
                         del orders[split]
 
-    def _waves(self, *, all_at_once: bool) -> Iterator[list[Shard]]:
-        """Starting a Beam pipeline is slow, so there all shards are written at once."""
+    def _waves(self, *, on_beam: bool) -> Iterator[list[Shard]]:
+        """A remote store has room enough, so Beam writes all its shards in one pipeline."""
         waiting = collections.deque(s for s in self.shards if s.path not in self.receipts)
+        on_disk = max(self._total - self._saved, 1)
+        room = estimate.wave_bytes(on_disk, self._count, on_beam=on_beam) * self._total / on_disk
         room = (
-            float("inf")
-            if all_at_once
-            else max(estimate.wave_bytes(self._total) + 1, _SMALLEST_WAVE_BYTES)
+            math.inf
+            if on_beam and not self._cache.is_local
+            else max(room + 1, _SMALLEST_WAVE_BYTES)
         )
         while waiting:
             wave = [waiting.popleft()]

@@ -21,6 +21,7 @@ import xxhash
 from etils import epath
 
 from tfds_ingest.core.api.signatures import Signature
+from tfds_ingest.core.store import packing
 from tfds_ingest.files import folders
 
 BUCKETS = 32
@@ -46,6 +47,7 @@ class Encoded:
       bad: Why its input cannot be used, if so.
       note: Its `job.note`, or what a probe returned.
       count, size, largest: The number of its records, and their total and largest size.
+      packed: Their total size once compressed, or 0 if they were not.
       split: The split for which its keys were hashed.
       keys: Its records' keys, if the builder reuses records in an update.
       segment: The part of their file names that its cache files share.
@@ -62,6 +64,7 @@ class Encoded:
     count: int = 0
     size: int = 0
     largest: int = 0
+    packed: int = 0
     split: str = ""
     keys: Sequence[str] = ()
     segment: str = ""
@@ -118,7 +121,8 @@ class _BucketFile:
 class Cache:
     """One folder of finished work. Each process that appends to it has files of its own."""
 
-    def __init__(self, directory: epath.PathLike) -> None:
+    def __init__(self, directory: epath.PathLike, *, packs: bool = False) -> None:
+        """With `packs`, the records that it appends are compressed."""
         self.directory = os.fspath(directory)
         self.is_local = folders.is_local(directory)
         # A remote store has room enough, and charges by the file.
@@ -126,6 +130,7 @@ class Cache:
         self._segment = uuid.uuid4().hex
         self._written: dict[str, list[_BucketFile]] = {}
         self._reader = RangeReader()
+        self.pack = packing.packer() if packs else None
 
     def path(self, split: str, bucket: int, segment: str) -> str:
         return f"{self.directory}/{split}.{bucket}.{segment}.records"
@@ -136,19 +141,22 @@ class Cache:
         if split not in self._written:
             self._written[split] = [_BucketFile() for _ in range(count)]
         buckets, rows, sizes = self._written[split], bytearray(), []
+        pack, packed = self.pack, 0
         for key, record in records:
             digest = hash_key(key)
             bucket = buckets[number := digest[0] * count >> 8]
             if (file := bucket.file) is None:
                 path = self.path(split, number, self._segment)
                 file = bucket.file = folders.open_file(path, "ab" if self.is_local else "wb")
+            sizes.append(size := len(record))
+            if pack:
+                packed += (size := len(record := pack(record)))
             offset = bucket.size + file.write(key)
             bucket.size = offset + file.write(record)
-            sizes.append(size := len(record))
             rows += _pack_row(digest, offset, size, len(key), _hash(record) & _CHECKSUM_BITS)
         if rows:
             encoded.count, encoded.size, encoded.largest = len(sizes), sum(sizes), max(sizes)
-            encoded.segment, encoded.rows = self._segment, bytes(rows)
+            encoded.segment, encoded.rows, encoded.packed = self._segment, bytes(rows), packed
 
     def flush(self) -> None:
         """Makes all that was appended readable."""
@@ -164,7 +172,7 @@ class Cache:
         """The keys and records of a work item. Raises ValueError or OSError if one is damaged."""
         for path, offset, size, key_size, checksum in self._places(encoded):
             key = self._reader.read(path, offset - key_size, key_size)
-            yield key, self._checked(path, offset, size, checksum)
+            yield key, packing.unpack(self._checked(path, offset, size, checksum))
 
     def is_whole(self, encoded: Encoded, *, may_be_freed: bool = False) -> bool:
         """Whether its records are undamaged. `may_be_freed` passes over buckets that are gone."""

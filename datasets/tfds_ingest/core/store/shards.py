@@ -17,7 +17,7 @@ from etils import epath
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work, printable
-from tfds_ingest.core.store import checksums, serializer, shard_files
+from tfds_ingest.core.store import checksums, packing, serializer, shard_files
 from tfds_ingest.core.store.cache import ROW, Cache, Encoded, RangeReader, key_bytes, key_hasher
 from tfds_ingest.core.store.dataset import SplitRecords
 from tfds_ingest.errors import IngestError
@@ -62,6 +62,7 @@ class ShardOrder(NamedTuple):
     files: Sequence[str]
     fields: Sequence[tuple[bytes, int]]  # The fields to add, and the bytes that they replace.
     old: OldShards
+    is_packed: bool  # Whether the cache may hold some of the records compressed.
 
 
 class Receipt(NamedTuple):
@@ -217,6 +218,8 @@ def _fetch(order: ShardOrder) -> Iterator[list[bytes]]:
                     old[files[n]][at] if files[n] in old else reader.read(files[n], at, size)
                     for n, at, size in places
                 ]
+            if order.is_packed:
+                batch = list(map(packing.unpack, batch))
             if has_fields:
                 parts = zip(batch, tickets["part"].tolist(), strict=True)
                 batch = [serializer.with_fields(record, *fields[part]) for record, part in parts]

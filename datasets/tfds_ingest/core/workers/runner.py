@@ -38,6 +38,7 @@ class WorkerSpec:
       root: The source's location.
       cache_dir: Where records go. If it is empty, they are only measured.
       keeps_keys: Whether to report each record's key.
+      packs: Whether the shards will be compressed, so that the cache should be too.
     """
 
     function: Callable[[Work, Job], Any]
@@ -46,6 +47,7 @@ class WorkerSpec:
     features: tfds.features.FeaturesDict | None = None
     cache_dir: str = ""
     keeps_keys: bool = False
+    packs: bool = False
 
 
 class Runner:
@@ -56,7 +58,7 @@ class Runner:
         self._heartbeat = heartbeat
         self._tree = Tree(spec.root, on_progress=heartbeat)
         self._signer = Signer(self._tree, heartbeat)
-        self._cache = Cache(spec.cache_dir)
+        self._cache = Cache(spec.cache_dir, packs=spec.packs)
         if spec.features is not None:
             self._serialize = Serializer(spec.features)
             self._names = set(spec.features.keys())
@@ -91,8 +93,9 @@ class Runner:
                 encoded.split = work.split
                 self._cache.append(encoded, self._records(work, job, encoded))
             else:
-                sizes = [len(record) for _, record in self._records(work, job, encoded)]
-                encoded.count, encoded.size = len(sizes), sum(sizes)
+                for _, record in self._records(work, job, encoded):
+                    encoded.count, encoded.size = encoded.count + 1, encoded.size + len(record)
+                    encoded.packed += len(self._cache.pack(record)) if self._cache.pack else 0
         except BadInput as error:
             reason = self._tree.without_copies(str(error)) or "the builder gave no reason"
             return Encoded(id, encoded.files, bad=reason)

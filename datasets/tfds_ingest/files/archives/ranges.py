@@ -4,6 +4,7 @@ They stack to any depth, which is how an archive is read inside another.
 """
 
 import bz2
+import functools
 import io
 import lzma
 import os
@@ -161,13 +162,19 @@ class _ZipLzma:
         return getattr(self._inner, name)
 
 
-def _zstd() -> Any:
+@functools.cache
+def zstd() -> Any:
+    """The module, wherever this Python has it."""
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
+    return zstd
+
+
+def _zstd() -> Any:
     # `zstd --long` makes windows larger than the default allows.
-    return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
+    return zstd().ZstdDecompressor(options={zstd().DecompressionParameter.window_log_max: 31})
 
 
 # ISA-L inflates several times as fast as zlib.
