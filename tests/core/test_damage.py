@@ -95,3 +95,11 @@ def test_tfds_s_own_rewriting_of_the_info_is_no_damage(source, data_dir, monkeyp
     directory = helpers.build(Toy, None, data_dir, download_config=mode).data_path
     assert "Words." in (directory / "dataset_info.json").read_text()
     assert not find_damage(Existing(directory))
+
+
+def test_the_command_that_mends_a_capped_dataset_keeps_its_cap(tmp_path):
+    source, capped = toy.write(tmp_path / "source", FILES), {"max_examples_per_split": 1}
+    built = helpers.build(Toy, source, tmp_path / "data", download_config=capped)
+    next(built.data_path.glob("*-train.*")).unlink()
+    with pytest.raises(IngestError, match=r"(?s)is damaged.*--max_examples_per_split=1"):
+        helpers.build(Toy, source, tmp_path / "data")

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     builder = flags.builder_class(args.builder)(config=config, data_dir=data_dir)
     download = tfds.download.DownloadConfig(manual_dir=args.source)
     spec = builder.build_spec(download, file_format=args.file_format)
-    plan, planned, size = survey(spec, measure=True)
+    plan, planned, size, records = survey(spec, measure=True)
     lines = [*report.summary(planned, limit=20), *report.left_out(planned)]
     if not plan.examples:
         lines[0] += " (inputs, each of which may give several examples)"
@@ -36,16 +36,14 @@ def run(args: argparse.Namespace) -> int:
         counts = collections.Counter(work.label for work in plan.work)
         shown = [f"{name} ({counts[i]:,})" if counts[i] else name for i, name in enumerate(names)]
         lines.insert(1, f"Classes ({len(names):,}): {some_of(shown, 20)}")
-    if size is not None:
+    if plan.work:
         lines.append(estimate.describe(size))
-    elif plan.work:
-        lines.append("Expected size: unknown, since no input was encoded within half a minute.")
     terminal.show([*terminal.section("Found", planned["stats"]), *plan.preview, *lines])
     try:
         if refusal := report.refusal(planned, limit=0):
             raise IngestError(refusal)
         if size and not args.ignore_space:
-            estimate.require_space(os.fspath(spec.data_dir), size, 0, config)
+            estimate.require_space(spec, size, records)
     except IngestError as error:
         raise IngestError(f"A build would fail. {error}") from None
     terminal.show(["Nothing was written. A build also finds inputs that fail to encode."])

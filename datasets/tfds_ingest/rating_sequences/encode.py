@@ -75,8 +75,7 @@ def _records(features: dict[str, tuple[bytes, _Pieces]], count: int) -> list[byt
     for name in serializer.stored_order(tuple(features)):
         kind, values = features[name]
         # What goes before a value depends only on its size, and sizes are few.
-        is_used = np.bincount(values.sizes) > 0
-        distinct, which = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[values.sizes]
+        distinct, which = _distinct(values.sizes)
         heads = [serializer.feature_head(name, kind, size) for size in distinct.tolist()]
         table = _Pieces(np.frombuffer(b"".join(heads), np.uint8), np.array([*map(len, heads)]))
         columns += [_as_arrow(table).take(_as_indices(which)), _as_arrow(values)]
@@ -88,6 +87,14 @@ def _records(features: dict[str, tuple[bytes, _Pieces]], count: int) -> list[byt
     # Slicing is several times quicker than `to_pylist`.
     joined, ends = data.to_pybytes(), np.frombuffer(offsets, np.int64, count + 1).tolist()
     return [joined[start:end] for start, end in itertools.pairwise(ends)]
+
+
+def _distinct(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct sizes, and the place of each among them. Counting is quicker than sorting."""
+    if sizes.max() > 1 << 20:
+        return np.unique(sizes, return_inverse=True)
+    is_used = np.bincount(sizes) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[sizes]
 
 
 def _varints(numbers: np.ndarray) -> _Pieces:

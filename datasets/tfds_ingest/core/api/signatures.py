@@ -26,7 +26,7 @@ class Signer:
     """Signs and compares the files of one tree, reading a large file only once."""
 
     def __init__(self, tree: Tree | str, on_progress: Callable[[], None] = lambda: None) -> None:
-        self.last_read: dict[str, bytes] = {}  # One small file, for whoever wants it next.
+        self.last_read: dict[str, bytes] = {}  # A file that came in one block, for its reader.
         self._tree = Tree(tree) if isinstance(tree, str) else tree
         self._on_progress = on_progress
         self._known: dict[tuple[str, folders.Stat], str | None] = {}

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tfds_ingest.core.api.options import IngestConfig
 from tfds_ingest.core.api.source import Source
+from tfds_ingest.core.build.spec import BuildSpec
 from tfds_ingest.core.progress import in_bytes
 from tfds_ingest.core.store.cache import BUCKETS, Encoded
 from tfds_ingest.core.workers.pool import worker_count
@@ -50,11 +50,12 @@ class Estimate:
         chosen = list(dict.fromkeys(places.astype(int).tolist()))[:_SAMPLE_ITEMS]
         self.sample = [by_weight[place] for place in chosen] if missing else []
         self._sizes: dict[str, int] = {}
+        self._records = 0
         self._started = time.monotonic()
         self.give_up_at = self._started + _PATIENCE_SECONDS
         done = list(done)
-        self._done = sum((packs and encoded.packed) or encoded.size for encoded in done)
-        self.cached = sum(encoded.packed or encoded.size for encoded in done if encoded.segment)
+        self._done = sum(encoded.stored if packs else encoded.size for encoded in done)
+        self.cached = sum(encoded.stored for encoded in done if encoded.segment)
 
     @property
     def sample_first(self) -> list[Item]:
@@ -66,11 +67,17 @@ class Estimate:
 
     def add(self, batch: Sequence[Encoded]) -> bool:
         """Takes in finished items. True once there are enough, or time is up."""
-        self._sizes |= {encoded.id: encoded.packed or encoded.size for encoded in batch}
-        self.cached += sum(encoded.packed or encoded.size for encoded in batch if encoded.segment)
+        self._sizes |= {encoded.id: encoded.stored for encoded in batch}
+        self.cached += sum(encoded.stored for encoded in batch if encoded.segment)
+        self._records += sum(encoded.count for encoded in batch)
         now, count = time.monotonic(), len(self._sizes)
         is_enough = count >= _ENOUGH_ITEMS and now - self._started > _ENOUGH_SECONDS
         return count >= len(self.sample) or is_enough or now > self.give_up_at
+
+    @property
+    def records(self) -> int:
+        """How many are still to come."""
+        return self._records * len(self._missing) // max(len(self._sizes), 1)
 
     @property
     def size(self) -> int | None:
@@ -104,19 +111,22 @@ def wave_bytes(total: int, records: int = 0, *, on_beam: bool = False) -> float:
     return most if on_beam else min(most, max(total / 16, worker_count() << 30))
 
 
-def space_needed(total: int) -> int:
+def space_needed(total: int, records: int, *, on_beam: bool) -> int:
     """The peak of a build's own files. A small dataset has one or two shards a split."""
-    return int(total + min(total, max(wave_bytes(total), 128 << 20) + total / BUCKETS))
+    wave = max(wave_bytes(total, records, on_beam=on_beam), 128 << 20)
+    return int(total + records * _INDEX_BYTES + min(total, wave + total / BUCKETS))
 
 
-def require_space(directory: str, total: int, cached: int, config: IngestConfig) -> None:
+def require_space(spec: BuildSpec, total: int, records: int, cached: int = 0) -> None:
     """Raises if a dataset of this size will not fit, of which `cached` bytes are on disk."""
+    directory, config = os.fspath(spec.data_dir), spec.recipe.config
     if not folders.is_local(directory):
         return
     existing = os.path.abspath(directory)
     while not os.path.exists(existing):
         existing = os.path.dirname(existing)
-    needed, free = space_needed(total) - cached, shutil.disk_usage(existing).free
+    needed = space_needed(total, records, on_beam=spec.on_beam) - cached
+    free = shutil.disk_usage(existing).free
     if needed > free:
         options = ", ".join(f"`{name}`" for name in _SHRINKING_OPTIONS if hasattr(config, name))
         shrink = f" These options shrink it: {options}." if options else ""
@@ -128,5 +138,7 @@ def require_space(directory: str, total: int, cached: int, config: IngestConfig)
         )
 
 
-def describe(size: int) -> str:
+def describe(size: int | None) -> str:
+    if size is None:
+        return "Expected size: unknown, since no input was encoded within half a minute."
     return f"Expected size: about {in_bytes(size)}"

@@ -105,7 +105,10 @@ class Scheduler:
         is_streamed = files and any(files.streams(item.reads) for _, item in estimate.sample)
         items = estimate.sample_first if is_streamed else estimate.sample
         spec = dataclasses.replace(spec, cache_dir="")
-        with contextlib.closing(self._pool.run(spec, items, estimate.give_up_at, files)) as batches:
+        with (
+            contextlib.closing(self._pool),  # Workers that still owe an answer cannot be reused.
+            contextlib.closing(self._pool.run(spec, items, estimate.give_up_at, files)) as batches,
+        ):
             for batch in batches:
                 if estimate.add(batch):
                     break

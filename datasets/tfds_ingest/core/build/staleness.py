@@ -1,6 +1,7 @@
 """Whether a stored dataset is what a build would make now."""
 
 import contextlib
+import dataclasses
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -21,6 +22,8 @@ def require_current(spec: BuildSpec, existing: Existing) -> bool:
         faults = [f"{name} {fault}" for name, fault in existing.damage.items()]
         listed = some_of(faults, 10, "\n  ")
         # Only the options that were given: with none, the update keeps the stored ones.
+        cap = spec.cap or stored.get("max_examples_per_split")
+        spec = dataclasses.replace(spec, download=spec.download.replace(max_examples_per_split=cap))
         command = spec.update_command(str(root or existing.source or ""), {})
         raise IngestError(
             f"The dataset in {existing.directory} is damaged:\n  {listed}\n"

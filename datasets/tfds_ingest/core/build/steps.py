@@ -165,11 +165,11 @@ class Build:
         return self._existing.attachment(name)
 
     def _announce(self, expected: estimate.Estimate) -> None:
-        size = (expected.size or 0) + sum(map(len, self._fields.values()))
+        if (size := expected.size) is not None:
+            size += sum(map(len, self._fields.values()))
         progress.say(estimate.describe(size))
-        if not self._spec.ignore_space:
-            directory, config = os.fspath(self._spec.data_dir), self._spec.recipe.config
-            estimate.require_space(directory, size, expected.cached, config)
+        if size and not self._spec.ignore_space:
+            estimate.require_space(self._spec, size, expected.records, expected.cached)
 
     def _divide(self, outcomes: list[Outcome]) -> None:
         room = dict.fromkeys(self._plan.split_names, self._spec.cap or 1 << 62)

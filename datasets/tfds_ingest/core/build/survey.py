@@ -20,16 +20,18 @@ _MAX_MEASURED = 10_000  # Of more work items, an even spread stands for all.
 
 
 class Survey(NamedTuple):
-    """The plan, a report as if each work item gave one example, and the expected bytes."""
+    """The plan, a report as if each work item gave one example, and what to expect."""
 
     plan: Plan
     report: report.Report
     size: int | None
+    records: int
 
 
 def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
     """With `measure`, a sample is encoded to tell the size."""
-    recipe, size, existing = spec.recipe, None, Existing(spec.dataset_dir)
+    recipe, existing = spec.recipe, Existing(spec.dataset_dir)
+    size, records = None, 0
     with (
         tempfile.TemporaryDirectory(prefix="tfds-ingest-") as scratch,
         contextlib.closing(Scheduler(recipe.config)) as scheduler,
@@ -48,17 +50,22 @@ def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
         if measure and plan.work:
             file_format = spec.file_format or existing.file_format
             encoder = steps.encoder_spec(recipe, source, plan, file_format)
-            size = _measure(encoder, source, plan, scheduler)
+            size, records = _measure(encoder, source, plan, scheduler)
     one_example = Encoded("", count=1)
     outcomes = [(work, one_example) for work in plan.work]
     counts = dict.fromkeys(plan.split_names, 0)
     counts.update(plan.examples or collections.Counter(work.split for work in plan.work))
-    return Survey(plan, report.make(recipe.config.as_json(), source, plan, outcomes, counts), size)
+    planned = report.make(recipe.config.as_json(), source, plan, outcomes, counts)
+    return Survey(plan, planned, size, records)
 
 
-def _measure(spec: WorkerSpec, source: Source, plan: Plan, scheduler: Scheduler) -> int | None:
+def _measure(
+    spec: WorkerSpec, source: Source, plan: Plan, scheduler: Scheduler
+) -> tuple[int | None, int]:
+    """The bytes and the number of all records."""
     some = plan.work[:: len(plan.work) // _MAX_MEASURED + 1]
-    if (size := scheduler.measure(source, spec, some).size) is None:
-        return None
+    expected, scale = scheduler.measure(source, spec, some), len(plan.work) / len(some)
+    if (size := expected.size) is None:
+        return None, 0
     size += sum(map(len, steps.serialize_fields(spec.features, some).values()))
-    return round(size * len(plan.work) / len(some))
+    return round(size * scale), round(expected.records * scale)

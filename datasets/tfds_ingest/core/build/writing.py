@@ -73,7 +73,7 @@ class ShardWriter:
         self.receipts = {path: receipt for path, receipt in found.items() if receipt}
         self._total, self._count = sum(sizes.values()), sum(counts.values())
         encoded = [part.encoded for parts in splits.values() for part in parts]
-        self._saved = sum(own.size - own.packed for own in encoded if own.packed)
+        self._on_disk = max(self._total - sum(own.size - own.stored for own in encoded), 1)
         self._is_packed = any(own.packed for own in encoded)
         for path in self._folder.parent.iterdir():
             if path.name.startswith(_PREFIX) and path != self._folder:
@@ -145,13 +145,10 @@ class ShardWriter:
     def _waves(self, *, on_beam: bool) -> Iterator[list[Shard]]:
         """A remote store has room enough, so Beam writes all its shards in one pipeline."""
         waiting = collections.deque(s for s in self.shards if s.path not in self.receipts)
-        on_disk = max(self._total - self._saved, 1)
-        room = estimate.wave_bytes(on_disk, self._count, on_beam=on_beam) * self._total / on_disk
-        room = (
-            math.inf
-            if on_beam and not self._cache.is_local
-            else max(room + 1, _SMALLEST_WAVE_BYTES)
-        )
+        share = estimate.wave_bytes(self._on_disk, self._count, on_beam=on_beam) / self._on_disk
+        room = max(share * self._total + 1, _SMALLEST_WAVE_BYTES)
+        if on_beam and not self._cache.is_local:
+            room = math.inf
         while waiting:
             wave = [waiting.popleft()]
             while waiting and sum(shard.size for shard in wave) + waiting[0].size <= room:

@@ -72,6 +72,11 @@ class Encoded:
     positions: Sequence[int] = ()
     fields_size: int = 0
 
+    @property
+    def stored(self) -> int:
+        """The bytes that its records take in the cache."""
+        return self.packed or self.size
+
     def to_json(self) -> dict[str, Any]:
         """The fields by name, without those that are empty."""
         values = {name: value for name in self.__slots__ if (value := getattr(self, name))}

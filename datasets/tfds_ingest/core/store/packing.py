@@ -1,4 +1,4 @@
-"""Compresses records for the cache, so that it is no larger than the compressed shards will be."""
+"""Compresses records for the cache, so that it is about as large as the compressed shards."""
 
 from collections.abc import Callable
 

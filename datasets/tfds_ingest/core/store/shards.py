@@ -203,10 +203,10 @@ def _fetch(order: ShardOrder) -> Iterator[list[bytes]]:
     held: dict[int, bytes] = {}
     with contextlib.closing(RangeReader()) as reader:
         for tickets in np.split(order.tickets, cuts):
-            if usual < _TINY_RECORD_BYTES:
+            if usual < _TINY_RECORD_BYTES and len(sizes) == len(files):  # All is in a local cache.
                 paths = {n: files[n] for n in np.unique(tickets["file"]).tolist()}
-                if sum(sizes.get(path, _HELD_BYTES) for path in paths.values()) >= _HELD_BYTES:
-                    paths = {}  # They are too large, remote, or of the old dataset.
+                if sum(sizes[path] for path in paths.values()) > _HELD_BYTES:
+                    paths = {}
                 held = {n: held.get(n) or reader.read(p, 0, sizes[p]) for n, p in paths.items()}
             places = zip(
                 *(tickets[key].tolist() for key in ("file", "offset", "size")), strict=True

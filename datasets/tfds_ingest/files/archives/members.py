@@ -12,7 +12,7 @@ from tfds_ingest.files import folders
 from tfds_ingest.files.archives import ranges
 
 _BLOCK_BYTES = 1 << 20
-_WHOLE_BYTES = 32 << 20  # A zip's member is inflated in one piece, if that takes less memory.
+_WHOLE_BYTES = 32 << 20  # The most memory to spend on inflating a zip's member in one piece.
 
 
 class Archive(NamedTuple):
