@@ -38,19 +38,21 @@ def with_a_bad_input(name, root):
     return source
 
 
-@pytest.fixture(scope="module", params=sorted(BUILDERS))
+@pytest.fixture(scope="module", params=[*sorted(BUILDERS), "video_folder h264"])
 def build(request, tmp_path_factory):
     """Builds one builder's dummy data in a new folder. `build.local` is the plain build."""
-    source = with_a_bad_input(request.param, tmp_path_factory.mktemp("dummy"))
-    options = {"dev_size": 5} if request.param == "svhn_semisupervised" else {}
+    name, _, storage = request.param.partition(" ")
+    source = with_a_bad_input(name, tmp_path_factory.mktemp("dummy"))
+    options = {"dev_size": 5} if name == "svhn_semisupervised" else {}
+    options |= {"storage": storage} if storage else {}
 
     def build(data_dir=None, **arguments):
         data_dir = data_dir or tmp_path_factory.mktemp("data")
-        cls = BUILDERS[request.param]
+        cls = BUILDERS[name]
         return helpers.build(cls, source, data_dir, max_bad_fraction=0.6, **options, **arguments)
 
     build.source, build.local = source, build()
-    assert bool(helpers.report(build.local)["bad"]) == (not options)
+    assert bool(helpers.report(build.local)["bad"]) == (name != "svhn_semisupervised")
     return build
 
 
@@ -120,6 +122,8 @@ def test_data_source_gives_the_values_of_load(build):
         for ours, loaded in zip(source, helpers.read(build.local, split), strict=True):
             assert ours.keys() == loaded.keys()
             for key in ("image", "video") & ours.keys():
+                if isinstance(ours[key], bytes):
+                    continue  # An MP4, which must be equal.
                 assert np.abs(np.array(ours.pop(key), int) - loaded.pop(key)).mean() < 2
             for key, value in ours.items():
                 np.testing.assert_array_equal(value, loaded[key])

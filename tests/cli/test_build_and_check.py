@@ -32,6 +32,26 @@ def test_every_option_is_a_flag_with_its_help(run, name, monkeypatch):
     assert code == 0
 
 
+def test_help_is_grouped_by_topic(run):
+    sections = re.split(r"^(\S.*):\n", run("build", "video_folder", "--help")[1], flags=re.M)
+    topics = {
+        flag: title
+        for title, text in zip(sections[1::2], sections[2::2], strict=True)
+        for flag in re.findall(r"^  (--[\w-]+)", text, re.M)
+    }
+    assert topics["--storage"] == topics["--crf"]
+    assert len({topics[flag] for flag in ("--crf", "--columns", "--update", "--data-dir")}) == 4
+
+
+def test_a_flag_overrides_the_space_check(run, tmp_path, monkeypatch):
+    full = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: full)
+    command = "build", "video_folder", VIDEOS, "--data-dir", tmp_path
+    code, output = run(*command)
+    assert code == 1 and "--ignore-space" in output
+    assert run(*command, "--ignore-space")[0] == 0
+
+
 def test_flags_are_typed(run, tmp_path):
     flags = ["--name", "x", "--top-n", "none", "--no-balance", "--val-ratio=0.5", "--seed", "3"]
     flags.append("--no-archives")

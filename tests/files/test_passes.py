@@ -1,6 +1,7 @@
 """A compressed tar is read in a few passes, and little of it is held at a time."""
 
 import random
+import threading
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from tests.files import packing
 from tests.files.packing import Link, write
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import feed, tree
+from tfds_ingest.files.archives import catalog
 
 SIZE = 40_000
 
@@ -70,6 +72,21 @@ def test_an_item_may_need_members_of_several_archives(tmp_path):
     files = {f"all/{name}": data for name, data in files.items()}
     needs = [tuple(files)[:6], tuple(files)[6:]]
     assert drain(packing.source(tmp_path / "source"), needs, tmp_path / "held", files) == 0
+
+
+def test_archives_are_listed_and_read_side_by_side(tmp_path, monkeypatch):
+    both = threading.Barrier(2, timeout=20)
+
+    def together(function):
+        return lambda *args: (both.wait(), function(*args))[1]
+
+    monkeypatch.setattr(catalog, "list_archive", together(catalog.list_archive))
+    monkeypatch.setattr(feed.Feed, "_extract", together(feed.Feed._extract))
+    files = {"all/a.txt": b"a", "all/b.txt": b"b"}
+    for number, (name, data) in enumerate(files.items()):
+        write(tmp_path / f"source/{number}.tar.gz", {name: data})
+    source = packing.source(tmp_path / "source", threads=2)
+    drain(source, [(name,) for name in files], tmp_path / "held", files)
 
 
 def test_a_plan_that_reads_every_file_takes_few_passes(tmp_path, monkeypatch):

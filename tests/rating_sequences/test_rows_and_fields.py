@@ -186,3 +186,12 @@ def test_the_advice_for_a_date_beside_a_time_of_day_works(tmp_path):
         make_plan(write(tmp_path, rows, header=header))
     [options] = advice(error.value)
     assert [event[1] for event in read_events(tmp_path, **options)[0]] == ["a", "b"]
+
+
+def test_unused_rows_are_counted_by_reason(tmp_path):
+    rows = [("a", item, 5, item) for item in range(4)]
+    rows += [("a", 9, 1, 9), ("a", 0, 5, 10), ("a", 1, 5, 11), ("b", 1, 5, 1), ("c", 1, 5, 1)]
+    plan = make_plan(write(tmp_path, rows), where="user <> 'c'", min_rating=2, dedupe="first")
+    assert list(plan.why_unused.values()) == [1, 1, 2, 1]
+    reasons = zip(["where", "min_rating", "dedupe", "too short"], plan.why_unused, strict=True)
+    assert all(word in reason for word, reason in reasons)

@@ -10,6 +10,7 @@ from tests import helpers
 from tests.reading import ramps
 from tests.video_folder import clips
 from tfds_ingest import ClipDecoder, IngestError
+from tfds_ingest.reading import pictures
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,15 @@ def test_a_clip_is_exact_wherever_it_falls_among_key_frames(stored, length, stri
     )
     assert numbers == [min(numbers[0] + step * stride, 29) for step in range(length)]
     assert numbers[0] == 0 or numbers[0] + (length - 1) * stride <= 29
+
+
+def test_only_the_frames_that_are_needed_are_decoded(stored, storage, monkeypatch):
+    packets, packet_of, as_rgb = [], pictures.packet_of, pictures._as_rgb
+    monkeypatch.setattr(pictures, "packet_of", lambda data: packets.append(1) or packet_of(data))
+    monkeypatch.setattr(pictures, "_as_rgb", lambda *args: packets.append(1) or as_rgb(*args))
+    assert clips.numbers(ClipDecoder(2, mode="uniform").decode_example_np(stored)) == [0, 29]
+    # In H.264, frame 0 is a key frame, and 29 comes from 25, which comes from the key frame 17.
+    assert len(packets) == {"jpeg": 2, "h264": 4}[storage]
 
 
 def test_every_frame_can_be_read_alone(stored):

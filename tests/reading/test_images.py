@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+import simplejpeg
 import tensorflow_datasets as tfds
 from hypothesis import given
 from hypothesis import strategies as st
@@ -143,3 +144,17 @@ def test_a_random_resized_crop_fits_and_keeps_to_its_ranges(height, width, size,
 def test_a_bad_argument_is_refused_by_name(options):
     with pytest.raises(IngestError, match=f"`{next(iter(options))}`"):
         ImageDecoder(**{"size": 8, **options})
+
+
+@pytest.mark.parametrize(("size", "decoded"), [(500, 800), (400, 400), (150, 200), (32, 100)])
+def test_a_large_jpeg_is_decoded_at_the_smallest_scale_that_suffices(monkeypatch, size, decoded):
+    heights, decode = [], simplejpeg.decode_jpeg
+
+    def watched(*args, **options):
+        heights.append(len(pixels := decode(*args, **options)))
+        return pixels
+
+    monkeypatch.setattr(simplejpeg, "decode_jpeg", watched)
+    photo = encoded(np.zeros((800, 1200, 3), np.uint8), subsampling="4:4:4")
+    assert ImageDecoder(size).decode_example_np(photo).shape == (size, size, 3)
+    assert heights == [decoded]

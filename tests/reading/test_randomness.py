@@ -13,7 +13,6 @@ from tfds_ingest import ClipDecoder, IngestError
 @pytest.mark.parametrize(
     "passed_on", [lambda d: d, copy.copy, copy.deepcopy, lambda d: pickle.loads(pickle.dumps(d))]
 )
-@pytest.mark.parametrize("storage", ["h264"])
 def test_clips_differ_by_epoch_and_reach_every_start(open_video, passed_on):
     epoch = open_video("train", passed_on(ClipDecoder(14, 2, "random", seed=3)))
     drawn = {tuple(clips.numbers(epoch())) for _ in range(30)}

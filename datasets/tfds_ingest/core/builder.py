@@ -61,6 +61,8 @@ class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ign
     # Whether an update takes unchanged inputs' records from the old dataset. It stores every key,
     # and relies on VERSION rising whenever `encode` changes.
     _REUSES_RECORDS = False
+    # Whether a plan for a few of the files is quick, and tells how large all of them will be.
+    _FEW_STAND_FOR_ALL = False
 
     @abc.abstractmethod
     def features(self) -> Mapping[str, Any]:
@@ -197,6 +199,7 @@ class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ign
             layouts=tfds.core.utils.dedent(self.MANUAL_DOWNLOAD_INSTRUCTIONS),
             needs_source=self._NEEDS_SOURCE,
             reuses_records=self._REUSES_RECORDS,
+            few_stand_for_all=self._FEW_STAND_FOR_ALL,
             compressible=self.COMPRESSIBLE,
         )
         return BuildSpec(recipe, self.data_dir_root, download, **settings)

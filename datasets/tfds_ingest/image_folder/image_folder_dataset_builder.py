@@ -27,6 +27,7 @@ class ImageFolder(ImageBuilder):
     RELEASE_NOTES = {"1.0.0": "First release."}
     BUILDER_CONFIGS = [ImageFolderConfig(description="Every image, at its own size.")]
     DESCRIPTION = "Upright RGB images from class folders, annotation tables or a flat folder."
+    _FEW_STAND_FOR_ALL = True
 
     @planning.without_collection()
     def plan(self, source: Source) -> Plan:

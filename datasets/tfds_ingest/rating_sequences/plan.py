@@ -214,6 +214,13 @@ def _account(
         ]
     plan.examples = stats["examples"] = {split: counts[split] for split in plan.splits}
     plan.used, plan.unused = counts["used"], log.rows - counts["used"]
+    if not any(file.sequences for file in log.files):  # Otherwise a row is many events.
+        dropped = {"`where` drops it": log.dropped} | {
+            f"the step `{step['step']}` drops it": before["events"] - step["events"]
+            for before, step in itertools.pairwise(stats["steps"])
+        }
+        rest = "its history is too short, or `max_length` or the split leaves it out"
+        plan.why_unused = dropped | {rest: plan.unused - sum(dropped.values())}
     stats["tied_users"] = counts["tied"] if has_times else None
     stats["tie_share"] = counts["tied"] / stats["users"] if has_times else None
     stats["cold_label_share"] = {

@@ -103,6 +103,7 @@ class SvhnSemisupervised(IngestBuilder):
             examples=sizes,
             used=len(used),
             unused=len(source.files.keys() - used),
+            why_unused={"this config does not need it": sorted(source.files.keys() - used)},
             warnings=warnings,
             stats={
                 "files": {

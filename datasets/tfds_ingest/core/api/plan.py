@@ -76,6 +76,7 @@ class Plan:
       unused: The number of good inputs that the plan leaves out.
       ignored: The number of files in `source.files` that turned out to be unrelated.
       why_unused, why_ignored: For the report: the names of those inputs and files, by reason.
+        Inputs that have no names, such as the rows of a log, are given as a count.
       bad: Inputs already known to be unusable.
       warnings: For the report.
       notices: Warnings that cannot wait: they are also shown before anything is encoded.
@@ -96,7 +97,7 @@ class Plan:
     used: int | None = None
     unused: int = 0
     ignored: int = 0
-    why_unused: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    why_unused: Mapping[str, Sequence[str] | int] = dataclasses.field(default_factory=dict)
     why_ignored: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     bad: list[Bad] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)

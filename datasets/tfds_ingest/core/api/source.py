@@ -50,13 +50,15 @@ class Source:
         listings: Mapping[str, str] | None = None,
         listings_dir: str | None = None,
         threads: int = 1,
+        before_long_listing: Callable[[], None] = lambda: None,
+        catalog: Catalog | None = None,
     ) -> None:
         """`root` may also be a file. Listings are saved in `listings_dir` as they are made."""
         self.scratch = scratch
         self._previous = previous
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
-        catalog = Catalog(listings, listings_dir, threads, listing)
+        catalog = catalog or Catalog(listings, listings_dir, threads, listing, before_long_listing)
         folder = None if scratch is None else f"{os.fspath(scratch)}/.extracted"
         rules = scan.Rules(accepts, is_data, archives)
         listed = scan.Scan(self._given, rules, catalog, skip, folder)

@@ -57,12 +57,12 @@ def make(
     return {"options": dict(options), **_printable(report)}
 
 
-def _by_reason(names: Mapping[str, Sequence[str]], total: int) -> list[dict[str, Any]]:
-    entries: list[dict[str, Any]] = [
-        {"reason": reason, "count": len(own), "examples": list(own[:_EXAMPLES])}
-        for reason, own in names.items()
-        if own
-    ]
+def _by_reason(names: Mapping[str, Sequence[str] | int], total: int) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = []
+    for reason, own in names.items():
+        count, examples = (own, []) if isinstance(own, int) else (len(own), list(own[:_EXAMPLES]))
+        if count:
+            entries.append({"reason": reason, "count": count, "examples": examples})
     if (rest := total - sum(entry["count"] for entry in entries)) > 0:
         entries.append({"reason": "left out by the builder", "count": rest, "examples": []})
     return entries

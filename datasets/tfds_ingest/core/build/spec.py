@@ -40,6 +40,7 @@ class Recipe:
     layouts: str
     needs_source: bool
     reuses_records: bool
+    few_stand_for_all: bool
     compressible: bool
 
     def compresses(self, file_format: str | None) -> bool:

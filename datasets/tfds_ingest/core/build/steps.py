@@ -12,20 +12,18 @@ from etils import epath
 
 from tfds_ingest.core import compat, progress
 from tfds_ingest.core.api import signatures
-from tfds_ingest.core.api.features import class_labels, name_classes
-from tfds_ingest.core.api.plan import Plan, Work, printable, storable_names
-from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.build import estimate, report, sources, writing
+from tfds_ingest.core.api.features import class_labels
+from tfds_ingest.core.build import encoder, estimate, report, sampling, sources, writing
 from tfds_ingest.core.build.existing import Existing
 from tfds_ingest.core.build.manifest import Manifest
 from tfds_ingest.core.build.scheduler import Outcome, Scheduler
-from tfds_ingest.core.build.spec import BuildSpec, Recipe
+from tfds_ingest.core.build.spec import BuildSpec
 from tfds_ingest.core.build.workspace import Workspace, link_or_move
-from tfds_ingest.core.store import checksums, serializer
+from tfds_ingest.core.store import checksums
 from tfds_ingest.core.store.cache import Cache, Encoded
 from tfds_ingest.core.store.dataset import REPORT_FILE
 from tfds_ingest.core.store.shards import Part
-from tfds_ingest.core.workers.runner import WorkerSpec, check_example_size
+from tfds_ingest.core.workers.runner import check_example_size
 from tfds_ingest.errors import IngestError
 
 _SHARD_NAME = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"  # TFDS's own.
@@ -83,6 +81,7 @@ class Build:
             self._root,
             None if spec.download.download_mode.force_download else self._existing.manifest,
             listings_dir=self._workspace.listings_dir,
+            before_long_listing=self._require_space_early,
             prober=scheduler.probe,
             downloader=download_quietly,
             scratch=self._workspace.new_scratch(),
@@ -94,9 +93,11 @@ class Build:
         plan.warnings += self._lost_attachments
         for notice in plan.notices:
             progress.say(notice)
-        worker_spec = encoder_spec(recipe, source, plan, self.file_format, self._cache.directory)
+        worker_spec = encoder.worker_spec(
+            recipe, source, plan, self.file_format, self._cache.directory
+        )
         self.features: Any = worker_spec.features
-        self._fields = serialize_fields(self.features, plan.work)
+        self._fields = encoder.serialize_fields(self.features, plan.work)
         scheduler.may_be_freed = writing.has_finished_shards(self._cache)
         outcomes = scheduler.encode(source, worker_spec, plan, spec.cap, self._announce)
         self._divide(outcomes)
@@ -163,6 +164,12 @@ class Build:
         if name in self._existing.damage:
             self._lost_attachments.append(f"The old {name} was damaged, so it was made afresh.")
         return self._existing.attachment(name)
+
+    def _require_space_early(self) -> None:
+        spec = self._spec
+        is_sampled = spec.recipe.few_stand_for_all and not (spec.cap or spec.ignore_space)
+        if is_sampled and self._cache.is_local and not any(self._cache.load()):
+            sampling.require_space_early(spec, self._root, self.file_format, self._scheduler)
 
     def _announce(self, expected: estimate.Estimate) -> None:
         if (size := expected.size) is not None:
@@ -240,42 +247,6 @@ class Build:
             for split, parts in splits.items()
             for part in parts
         ]
-
-
-def encoder_spec(
-    recipe: Recipe, source: Source, plan: Plan, file_format: str | None, cache_dir: str = ""
-) -> WorkerSpec:
-    """What the workers need to encode a plan. Its features have their class names."""
-    features = tfds.features.FeaturesDict({**recipe.features(), **plan.features})
-    name_classes(features, storable_names(plan.classes))
-    return WorkerSpec(
-        recipe.encode,
-        recipe.config,
-        source.location,
-        features,
-        cache_dir,
-        recipe.reuses_records,
-        recipe.compresses(file_format),
-    )
-
-
-def serialize_fields(features: Any, work: Sequence[Work]) -> dict[int, bytes]:
-    """What is added to the records of each item with a label or fields, by the item's `id()`."""
-    serialize = serializer.Serializer(features)
-    by_label: dict[int | None, bytes] = {}
-    fields = {}
-    for item in work:
-        if not item.fields and item.label in by_label:
-            fields[id(item)] = by_label[item.label]
-        elif added := item.added:
-            try:
-                fields[id(item)] = bytes(serializer.body(serialize(added, added.keys())))
-            except Exception as error:
-                error.add_note(f"This happened on the label or fields of {printable(item.name)}.")
-                raise
-            if not item.fields:
-                by_label[item.label] = fields[id(item)]
-    return fields
 
 
 def _code_of(function: Any) -> str:

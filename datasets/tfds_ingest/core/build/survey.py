@@ -8,15 +8,11 @@ from typing import NamedTuple
 from etils import epath
 
 from tfds_ingest.core.api.plan import Plan
-from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.build import report, sources, steps
+from tfds_ingest.core.build import encoder, report, sampling, sources
 from tfds_ingest.core.build.existing import Existing
 from tfds_ingest.core.build.scheduler import Scheduler
 from tfds_ingest.core.build.spec import BuildSpec
 from tfds_ingest.core.store.cache import Encoded
-from tfds_ingest.core.workers.runner import WorkerSpec
-
-_MAX_MEASURED = 10_000  # Of more work items, an even spread stands for all.
 
 
 class Survey(NamedTuple):
@@ -49,23 +45,11 @@ def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
         plan = source.planned_by(recipe.plan)
         if measure and plan.work:
             file_format = spec.file_format or existing.file_format
-            encoder = steps.encoder_spec(recipe, source, plan, file_format)
-            size, records = _measure(encoder, source, plan, scheduler)
+            worker_spec = encoder.worker_spec(recipe, source, plan, file_format)
+            size, records = sampling.measure(worker_spec, source, plan.work, scheduler)
     one_example = Encoded("", count=1)
     outcomes = [(work, one_example) for work in plan.work]
     counts = dict.fromkeys(plan.split_names, 0)
     counts.update(plan.examples or collections.Counter(work.split for work in plan.work))
     planned = report.make(recipe.config.as_json(), source, plan, outcomes, counts)
     return Survey(plan, planned, size, records)
-
-
-def _measure(
-    spec: WorkerSpec, source: Source, plan: Plan, scheduler: Scheduler
-) -> tuple[int | None, int]:
-    """The bytes and the number of all records."""
-    some = plan.work[:: len(plan.work) // _MAX_MEASURED + 1]
-    expected, scale = scheduler.measure(source, spec, some), len(plan.work) / len(some)
-    if (size := expected.size) is None:
-        return None, 0
-    size += sum(map(len, steps.serialize_fields(spec.features, some).values()))
-    return round(size * scale), round(expected.records * scale)

@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator, Mapping
 import xxhash
 
 from tfds_ingest.files import folders
-from tfds_ingest.files.archives.listing import Listing, list_archive
+from tfds_ingest.files.archives.listing import Listing, is_compressed_tar, list_archive, list_head
 from tfds_ingest.files.archives.members import Archive
 
 _FORMAT = 1  # Raise it when a Listing changes, so that remembered ones are made again.
+_LONG_BYTES = 4 << 30  # One core decompresses this in about a quarter of a minute.
+_HEADS, _HEAD_BYTES = 4, 256 << 20
 
 Progress = contextlib.AbstractContextManager[Callable[[int], None]]
 
@@ -37,6 +39,7 @@ class Catalog:
         progress: Callable[[int], Progress] = lambda total: contextlib.nullcontext(
             lambda count: None
         ),
+        before_long_listing: Callable[[], None] = lambda: None,
     ) -> None:
         """`folder` is a local one that outlives a kill. `progress` is given the bytes to read."""
         self.remembered: dict[str, str] = {}
@@ -44,6 +47,7 @@ class Catalog:
         self._folder = folder
         self._threads = threads
         self._progress = progress
+        self._before_long_listing = before_long_listing
         self._reached: dict[str, int] = {}
         self._stop = threading.Event()
 
@@ -55,6 +59,11 @@ class Catalog:
         # A time of 0 comes from a file system that keeps none.
         texts = {name: self._recall(keys[name]) for name, a in archives.items() if a.stat.mtime_ns}
         if missing := {keys[name]: a for name, a in archives.items() if not texts.get(name)}:
+            if (
+                sum(a.stat.size for a in missing.values() if is_compressed_tar(a.path))
+                > _LONG_BYTES
+            ):
+                self._before_long_listing()
             fresh = self._list(missing)
             texts |= {name: fresh[key] for name, key in keys.items() if key in fresh}
         for name, key in keys.items():
@@ -104,3 +113,22 @@ class Catalog:
 
     def _path(self, key: str) -> str:
         return f"{self._folder}/{xxhash.xxh3_128_hexdigest(os.fsencode(key))}.listing"
+
+
+class Heads(Catalog):
+    """Lists only the first files of a few compressed tars, as a sample of them all.
+
+    Attributes:
+      share: Of the bytes of all compressed tars, that which those files take.
+    """
+
+    share = 1.0
+
+    def listings(self, archives: Mapping[str, Archive]) -> Iterator[tuple[str, Listing]]:
+        names = [name for name, archive in archives.items() if is_compressed_tar(archive.path)]
+        total, covered = sum(archives[name].stat.size for name in names), 0
+        for name in names[:: len(names) // _HEADS + 1]:
+            listing, size = list_head(archives[name], _HEAD_BYTES)
+            covered += size
+            self.share = covered / total
+            yield name, listing

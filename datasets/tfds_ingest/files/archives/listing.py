@@ -28,6 +28,10 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith(_EXTENSIONS)
 
 
+def is_compressed_tar(name: str) -> bool:
+    return is_archive(name) and not name.lower().endswith((".zip", ".tar"))
+
+
 def stem(name: str) -> str:
     return next(name[: -len(end)] for end in _EXTENSIONS if name.lower().endswith(end))
 
@@ -60,6 +64,24 @@ def list_archive(
             raise lister.error(problem, ()) from None
 
 
+def list_head(archive: members.Archive, limit: int) -> tuple[Listing, int]:
+    """The files that lie whole in the first `limit` bytes, and how many bytes they take."""
+
+    def on_read(position: int) -> None:
+        if position > limit:
+            raise _FarEnough
+
+    with contextlib.closing(ranges.File(archive.path, on_read)) as file:
+        lister = _Lister(archive, file, None)
+        with contextlib.suppress(_FarEnough, ranges.Damaged, Refused):
+            lister.list(file, archive.stat.size, (), in_stream=False)
+        return lister.so_far
+
+
+class _FarEnough(Exception):
+    """Ends the listing of a head."""
+
+
 class _Lister:
     def __init__(self, archive: members.Archive, file: ranges.File, spare: str | None) -> None:
         self._archive = archive
@@ -67,6 +89,7 @@ class _Lister:
         self._spare_folder = spare
         self._allowance = FREE_BYTES + MAX_EXPANSION * archive.stat.size
         self._count = 0
+        self.so_far = Listing("", {}, {}, []), 0  # And where its last file ends in the archive.
         self._last = ""
 
     def list(
@@ -90,6 +113,8 @@ class _Lister:
                 raise ranges.Damaged(f"it {start}, so it is neither a zip nor a tar")
             for entry in entries:
                 self._add(listing, entry, data, trail, in_stream or bool(listing.codec))
+                if not trail:
+                    self.so_far = listing, self._file.reached
         return listing
 
     def error(self, problem: Exception, trail: tuple[str, ...]) -> IngestError:
