@@ -30,9 +30,23 @@ class Codes:
         self._categories = pl.Categories.random()
         # Polars forgets the numbers once no column has them.
         self._anchor = pl.Series([""]).cast(pl.Categorical(self._categories))
+        # Most ids are small numbers, which an array finds several times faster than a hash table.
+        self._by_number = np.zeros(1 << 24, np.uint32)
 
     def of(self, values: pl.Series) -> pl.Series:
         text = values if values.dtype == pl.String else as_text(values)
+        if not (len(text) and (text[0] or "").isdecimal()):
+            return self._look_up(text)
+        numbers = text.cast(pl.UInt32, strict=False).fill_null(0).to_numpy()
+        is_plain = (text >= "1").fill_null(False).to_numpy()  # Unlike 007 and +7.
+        numbers = numbers * (is_plain & (numbers < len(self._by_number)))
+        codes = self._by_number.take(numbers)
+        if len(new := np.flatnonzero(codes == 0)):
+            codes[new] = self._by_number[numbers[new]] = self._look_up(text.gather(new)).to_numpy()
+            self._by_number[0] = 0
+        return pl.Series(codes)
+
+    def _look_up(self, text: pl.Series) -> pl.Series:
         return text.cast(self._anchor.dtype).to_physical().fill_null(0)
 
     def texts(self) -> pl.Series:
