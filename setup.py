@@ -29,7 +29,6 @@ setup(
         "filelock>=3.15",
         "google-crc32c>=1.6",
         "imageio>=2.36",
-        "isal>=1.7",
         "jinja2>=3.1",
         "numpy>=2",
         "pillow>=11",
@@ -43,6 +42,7 @@ setup(
         "tqdm>=4.66",
         "urllib3>=2.2",
         "xxhash>=3.4",
+        "zlib-ng>=1",
         # The `tfds` command and tfds.testing need these, and TFDS does not declare them.
         "apache-beam>=2.70",
         "dill",

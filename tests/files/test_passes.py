@@ -1,5 +1,6 @@
 """A compressed tar is read in a few passes, and little of it is held at a time."""
 
+import gzip
 import random
 import threading
 import time
@@ -11,6 +12,7 @@ from tests.files.packing import Link, write
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import feed, tree
 from tfds_ingest.files.archives import catalog
+from tfds_ingest.files.archives import gzip as inflating
 
 SIZE = 40_000
 
@@ -87,6 +89,26 @@ def test_archives_are_listed_and_read_side_by_side(tmp_path, monkeypatch):
         write(tmp_path / f"source/{number}.tar.gz", {name: data})
     source = packing.source(tmp_path / "source", threads=2)
     drain(source, [(name,) for name in files], tmp_path / "held", files)
+
+
+@pytest.mark.parametrize("streams", [1, 7])
+@pytest.mark.parametrize("zeros", [0, 20 * SIZE])
+def test_a_listed_tar_gz_is_entered_in_the_middle(tmp_path, monkeypatch, streams, zeros):
+    monkeypatch.setattr(inflating, "_MIN_GAP_BYTES", 10 * SIZE)
+    files = {name: data + bytes(zeros) for name, data in shuffled_files().items()}
+    plain = write(tmp_path / "plain.tar", files).read_bytes()
+    step, path = len(plain) // streams + 1, tmp_path / "a.tar.gz"
+    parts = (plain[start : start + step] for start in range(0, len(plain), step))
+    path.write_bytes(b"".join(gzip.compress(part, 1) for part in parts))
+    source, reads = packing.source(path), packing.Reads(monkeypatch)
+    last = list(files)[-1]
+    assert source.tree.read(last) == files[last]
+    assert reads.passes(path) < 0.3
+    assert len({member.stretch for member in source.tree.members.values()}) > 4
+    drain(source, [(name,) for name in files], tmp_path / "held", files)
+    assert reads.passes(path) < 1.6  # At each mark, one block of this small file is read twice.
+    for name in random.Random(0).sample(list(files), 20):
+        assert source.tree.read(name) == files[name]
 
 
 def test_a_plan_that_reads_every_file_takes_few_passes(tmp_path, monkeypatch):

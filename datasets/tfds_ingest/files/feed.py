@@ -1,8 +1,8 @@
 """Hands out work items as their files become readable, reading each compressed tar once.
 
 A worker reads loose files, and members of a zip or a plain tar, by itself. A compressed tar can
-only be read from its start, so a thread here does that, a little ahead of the workers, and lets go
-of each member when the last item that needs it is done.
+only be read from its start or from a mark, so threads here do that, a little ahead of the workers,
+and let go of each member when the last item that needs it is done.
 """
 
 import collections
@@ -137,7 +137,7 @@ class Feed:
     def _by_stream(self, names: Iterable[str]) -> list[list[str]]:
         streams = collections.defaultdict(list)
         for name in sorted(names):
-            streams[self._member(name).stream].append(name)
+            streams[self._member(name).stretch].append(name)
         return list(streams.values())
 
     def _run(self) -> None:

@@ -7,11 +7,11 @@ SciPy reads the shapes and labels. It can only load a variable whole, which for 
 import dataclasses
 import functools
 import struct
-import zlib
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 import numpy as np
+from zlib_ng import zlib_ng
 
 from tfds_ingest.errors import BadInput
 from tfds_ingest.files import folders
@@ -50,7 +50,7 @@ def read_index(path: str, version: str) -> tuple[Pixels, np.ndarray]:
         start += _TAG_BYTES if compressed else 0
         file.seek(start)
         head = file.read(min(_READ_BYTES, end - start))
-    head = _inflate(zlib.decompressobj(), head, 1024) if compressed else head
+    head = _inflate(zlib_ng.decompressobj(), head, 1024) if compressed else head
     skip = _pixel_offset(head, order, len(digits))
     return Pixels(path, version, len(digits), compressed, start, end, skip), digits
 
@@ -153,7 +153,7 @@ def _marks(pixels: Pixels) -> dict[int, _Mark]:
     A zlib stream cannot be entered in the middle. With these, a worker passes over it only once,
     in whatever order it is given the blocks.
     """
-    return {0: _Mark(pixels.start, zlib.decompressobj())}
+    return {0: _Mark(pixels.start, zlib_ng.decompressobj())}
 
 
 def _inflate_block(file: IO[bytes], pixels: Pixels, block: int, mark: _Mark) -> tuple[bytes, _Mark]:
@@ -176,7 +176,7 @@ def _inflate_block(file: IO[bytes], pixels: Pixels, block: int, mark: _Mark) -> 
 def _inflate(inflater: Any, data: bytes, limit: int) -> bytes:
     try:
         return bytes(inflater.decompress(data, limit))
-    except zlib.error as error:
+    except zlib_ng.error as error:  # type: ignore[misc]
         raise BadInput(f"its images are damaged ({error})") from error
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import xxhash
-from isal.isal_zlib import crc32
+from zlib_ng.zlib_ng import crc32
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files.archives import members, ranges, tar, zip
@@ -103,7 +103,10 @@ class _Lister:
         listing = Listing("" if is_tar else ranges.codec_of(head), {}, {}, [])
         with contextlib.ExitStack() as stack:
             if is_tar or listing.codec:
-                data = ranges.part(data, 0, size, listing.codec)
+                data = ranges.Window(data, 0, size)
+                if listing.codec:
+                    marks = None if trail else self._archive.marks
+                    data = ranges.Decompressed(data, listing.codec, marks, adds=True)
                 entries = tar.entries(data, self._charge)
             elif head.startswith((b"PK", b"MZ")):  # The second unpacks itself when run.
                 data = stack.enter_context(self._copied(data)) if in_stream else data

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
 import xxhash
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
-from tfds_ingest.files.archives import ranges
+from tfds_ingest.files.archives import gzip, ranges
 
 _BLOCK_BYTES = 1 << 20
 _WHOLE_BYTES = 32 << 20  # The most memory to spend on inflating a zip's member in one piece.
@@ -18,6 +18,10 @@ _WHOLE_BYTES = 32 << 20  # The most memory to spend on inflating a zip's member 
 class Archive(NamedTuple):
     path: str
     stat: folders.Stat
+
+    @property
+    def marks(self) -> gzip.Marks:
+        return gzip.marks_of(self, self.stat.size)
 
 
 class Member(NamedTuple):
@@ -57,6 +61,15 @@ class Member(NamedTuple):
         return within.stream or (within if within.codec else None)
 
     @property
+    def stretch(self) -> "tuple[Member | None, int]":
+        """Its stream, and the last place before it at which this process can enter that."""
+        stream = self.stream
+        if stream and stream.codec == "gzip" and isinstance(stream.within, Archive):
+            mark = stream.within.marks.before(self.position[1])
+            return stream, mark.start if mark else 0
+        return stream, 0
+
+    @property
     def position(self) -> tuple[int, ...]:
         """Sorts the members of an archive into the order in which they lie."""
         outer = self.within.position if isinstance(self.within, Member) else ()
@@ -81,7 +94,7 @@ class Reader:
                 if state:
                     state.update(block)
                 elif member.crc is not None:
-                    crc = isal_zlib.crc32(block, crc)
+                    crc = zlib_ng.crc32(block, crc)
                 yield block
             if done < member.size:
                 raise ranges.Damaged("it ends too soon")
@@ -128,6 +141,8 @@ class Reader:
         if isinstance(container, Archive):
             self.close()
             data = self._file = ranges.File(container.path, self._on_read)
+        elif container.codec == "gzip" and isinstance(archive := container.within, Archive):
+            data = ranges.Decompressed(self._enter(archive), container.codec, archive.marks)
         else:
             data = self._contents(container)
         self._opened.append((container, data))

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import IO, Any, Protocol
 
 import deflate
-from isal import igzip_lib
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
+from tfds_ingest.files.archives import gzip
 
 BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
 
@@ -84,18 +84,33 @@ class Window:
 
 
 class Decompressed:
-    """Quick to read forwards. A step back starts again from the first byte."""
+    """Quick to read forwards. A step back starts again from the first byte, or from a mark."""
 
     _block: bytes  # The latest output, which begins at `_start`.
+    _start: int
+    _consumed: int
+    _decompressor: Any
 
-    def __init__(self, packed: Range, codec: str) -> None:
+    def __init__(
+        self, packed: Range, codec: str, marks: gzip.Marks | None = None, *, adds: bool = False
+    ) -> None:
+        """With `adds`, it replaces the marks with its own. Only gzip has any."""
         self._packed = packed
         self._codec = codec
+        self._marks = marks if codec == "gzip" else None
+        self._adds = adds
+        if self._marks and adds:
+            self._marks.clear()
         self._restart()
 
     def read_at(self, offset: int, count: int) -> bytes:
         if offset < self._start:
             self._restart()
+        if self._marks and offset > (end := self._start + len(self._block)):
+            mark = self._marks.before(offset)
+            if mark and mark.start > end:
+                self._start, self._consumed, self._block = mark.start, mark.consumed, b""
+                self._decompressor = mark.inflater.copy()
         parts: list[memoryview] = []
         while True:
             at = offset - self._start
@@ -108,6 +123,8 @@ class Decompressed:
                 parts.append(rest := memoryview(self._block)[at:])
                 offset, count = offset + len(rest), count - len(rest)
             self._start += len(self._block)
+            if self._marks and self._adds:
+                self._marks.offer(self._start, self._consumed, self._decompressor)
             self._block = self._next_block()
             if not self._block:
                 break
@@ -177,10 +194,9 @@ def _zstd() -> Any:
     return zstd().ZstdDecompressor(options={zstd().DecompressionParameter.window_log_max: 31})
 
 
-# ISA-L inflates several times as fast as zlib.
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    "gzip": lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP),
-    "deflate": lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_DEFLATE),
+    "gzip": lambda: gzip.Inflater(gzip.GZIP),
+    "deflate": lambda: gzip.Inflater(gzip.BARE),
     "bzip2": bz2.BZ2Decompressor,
     "xz": lzma.LZMADecompressor,
     "lzma": _ZipLzma,
