@@ -56,7 +56,7 @@ class Feed:
                 self._ready.append(index)
         self._common = self._most_shared()  # Those of them that are still to be extracted.
         self._passes = collections.deque(
-            [*self._by_stream(self._common), *self._by_stream(self._users.keys() - self._common)]
+            [*self._by_stretch(self._common), *self._by_stretch(self._users.keys() - self._common)]
         )
         count = min(workers, len(self._passes))
         self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(count)]
@@ -134,11 +134,11 @@ class Feed:
             common.add(name)
         return common
 
-    def _by_stream(self, names: Iterable[str]) -> list[list[str]]:
-        streams = collections.defaultdict(list)
+    def _by_stretch(self, names: Iterable[str]) -> list[list[str]]:
+        stretches = collections.defaultdict(list)
         for name in sorted(names):
-            streams[self._member(name).stretch].append(name)
-        return list(streams.values())
+            stretches[self._member(name).stretch].append(name)
+        return list(stretches.values())
 
     def _run(self) -> None:
         try:

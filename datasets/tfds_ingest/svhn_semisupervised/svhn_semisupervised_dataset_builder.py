@@ -98,12 +98,13 @@ class SvhnSemisupervised(IngestBuilder):
                 work += list_work(file, numbers, split)
                 sizes[split] += len(numbers)
         used = {file.name for file in found.values()} | ({ids_file} if ids_file else set())
+        unused = sorted(source.files.keys() - used)
         return Plan(
             work=work,
             examples=sizes,
             used=len(used),
-            unused=len(source.files.keys() - used),
-            why_unused={"this config does not need it": sorted(source.files.keys() - used)},
+            unused=len(unused),
+            why_unused={"this config does not need it": unused},
             warnings=warnings,
             stats={
                 "files": {

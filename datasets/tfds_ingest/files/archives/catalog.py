@@ -59,10 +59,8 @@ class Catalog:
         # A time of 0 comes from a file system that keeps none.
         texts = {name: self._recall(keys[name]) for name, a in archives.items() if a.stat.mtime_ns}
         if missing := {keys[name]: a for name, a in archives.items() if not texts.get(name)}:
-            if (
-                sum(a.stat.size for a in missing.values() if is_compressed_tar(a.path))
-                > _LONG_BYTES
-            ):
+            streamed = sum(a.stat.size for a in missing.values() if is_compressed_tar(a.path))
+            if streamed > _LONG_BYTES:
                 self._before_long_listing()
             fresh = self._list(missing)
             texts |= {name: fresh[key] for name, key in keys.items() if key in fresh}

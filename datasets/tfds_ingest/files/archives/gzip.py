@@ -19,10 +19,9 @@ _MIN_GAP_BYTES = 16 << 20
 class Inflater:
     """zlib-ng's copyable inflater, with the interface of Python's other decompressors."""
 
-    def __init__(self, kind: int, state: Any = None) -> None:
+    def __init__(self, state: Any) -> None:
         self.needs_input = True
-        self._kind = kind
-        self._state: Any = state or zlib_ng.decompressobj(kind)
+        self._state = state
 
     def decompress(self, data: bytes, limit: int) -> bytes:
         block: bytes = self._state.decompress(data or self._state.unconsumed_tail, limit)
@@ -31,10 +30,14 @@ class Inflater:
 
     def copy(self) -> "Inflater":
         """Only while it needs input."""
-        return Inflater(self._kind, self._state.copy())
+        return Inflater(self._state.copy())
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._state, name)
+
+
+def new_inflater(kind: int) -> Inflater:
+    return Inflater(zlib_ng.decompressobj(kind))
 
 
 class Mark(NamedTuple):

@@ -195,8 +195,8 @@ def _zstd() -> Any:
 
 
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    "gzip": lambda: gzip.Inflater(gzip.GZIP),
-    "deflate": lambda: gzip.Inflater(gzip.BARE),
+    "gzip": lambda: gzip.new_inflater(gzip.GZIP),
+    "deflate": lambda: gzip.new_inflater(gzip.BARE),
     "bzip2": bz2.BZ2Decompressor,
     "xz": lzma.LZMADecompressor,
     "lzma": _ZipLzma,
