@@ -28,7 +28,7 @@ def stop_at_the_gate(source, data_dir, signal_number):
         lambda: "SLOW" in "".join(p.read_text("latin-1") for p in data_dir.rglob("*.records"))
     )
     toy.wait_until(
-        lambda: sum(p.read_text().count('"rows"') for p in data_dir.rglob("*.index")) == 3
+        lambda: sum(p.read_bytes().count(b'"rows"') for p in data_dir.rglob("*.index")) == 3
     )
     descendants = psutil.Process(process.pid).children(recursive=True)
     assert len(descendants) == 2  # The worker, and a process that its encode started.

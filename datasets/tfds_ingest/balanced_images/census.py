@@ -6,7 +6,7 @@ looked at. Files are examined in a seeded order until the bounds settle the ques
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
@@ -51,27 +51,35 @@ class Census:
     """Examines files on demand, and remembers what each turned out to be.
 
     Attributes:
-      usable: Valid images that stand for all files with their content.
+      usable: Valid images that stand for all files with their content, each with what its check
+        found, or None if it is encoded already.
       bad: Files that are not valid images, with the reason.
       copies: Files left out in favour of an identical one of the same class, with that one.
       conflicts: Files left out because an identical one has another class, with that one.
     """
 
-    def __init__(self, source: Source, places: Mapping[str, Row]) -> None:
-        self.usable: dict[str, Checked] = {}
+    def __init__(
+        self,
+        source: Source,
+        places: Mapping[str, Row],
+        encoded: Mapping[str, str | None] | None = None,
+    ) -> None:
+        """`encoded` has files that need no check, each with why it is bad, or None."""
+        self.usable: dict[str, Checked | None] = {}
         self.bad: dict[str, str] = {}
         self.copies: dict[str, str] = {}
         self.conflicts: dict[str, str] = {}
         self._source = source
         self._places = places
-        self._checked: dict[str, Checked] = {}
+        self._encoded = encoded or {}
+        self._checked: dict[str, Checked | None] = {}
         self._uncompared: dict[int, list[str]] = collections.defaultdict(list)
         for name in places:
             self._uncompared[source.files[name].size].append(name)
 
     @property
     def decoded(self) -> int:
-        return len(self._checked) + len(self.bad)
+        return len({*self._checked, *self.bad, *self._encoded})
 
     def rules_out(self, name: str) -> bool:
         return name in self.bad or name in self.copies or name in self.conflicts
@@ -109,8 +117,13 @@ class Census:
             pool.usable += [name for name in batch if name in self.usable]
         return bool(batches)
 
-    def check(self, names: list[str]) -> dict[str, Checked]:
+    def check(self, names: list[str]) -> dict[str, Checked | None]:
         """The valid images among these, each decoded once at most."""
+        for name in self._encoded.keys() & names:
+            if reason := self._encoded[name]:
+                self.bad[name] = reason
+            else:
+                self._checked[name] = None
         new = sorted({n for n in names if n not in self._checked and n not in self.bad})
         results = self._source.probe(check_image, new) if new else []
         for name, result in zip(new, results, strict=True):
@@ -129,16 +142,19 @@ class Census:
         """Compares all files of these sizes. Those not yet examined are read, but not decoded."""
         peers = [self._uncompared.pop(size, []) for size in sizes]
         names = sorted(n for same in peers if len(same) > 1 for n in same if n not in self.bad)
-        unread = [name for name in names if name not in self._checked]
-        results = self._source.probe(read_image, unread) if unread else []
-        unreadable = {n for n, r in zip(unread, results, strict=True) if isinstance(r, BadInput)}
         by_content = collections.defaultdict(list)
-        for name in names:
-            if name not in unreadable:
-                by_content[self._source.digest(name)].append(name)
+        for name, content in self._contents(names).items():
+            by_content[content].append(name)
         for identical in by_content.values():
             if len(identical) > 1:
                 self._settle(identical)
+
+    def _contents(self, names: list[str]) -> Mapping[str, Hashable]:
+        """For each file that can be read, a value that only identical ones share."""
+        unread = [name for name in names if not self._source.has_digest(name)]
+        results = self._source.probe(read_image, unread) if unread else []
+        unreadable = {n for n, r in zip(unread, results, strict=True) if isinstance(r, BadInput)}
+        return {name: self._source.digest(name) for name in names if name not in unreadable}
 
     def _settle(self, identical: list[str]) -> None:
         places = self._places
@@ -148,3 +164,26 @@ class Census:
             self.conflicts |= dict.fromkeys(identical, rivals[0]) | dict.fromkeys(rivals, first)
         else:
             self.copies |= {name: first for name in identical if name != first}
+
+
+class Forecast(Census):
+    """The census as it will be if every image is valid. It decodes none."""
+
+    def check(self, names: list[str]) -> dict[str, Checked | None]:
+        self._checked |= dict.fromkeys(names)
+        return dict.fromkeys(names)
+
+    def _contents(self, names: list[str]) -> Mapping[str, Hashable]:
+        """A guess can go by an archive's checksums, which spares decompressing its members."""
+        source, listed = self._source, {}
+        for name in names:
+            if (checksum := source.tree.listed_checksum(name)) is not None:
+                listed[name] = source.files[name].size, checksum
+        return {**listed, **super()._contents([name for name in names if name not in listed])}
+
+
+class Headcount(Forecast):
+    """The census as it will be if every image is valid and distinct. It reads none."""
+
+    def _find_identical(self, sizes: set[int]) -> None:
+        pass

@@ -21,6 +21,10 @@ class Signature(NamedTuple):
     mtime_ns: int
     digest: str | None
 
+    @property
+    def is_read(self) -> bool:
+        return self.digest not in (None, _UNREADABLE)
+
 
 class Signer:
     """Signs and compares the files of one tree, reading a large file only once."""

@@ -4,7 +4,7 @@ import collections
 import functools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from etils import epath
 
@@ -21,6 +21,23 @@ Prober = Callable[["Source", Probe, Sequence[str]], list[Any]]
 Downloader = Callable[[dict[str, str]], dict[str, epath.Path]]
 
 
+class Foresight(Protocol):
+    """What a build does for one of our own plans, if that takes long to make."""
+
+    def require_at_least(self, size: int, what: str) -> None:
+        """Raises IngestError unless this many bytes are free. `what` says what will take them."""
+
+    def require_space_for(self, source: "Source", guess: Callable[[], Plan | None]) -> None:
+        """Raises IngestError if a sample of a likely plan shows that it will not fit."""
+
+    def encode(self, source: "Source", guess: Plan) -> dict[str, str | None]:
+        """Encodes a likely plan, and gives the name of each item with why it is bad, or None.
+
+        The final plan reuses the records. Those that it leaves out, or puts in another split,
+        take room until the shards are written.
+        """
+
+
 class Source:
     """The user's files. Those in archives are listed as if the archives had been unpacked.
 
@@ -30,6 +47,7 @@ class Source:
         `root`, sorted. Junk is left out. A broken link has size -1.
       scratch: An empty folder for files that the plan hands to `encode`. It lies in the data
         directory, so every worker reaches it, and is removed once all is encoded.
+      foresight: None unless the whole dataset is being built.
       warnings: For the report: archives that were not opened, and the like.
       listings: What the archives hold, as a JSON value. A later Source that is given it does not
         read an unchanged archive.
@@ -52,9 +70,11 @@ class Source:
         threads: int = 1,
         before_long_listing: Callable[[], None] = lambda: None,
         catalog: Catalog | None = None,
+        foresight: Foresight | None = None,
     ) -> None:
         """`root` may also be a file. Listings are saved in `listings_dir` as they are made."""
         self.scratch = scratch
+        self.foresight = foresight
         self._previous = previous
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
@@ -115,6 +135,10 @@ class Source:
     def digest(self, name: str) -> str:
         """A digest of the contents of a file that was read or probed."""
         return self._signed[name].digest or ""
+
+    def has_digest(self, name: str) -> bool:
+        """Whether a file was read or probed, and could be read."""
+        return name in self._signed and self._signed[name].is_read
 
     def download(self, urls: dict[str, str]) -> dict[str, epath.Path]:
         """Fetches and verifies files with TFDS's download manager."""

@@ -1,6 +1,7 @@
 """The size that a dataset will have, from a sample of its work items, and whether that will fit."""
 
 import collections
+import math
 import os
 import shutil
 import time
@@ -21,7 +22,7 @@ _SAMPLE_ITEMS = 128
 _ENOUGH_ITEMS, _ENOUGH_SECONDS = 16, 3
 _PATIENCE_SECONDS = 30
 _LARGE_BYTES = 1e9
-_INDEX_BYTES = 56  # What the cache holds for each record beside it: its place and its key.
+_INDEX_BYTES = 44  # What the cache holds for each record beside it: its place and its key.
 _SHRINKING_OPTIONS = ("storage", "crf", "short_side", "fps", "max_frames", "max_length", "window")
 
 
@@ -97,44 +98,53 @@ class Estimate:
         )
 
 
-def wave_bytes(total: int, records: int = 0, *, on_beam: bool = False) -> float:
+def wave_bytes(total: int, spare: int, *, on_beam: bool = False) -> float:
     """How much to write at once, before the cache that it came from is freed.
 
     It keeps the workers busy, but a dataset of 1 GB or more must stay within 1.3 times its size,
-    with a bucket and the cache's index. A smaller one has so few shards that it needs more room.
+    with a bucket and the `spare` bytes that the cache holds beside the records. A smaller one has
+    so few shards that it needs more room.
     """
     if total < _LARGE_BYTES:
         most = min(total * 0.4, 0.26 * _LARGE_BYTES)
     else:
-        most = max(total * 0.265 - records * _INDEX_BYTES, total / 16)
+        most = max(total * 0.265 - spare, total / 16)
     # Each wave on Beam is a pipeline, which is slow to start.
     return most if on_beam else min(most, max(total / 16, worker_count() << 30))
 
 
 def space_needed(total: int, records: int, *, on_beam: bool) -> int:
     """The peak of a build's own files. A small dataset has one or two shards a split."""
-    wave = max(wave_bytes(total, records, on_beam=on_beam), 128 << 20)
-    return int(total + records * _INDEX_BYTES + min(total, wave + total / BUCKETS))
+    index = records * _INDEX_BYTES
+    wave = max(wave_bytes(total, index, on_beam=on_beam), 128 << 20)
+    return int(total + index + min(total, wave + total / BUCKETS))
+
+
+def free_space(spec: BuildSpec) -> float:
+    """The bytes that are free for the data directory. A remote one has no limit."""
+    if not folders.is_local(spec.data_dir):
+        return math.inf
+    existing = os.path.abspath(spec.data_dir)
+    while not os.path.exists(existing):
+        existing = os.path.dirname(existing)
+    return shutil.disk_usage(existing).free
 
 
 def require_space(spec: BuildSpec, total: int, records: int, cached: int = 0) -> None:
     """Raises if a dataset of this size will not fit, of which `cached` bytes are on disk."""
-    directory, config = os.fspath(spec.data_dir), spec.recipe.config
-    if not folders.is_local(directory):
-        return
-    existing = os.path.abspath(directory)
-    while not os.path.exists(existing):
-        existing = os.path.dirname(existing)
     needed = space_needed(total, records, on_beam=spec.on_beam) - cached
-    free = shutil.disk_usage(existing).free
-    if needed > free:
+    require_room(spec, needed, f"The dataset will take about {in_bytes(total)}")
+
+
+def require_room(spec: BuildSpec, needed: int, reason: str) -> None:
+    if needed > (free := free_space(spec)):
+        config = spec.recipe.config
         options = ", ".join(f"`{name}`" for name in _SHRINKING_OPTIONS if hasattr(config, name))
         shrink = f" These options shrink it: {options}." if options else ""
         raise IngestError(
-            f"The dataset will take about {in_bytes(total)}, so the build needs {in_bytes(needed)} "
-            f"more in {directory}, where {in_bytes(free)} is free. Make room, or choose another "
-            f"data directory.{shrink} If the estimate is wrong, add --ignore-space "
-            "(or set TFDS_INGEST_IGNORE_SPACE=1)."
+            f"{reason}, so the build needs {in_bytes(needed)} more in {spec.data_dir}, where "
+            f"{in_bytes(free)} is free. Make room, or choose another data directory.{shrink} "
+            "If the estimate is wrong, add --ignore-space (or set TFDS_INGEST_IGNORE_SPACE=1)."
         )
 
 

@@ -52,6 +52,7 @@ class Scheduler:
         self._earlier: dict[str, list[Encoded]] = {}
         self._rounds = collections.Counter[str]()
         self._probed_ahead: dict[str, Encoded] = {}
+        self._own_segments: set[str] = set()  # What this build wrote needs no check.
         self._remember([*stored, *(cache.load() if cache else ())])
 
     def probe(self, source: Source, function: Probe, names: Sequence[str]) -> list[Any]:
@@ -156,7 +157,8 @@ class Scheduler:
         missing = [(id, item) for id, item in items.items() if id not in done]
         if files := source.tree.parcel():  # A disk, or a remote store, reads ahead.
             missing.sort(key=lambda item: files.place(item[1].reads))
-        self.reused += 0 if is_probe else len(done)
+        if not is_probe:
+            self.reused += sum(own.segment not in self._own_segments for own in done.values())
         estimate = None
         if on_estimate and on_beam and missing:  # A pipeline tells nothing until it has ended.
             on_estimate(self.measure(source, spec, [item for _, item in missing], done.values()))
@@ -176,6 +178,7 @@ class Scheduler:
                 if self._cache and not on_beam:
                     self._cache.save(batch)
                 self._remember(batch)
+                self._own_segments.update(encoded.segment for encoded in batch if encoded.segment)
                 for encoded in batch:
                     done[encoded.id] = encoded
                     on_encoded(items[encoded.id])
@@ -230,7 +233,9 @@ class Scheduler:
             stats = [source.stat(name) for name in work.reads]
             may_be_freed = self.may_be_freed and encoded.split == work.split
             if all(map(source.signer.matches, work.reads, stats, encoded.files)) and (
-                not self._cache or self._cache.is_whole(encoded, may_be_freed=may_be_freed)
+                not self._cache
+                or encoded.segment in self._own_segments
+                or self._cache.is_whole(encoded, may_be_freed=may_be_freed)
             ):
                 encoded.files = [
                     seen._replace(mtime_ns=now.mtime_ns)

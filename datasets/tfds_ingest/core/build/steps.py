@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -13,8 +14,9 @@ from etils import epath
 from tfds_ingest.core import compat, progress
 from tfds_ingest.core.api import signatures
 from tfds_ingest.core.api.features import class_labels
-from tfds_ingest.core.build import encoder, estimate, report, sampling, sources, writing
+from tfds_ingest.core.build import encoder, report, sources, writing
 from tfds_ingest.core.build.existing import Existing
+from tfds_ingest.core.build.foresight import Foresight
 from tfds_ingest.core.build.manifest import Manifest
 from tfds_ingest.core.build.scheduler import Outcome, Scheduler
 from tfds_ingest.core.build.spec import BuildSpec
@@ -76,12 +78,15 @@ class Build:
             with compat.stock_bars(shown=progress.is_watched()):
                 return download(urls)
 
+        foresight = Foresight(spec, self._root, self.file_format, self._cache, scheduler)
+        scheduler.may_be_freed = writing.has_finished_shards(self._cache)
         self._source = source = sources.open_source(
             spec,
             self._root,
             None if spec.download.download_mode.force_download else self._existing.manifest,
             listings_dir=self._workspace.listings_dir,
-            before_long_listing=self._require_space_early,
+            before_long_listing=foresight.before_long_listing,
+            foresight=None if spec.cap else foresight,
             prober=scheduler.probe,
             downloader=download_quietly,
             scratch=self._workspace.new_scratch(),
@@ -98,8 +103,8 @@ class Build:
         )
         self.features: Any = worker_spec.features
         self._fields = encoder.serialize_fields(self.features, plan.work)
-        scheduler.may_be_freed = writing.has_finished_shards(self._cache)
-        outcomes = scheduler.encode(source, worker_spec, plan, spec.cap, self._announce)
+        announce = functools.partial(foresight.announce, more=sum(map(len, self._fields.values())))
+        outcomes = scheduler.encode(source, worker_spec, plan, spec.cap, announce)
         self._divide(outcomes)
         if scheduler.may_be_freed and self._writer.lacks_records(self._existing.shards):
             scheduler.may_be_freed = False
@@ -164,19 +169,6 @@ class Build:
         if name in self._existing.damage:
             self._lost_attachments.append(f"The old {name} was damaged, so it was made afresh.")
         return self._existing.attachment(name)
-
-    def _require_space_early(self) -> None:
-        spec = self._spec
-        is_sampled = spec.recipe.few_stand_for_all and not (spec.cap or spec.ignore_space)
-        if is_sampled and self._cache.is_local and not any(self._cache.load()):
-            sampling.require_space_early(spec, self._root, self.file_format, self._scheduler)
-
-    def _announce(self, expected: estimate.Estimate) -> None:
-        if (size := expected.size) is not None:
-            size += sum(map(len, self._fields.values()))
-        progress.say(estimate.describe(size))
-        if size and not self._spec.ignore_space:
-            estimate.require_space(self._spec, size, expected.records, expected.cached)
 
     def _divide(self, outcomes: list[Outcome]) -> None:
         room = dict.fromkeys(self._plan.split_names, self._spec.cap or 1 << 62)

@@ -145,7 +145,8 @@ class ShardWriter:
     def _waves(self, *, on_beam: bool) -> Iterator[list[Shard]]:
         """A remote store has room enough, so Beam writes all its shards in one pipeline."""
         waiting = collections.deque(s for s in self.shards if s.path not in self.receipts)
-        share = estimate.wave_bytes(self._on_disk, self._count, on_beam=on_beam) / self._on_disk
+        spare = max(self._cache.size() - self._on_disk, 0)
+        share = estimate.wave_bytes(self._on_disk, spare, on_beam=on_beam) / self._on_disk
         room = max(share * self._total + 1, _SMALLEST_WAVE_BYTES)
         if on_beam and not self._cache.is_local:
             room = math.inf

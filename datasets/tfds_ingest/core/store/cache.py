@@ -5,10 +5,10 @@ record to one of 32 bucket files by that hash, and a bucket is deleted as soon a
 need it are written. For each batch of work items an `.index` file says where the records lie.
 """
 
-import base64
 import dataclasses
 import functools
 import hashlib
+import io
 import json
 import os
 import struct
@@ -78,18 +78,18 @@ class Encoded:
         return self.packed or self.size
 
     def to_json(self) -> dict[str, Any]:
-        """The fields by name, without those that are empty."""
+        """The fields by name, without those that are empty, and with only the size of `rows`."""
         values = {name: value for name in self.__slots__ if (value := getattr(self, name))}
         values |= {"files": [signature._asdict() for signature in self.files], "note": self.note}
         if self.rows:
-            values["rows"] = base64.b64encode(self.rows).decode()
+            values["rows"] = len(self.rows)
         return values
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> Self:
+    def from_json(cls, values: dict[str, Any], rows: IO[bytes] | None = None) -> Self:
         encoded = cls(**values)
         encoded.files = [Signature(**signature) for signature in values["files"]]
-        encoded.rows = base64.b64decode(values.get("rows", ""))
+        encoded.rows = rows.read(values.get("rows", 0)) if rows else b""
         return encoded
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
@@ -205,18 +205,26 @@ class Cache:
             if parts[-1] == "records" and parts[0] == split and int(parts[1]) < buckets:
                 path.unlink()
 
+    def size(self) -> int:
+        """The bytes of its own files, if it is local."""
+        entries = list(os.scandir(self.directory)) if self.is_local else []
+        return sum(entry.stat().st_size for entry in entries if entry.is_file())
+
     def save(self, batch: Sequence[Encoded], prefix: str = "") -> None:
-        data = json.dumps([encoded.to_json() for encoded in batch]).encode()
+        """An index has a line with the checksum of the rest, a line of JSON, and all the rows."""
+        head = json.dumps([encoded.to_json() for encoded in batch]).encode()
+        data = b"".join([head, b"\n", *(encoded.rows for encoded in batch)])
         with folders.open_file(f"{self.directory}/{prefix}{uuid.uuid4().hex}.index", "wb") as file:
-            file.write(xxhash.xxh3_64_hexdigest(data).encode() + b"\n" + data)
+            file.write(xxhash.xxh3_128_hexdigest(data).encode() + b"\n" + data)
 
     def load(self, prefix: str = "") -> Iterator[Encoded]:
         """What was saved, from each index that has its checksum. Records are not checked."""
         for path in epath.Path(self.directory).iterdir():
             if path.name.startswith(prefix) and path.suffix == ".index":
                 checksum, _, data = path.read_bytes().partition(b"\n")
-                if checksum == xxhash.xxh3_64_hexdigest(data).encode():
-                    yield from map(Encoded.from_json, json.loads(data))
+                if checksum == xxhash.xxh3_128_hexdigest(data).encode():
+                    file = io.BytesIO(data)
+                    yield from (Encoded.from_json(own, file) for own in json.loads(file.readline()))
 
     def close(self) -> None:
         self._reader.close()
