@@ -80,9 +80,7 @@ def _plain_type(kind: Any) -> Any:
         return pa.string()
     if pa.types.is_struct(kind):
         return pa.struct([(field.name, _plain_type(field.type)) for field in kind])
-    if isinstance(
-        kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    ) and not pa.types.is_map(kind):
+    if type(kind) in (pa.ListType, pa.LargeListType, pa.FixedSizeListType):  # A map is a subclass.
         return pa.large_list(_plain_type(kind.value_type))
     return kind
 

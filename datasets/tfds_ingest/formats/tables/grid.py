@@ -14,7 +14,6 @@ Header = bool | Callable[[list[str]], bool] | None
 
 NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?")
 _NUMBER_OR_DATE = re.compile(rf"{NUMBER.pattern}|\d+[-/.]\d+[-/.]\d+([ T].*)?")
-COMMENT = r"^(?:# |```)"
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN_ROWS = 50
 
@@ -89,9 +88,15 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
+def mostly(rows: Sequence[list[str]], index: int, shape: re.Pattern[str]) -> bool:
+    """Whether most cells of a column have this shape."""
+    fitting = [row for row in rows if len(row) > index and shape.fullmatch(row[index])]
+    return len(fitting) > 0.7 * len(rows)
+
+
 def holds_values(rows: Sequence[list[str]], index: int) -> bool:
     """Whether a column is mostly numbers or dates."""
-    return sum(len(row) > index and _is_value(row[index]) for row in rows) > 0.7 * len(rows)
+    return mostly(rows, index, _NUMBER_OR_DATE)
 
 
 def _is_value(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """JSON Lines, and a JSON array of objects."""
 
+import collections
 import functools
 import itertools
 import json
@@ -51,10 +52,8 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool) -> Table:
     """Finds the keys, and which of them hold lists."""
     texts = functools.partial(_elements if start.lstrip().startswith("[") else _lines, path)
     lines = (line for frame in texts() for line in frame["text"])
-    votes: dict[
-        str, int
-    ] = {}  # The rows in which a key holds a list, less those with another value.
-    inner: dict[str, dict[str, None]] = {}
+    votes = collections.Counter[str]()  # The rows in which a key holds a list, less the others.
+    inner: dict[str, dict[str, None]] = collections.defaultdict(dict)
     objects = others = 0
     for record in map(_load, itertools.islice(lines, None if all_keys else _SAMPLE_ROWS)):
         if not isinstance(record, dict):
@@ -62,12 +61,10 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool) -> Table:
             continue
         objects += 1
         for key, value in record.items():
-            is_list = isinstance(value, list)
-            votes[key] = votes.get(key, 0) + (1 if is_list else -(value is not None))
-            if is_list:
-                keys = inner.setdefault(key, {})
-                if value and isinstance(value[0], dict):
-                    keys.update(dict.fromkeys(itertools.chain(*filter(_is_object, value))))
+            votes[key] += 1 if isinstance(value, list) else -(value is not None)
+            if isinstance(value, list):
+                events = value if value and isinstance(value[0], dict) else []
+                inner[key] |= dict.fromkeys(k for e in events if isinstance(e, dict) for k in e)
     if not votes or (others > objects and not start.lstrip().startswith('{"')):
         raise NotATable("it is neither JSON Lines nor a JSON array of objects")
     lists = {key: list(keys) for key, keys in inner.items() if votes[key] >= 0}
@@ -76,10 +73,6 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool) -> Table:
     for key, names in lists.items():
         types[key] = pl.List(pl.Struct(dict.fromkeys(names, pl.String)) if names else pl.String)
     return Table(list(votes), functools.partial(_read, texts, types), lists)
-
-
-def _is_object(value: Any) -> bool:
-    return isinstance(value, dict)
 
 
 def _lines(path: epath.PathLike) -> Iterator[pl.DataFrame]:
@@ -131,9 +124,8 @@ def _decode(lines: pl.Series, schema: dict[str, pl.DataType]) -> tuple[pl.Series
     if not has_half and (values := _parse(lines, schema)) is not None:
         return values.with_columns(NO_PROBLEM)["problem"], values
     if len(lines) > _FEW_LINES:
-        first, second = (
-            _decode(half, schema) for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :])
-        )
+        middle = len(lines) // 2
+        first, second = _decode(lines[:middle], schema), _decode(lines[middle:], schema)
         return pl.concat([first[0], second[0]]), pl.concat([first[1], second[1]])
     records, problems = zip(*(_repair(line, schema) for line in lines), strict=True)
     return pl.Series(problems, dtype=pl.String), pl.DataFrame(list(records), schema)
@@ -149,12 +141,10 @@ def _parse(lines: pl.Series, schema: dict[str, pl.DataType]) -> pl.DataFrame | N
 
 def _repair(line: str, schema: dict[str, pl.DataType]) -> tuple[dict[str, Any], str | None]:
     """The values of a line that Polars may refuse, and what is wrong with it, if anything."""
-    record = _load(line)
+    if not isinstance(record := _load(line), dict):
+        problem = text.LINE_TOO_LONG if line == text.TOO_LONG else "the line is not a JSON object"
+        return dict.fromkeys(schema), problem
     try:
-        if not isinstance(record, dict):
-            raise ValueError(
-                text.LINE_TOO_LONG if line == text.TOO_LONG else "the line is not a JSON object"
-            )
         return {key: _value(record.get(key), dtype, key) for key, dtype in schema.items()}, None
     except ValueError as error:
         return dict.fromkeys(schema), str(error)

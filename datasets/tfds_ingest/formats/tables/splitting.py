@@ -9,10 +9,14 @@ import polars as pl
 import pyarrow as pa
 
 from tfds_ingest.formats.tables import grid
+from tfds_ingest.formats.tables.table import NO_PROBLEM
 
 SPACES = " "  # As a delimiter: any run of spaces and tabs.
+_COMMENT = r"^(?:# |```)"
 _DOUBLED = r'"((?:[^"]++|"")*+)"'
 _ESCAPED = r'"((?:[^"\\\n]++|\\.)*+)"'
+# What a column of numbers, dates or file names looks like, and prose does not.
+_SHAPES = (re.compile(r".+\.[A-Za-z]\w{1,3} *$"), re.compile(r" *[+-]?\d[\d.,:/ TZ+-]*$"))
 
 
 class Splitter:
@@ -34,7 +38,7 @@ class Splitter:
             bare = r"(?:[^\n:]++|:(?!:))*+"
         self._cell = re.compile(rf"{pad}(?:{_DOUBLED}|{_ESCAPED}|({bare}))(?:({pad}\n)|{gap})")
         self._unclosed = re.compile(rf'{pad}"(?:[^"]++|"")*+\Z')
-        self._shapes = {i: shape for i in range(width) if (shape := _shape(sample, i))}
+        self._shapes = {i: s for i in range(width) for s in _SHAPES if grid.mostly(sample, i, s)}
 
     def split(self, block: bytes, line: int, goes_on: bool = False) -> tuple[pl.DataFrame, bytes]:
         """The rows' `line`, `is_comment`, `problem` and `cells`, and the text that is left.
@@ -45,9 +49,7 @@ class Splitter:
         texts = pl.Series("text", [content]).str.split("\n").explode()[:-1]
         text = pl.col("text")
         rows = texts.to_frame().with_row_index("line", line)
-        rows = rows.with_columns(
-            is_comment=text.str.contains(grid.COMMENT), problem=pl.lit(None, pl.String)
-        )
+        rows = rows.with_columns(text.str.contains(_COMMENT).alias("is_comment"), NO_PROBLEM)
         if self._delimiter == SPACES:
             text = text.str.strip_chars().str.replace_all(r"[ \t]+", " ")
         rows = rows.with_columns(cells=text.str.split(self._delimiter))
@@ -117,16 +119,6 @@ class Splitter:
             for cells in lines
         ]
         return bool(self._shapes) and first and 2 * sum(others) > len(others)
-
-
-def _shape(sample: Sequence[list[str]], index: int) -> re.Pattern[str] | None:
-    """What a column of numbers, dates or file names looks like, and prose does not."""
-    for shape in (re.compile(r" *[+-]?\d[\d.,:/ TZ+-]*$"), re.compile(r".+\.[A-Za-z]\w{1,3} *$")):
-        if sum(len(row) > index and bool(shape.match(row[index])) for row in sample) > 0.7 * len(
-            sample
-        ):
-            return shape
-    return None
 
 
 def _frame(rows: list[tuple[int, bool, str | None, list[str]]], schema: pl.Schema) -> pl.DataFrame:

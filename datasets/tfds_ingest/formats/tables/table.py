@@ -15,7 +15,7 @@ NO_PROBLEM = pl.lit(None, pl.String).alias("problem")
 
 
 class NotATable(IngestError):
-    """A file is something else than a table. The message says what, without naming the file."""
+    """A file is not the table that is wanted. The message says why, without naming the file."""
 
 
 class Rows(NamedTuple):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.formats.tables import grid
+from tfds_ingest.formats.tables import NotATable, grid
 from tfds_ingest.rating_sequences.log.file import LogFile, open_log
-from tfds_ingest.rating_sequences.log.roles import NotALog, listed
+from tfds_ingest.rating_sequences.log.roles import listed
 from tfds_ingest.rating_sequences.options import ROLES, RatingSequencesConfig, is_side_file
 
 # A file that shows a table whose own log says which of its files and rows still count.
@@ -30,13 +30,12 @@ def find_log(
     if config.files is not None or len(beside) == len(names):
         beside = set()
     files, passed_over = [], {}
-    for name in names:
-        try:
-            with reading(name):
-                if name not in beside:
-                    files.append(open_log(name, source.read(name), config.columns))
-        except NotALog as reason:
-            passed_over[name] = str(reason)
+    for name in (name for name in names if name not in beside):
+        with reading(name):
+            try:
+                files.append(open_log(name, source.read(name), config.columns))
+            except NotATable as reason:
+                passed_over[name] = str(reason)
     if not files:
         passed_over |= dict.fromkeys(sorted(beside), "by its name, it is not the log")
         raise IngestError(
@@ -47,7 +46,7 @@ def find_log(
             "or pick the log with `files`."
         )
     for name in sorted(beside):  # `movies.csv` is part of the log if it is just like `books.csv`.
-        with contextlib.suppress(NotALog, IngestError):
+        with contextlib.suppress(IngestError):
             # An order of columns fits any table, so it must not make one look like the log.
             columns = None if isinstance(config.columns, str) else config.columns
             its, logs = (open_log(n, source.read(n), columns) for n in (name, files[0].name))
@@ -92,14 +91,10 @@ def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:
             kind += "; sequences"
         elif config.files is None and (file.guessed or isinstance(config.columns, str)):
             # Any table can be read by position, so its looks must tell it from an unrelated one.
-            ids = [
-                table.columns.index(c) for r in ROLES[:2] if (c := file.roles[r]) in table.columns
-            ]
+            ids = [i for i, c in enumerate(table.columns) if c in map(file.roles.get, ROLES[:2])]
+            looks = ("numbers" if grid.holds_values(table.head, i) else "text" for i in ids)
             kind += f"; header {listed(table.names)}" if table.has_header else "; no header"
-            kind += f"; {len(table.names)} columns; ids are "
-            kind += " and ".join(
-                "numbers" if grid.holds_values(table.head, i) else "text" for i in ids
-            )
+            kind += f"; {len(table.names)} columns; ids are {' and '.join(looks)}"
         kinds[kind].append(file.name)
     if len(kinds) > 1:
         candidates = [f"{some_of(names, 3)} ({kind})" for kind, names in kinds.items()]

@@ -1,7 +1,7 @@
 """Turns the rows of a log into columns of numbers, and sets aside the rows that are malformed."""
 
-import collections
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,10 +27,8 @@ class RowParser:
     """
 
     def __init__(self, config: RatingSequencesConfig) -> None:
-        self.codes: dict[str, values.Codes] = collections.defaultdict(values.Codes)
-        self.types: dict[str, collections.Counter[str]] = collections.defaultdict(
-            collections.Counter
-        )
+        self.codes: dict[str, values.Codes] = defaultdict(values.Codes)
+        self.types: dict[str, Counter[str]] = defaultdict(Counter)
         self.rows = self.dropped = 0
         self._fields = config.stored_fields
         self._where = None if config.where is None else Where(config.where)
@@ -38,9 +36,7 @@ class RowParser:
     def read(self, file: LogFile) -> Iterator[pl.DataFrame]:
         """Yields events with their `line` and `problem`, and numbers for each role and field."""
         wanted = {r: c for r, c in file.roles.items() if r.rstrip("0123456789") in ROLES}
-        wanted |= {
-            f"field:{field.name}": file.column(field.column, "fields") for field in self._fields
-        }
+        wanted |= {f"field:{f.name}": file.column(f.column, "fields") for f in self._fields}
         if self._where:
             wanted |= {f"where:{name}": file.column(name, "where") for name in self._where.names}
         elif found := [column for column in file.others if _is_event_type(file, column)]:
@@ -71,16 +67,8 @@ class RowParser:
 
         def require(is_bad: pl.Series, role: str, written: pl.Series, what: str) -> None:
             if is_bad.any():
-                text = pl.lit(as_text(written))
-                faults = {values.ROUNDED: values.WAS_ROUNDED}
-                faults[values.AMBIGUOUS_COMMA] = "could have a decimal comma or a thousands one"
-                known = (
-                    pl.when(text.str.contains(p)).then(values.fault(role, text, why))
-                    for p, why in faults.items()
-                )
-                problems.append(
-                    pl.when(is_bad).then(pl.coalesce(*known, values.fault(role, text, what)))
-                )
+                reason = values.fault(role, pl.lit(as_text(written)), what)
+                problems.append(pl.when(is_bad).then(reason))
 
         if "rating" in events.columns:
             parsed["rating"] = values.parse_numbers(events["rating"])
@@ -89,11 +77,8 @@ class RowParser:
         if "timestamp" in events.columns:
             written = events["timestamp"]
             if later and as_text(later[0].head(1000)).str.contains(r"^\d\d?:\d\d").any():
-                written = (
-                    as_text(written).str.replace(r"[ T]00:00:00[.0]*$", "")
-                    + " "
-                    + as_text(later.pop(0))
-                )
+                day = as_text(written).str.replace(r"[ T]00:00:00[.0]*$", "")
+                written = day + " " + as_text(later.pop(0))
             parsed |= times.parse_times(written, self.codes["day"]).to_dict()
             require(parsed["time"].is_null(), "timestamp", written, times.NOT_A_TIME)
         for written in later:  # A whole part and a fraction, as a float would round a 64-bit id.
@@ -113,9 +98,8 @@ class RowParser:
                 require(numbers.is_null() & is_given, field.name, written, "is not a number")
                 parsed[key] = numbers.fill_null(float("nan"))
             else:
-                parsed[key] = (
-                    as_text(written).str.replace(r"\.0+$", "").cast(pl.Int64, strict=False)
-                )
+                digits = as_text(written).str.replace(r"\.0+$", "")
+                parsed[key] = digits.cast(pl.Int64, strict=False)
                 require(parsed[key].is_null(), field.name, written, "is not a whole number")
         return events.select("line", problem=pl.coalesce(problems), **parsed)
 
@@ -123,9 +107,8 @@ class RowParser:
 def _is_event_type(file: LogFile, column: str) -> bool:
     table = file.table
     if table.has_header or column not in table.columns:
-        return bool(_EVENT_TYPE.fullmatch(plain(column))) and (
-            file.sequences or column not in table.lists
-        )
+        is_single = file.sequences or column not in table.lists
+        return is_single and bool(_EVENT_TYPE.fullmatch(plain(column)))
     index = table.columns.index(column)
     words = {row[index] for row in table.head if len(row) > index}
     return 0 < len(words) < 10 and all(re.fullmatch(r"[A-Za-z_-]+", word) for word in words)

@@ -12,14 +12,15 @@ _THOUSANDS = {  # Each mark, and the numbers in which it can only part thousands
     r"\.": r"^[+-]?\d{1,3}((\.\d{3}){2,}|(\.\d{3})+,\d+)$",
     "[ ']": r"^[+-]?\d{1,3}([ ']\d{3})+([.,]\d+)?$",
 }
-AMBIGUOUS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_AMBIGUOUS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 MISSING_MARKS = ["NULL", "null", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "\\N"]
 ROUNDED = r"^ *[0-9](?:[.,][0-9]{1,5})?E\+(?:0[89]|1[0-9]) *$"  # Such as 1.58869E+12.
-WAS_ROUNDED = "was rounded by a spreadsheet: format the column as a number, and save again"
-_ID_FAULTS = {
-    ROUNDED: WAS_ROUNDED,
-    r"[\x00-\x08\n\ufffd]": "holds a line break, a control character or bytes of another encoding",
-    r'^\[([-\d"\[{].*)?\]$|^\{(".*)?\}$': "is a list or an object",
+_DAMAGED = r"[\x00-\x08\n\ufffd]"
+_NESTED = r'^\[([-\d"\[{].*)?\]$|^\{(".*)?\}$'
+_CAUSES = {  # Of a value that is bad in any role.
+    ROUNDED: "was rounded by a spreadsheet: format the column as a number, and save again",
+    _DAMAGED: "holds a line break, a control character or bytes of another encoding",
+    _AMBIGUOUS_COMMA: "could have a decimal comma or a thousands one",
 }
 
 
@@ -64,12 +65,8 @@ def settle_ids(texts: pl.Series, role: str) -> tuple[pl.Series, Lookup]:
     """The distinct good ids in natural order, and the position of each code among them."""
     text = pl.col("text")
     table = as_text(texts).to_frame("text").with_row_index("code")
-    faults = [
-        pl.when(text.str.contains(p)).then(fault(role, text, why)) for p, why in _ID_FAULTS.items()
-    ]
-    missing = pl.when(text.is_null()).then(pl.lit(f"the {role} is missing"))
-    is_bad = table["text"].str.contains("|".join(_ID_FAULTS)).fill_null(True)
-    bad = table.filter(is_bad).select("code", problem=pl.coalesce(missing, *faults))
+    is_bad = table["text"].str.contains(f"{ROUNDED}|{_DAMAGED}|{_NESTED}").fill_null(True)
+    bad = table.filter(is_bad).select("code", problem=fault(role, text, "is a list or an object"))
     problems = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(*bad)
     codes, ids = table.filter(~is_bad)
     if ids.str.contains(r"^[0-9]+\.0$").all():  # As pandas saves a column that once had a gap.
@@ -86,9 +83,10 @@ def settle_ids(texts: pl.Series, role: str) -> tuple[pl.Series, Lookup]:
 
 
 def fault(role: str, written: pl.Expr, what: str) -> pl.Expr:
-    """The reason that a bad row is given."""
+    """The reason that a bad row is given: a known cause, or else `what`."""
     shown = written.str.slice(0, 40).str.replace_all(r"\p{Cc}", "\ufffd")
-    reason = pl.concat_str(pl.lit(f'the {role} "'), shown, pl.lit(f'" {what}'))
+    causes = (pl.when(written.str.contains(p)).then(pl.lit(why)) for p, why in _CAUSES.items())
+    reason = pl.lit(f'the {role} "') + shown + '" ' + pl.coalesce(*causes, pl.lit(what))
     return reason.fill_null(f"the {role} is missing")
 
 
@@ -108,17 +106,12 @@ def plain_numbers(text: pl.Series) -> pl.Series:
     value = pl.first()
     if (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
-    plain = value
-    for mark, pattern in _THOUSANDS.items():
-        plain = (
-            pl.when(value.str.contains(pattern))
-            .then(value.str.replace_all(mark, ""))
-            .otherwise(plain)
-        )
-    plain = pl.when(~value.str.contains(AMBIGUOUS_COMMA)).then(
-        plain.str.replace(",", ".", literal=True)
+    ungrouped = (
+        pl.when(value.str.contains(pattern)).then(value.str.replace_all(mark, ""))
+        for mark, pattern in _THOUSANDS.items()
     )
-    return text.to_frame().select(plain).to_series()
+    plain = pl.coalesce(*ungrouped, pl.when(~value.str.contains(_AMBIGUOUS_COMMA)).then(value))
+    return text.to_frame().select(plain.str.replace(",", ".", literal=True)).to_series()
 
 
 def natural_order(ids: pl.Series) -> pl.Series:
