@@ -11,7 +11,7 @@ from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats.tables import plain
 from tfds_ingest.formats.text import table_stem
 from tfds_ingest.rating_sequences.log.file import LogFile
-from tfds_ingest.rating_sequences.log.roles import listed, rival_names, setting
+from tfds_ingest.rating_sequences.log.roles import Columns, listed, rival_names, setting
 from tfds_ingest.rating_sequences.log.values import MISSING_MARKS
 from tfds_ingest.rating_sequences.options import RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays
@@ -46,29 +46,27 @@ def on_files(files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
         for f in files
         if f.table.unread
     ]
-    if isinstance(config.columns, str):
-        return warnings
-    chosen = config.columns or {}
-    for role, column in file.roles.items():
-        if role not in chosen and (rivals := rival_names(role, file.others)):
-            warnings.append(
-                f"The {role} was read from column {column!r} of {file.name}, not {listed(rivals)}. "
-                "The option `columns` picks another."
-                + (on_clock(file, config) if role == "timestamp" else "")
-            )
-    if "timestamp" not in {*file.roles, *chosen} and file.others and not file.sequences:
-        warning = f"{file.name} has no timestamp column, so events are in file order. "
-        if times := _likely_times(file):
-            warning += f"To order them by time, {setting('columns', chosen | times)}."
-        else:
-            warning += (
-                f"If one of {listed(file.others)} is the time, name it in the option `columns`."
-            )
-        warnings.append(warning)
-    unread = [
-        other for other in file.others if re.search("rat(e|ing)|stars?$|score", other.lower())
+    if not isinstance(config.columns, str):
+        warnings += _on_unread_columns(file, config.columns or {})
+    return warnings
+
+
+def _on_unread_columns(file: LogFile, chosen: dict[str, str]) -> list[str]:
+    warnings = [
+        f"The {role} was read from column {column!r} of {file.name}, not {listed(rivals)}. "
+        "The option `columns` picks another." + on_clock(file, chosen) * (role == "timestamp")
+        for role, column in file.roles.items()
+        if role not in chosen and (rivals := rival_names(role, file.others))
     ]
-    if "rating" not in {*file.roles, *chosen} and unread:
+    settled = {*file.roles, *chosen}
+    if "timestamp" not in settled and file.others and not file.sequences:
+        warnings.append(
+            f"{file.name} has no timestamp column, so events are in file order. If one of "
+            f"{listed(file.others)} is the time, name it in the option `columns`."
+            + on_clock(file, chosen)
+        )
+    unread = [c for c in file.others if re.search("rat(e|ing)|stars?$|score", c.lower())]
+    if "rating" not in settled and unread:
         warnings.append(
             f"{file.name} has no rating column, so ratings are 0. If {listed(unread)} is the "
             "rating, name it in the option `columns`."
@@ -77,39 +75,41 @@ def on_files(files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
 
 
 def _likely_times(file: LogFile) -> dict[str, str]:
-    """For a file with no timestamp: a column named for a date, and then one named for a time."""
-    found = [
-        [c for c in file.others if re.search(p, c.lower())][:1]
-        for p in ("date|day|^dt$", "time(?!zone)|clock")
-    ]
-    times = ",".join(dict.fromkeys(found[0] + found[1]))
-    return {"timestamp": times} if times and "timestamp" not in file.roles else {}
+    """A column named for a date and then one named for a time, unless they are what was read."""
+    own = file.roles.get("timestamp", "")
+    found = (
+        next((c for c in (own, *file.others) if re.search(word, c.lower())), "")
+        for word in ("date|(?<![a-z])day|^dt$", "time(?!zone)|clock")
+    )
+    times = ",".join(dict.fromkeys(filter(None, found)))
+    may_be_partial = plain(own) in ("", "time", "eventtime")
+    return {"timestamp": times} if may_be_partial and times != own else {}
 
 
-def on_clock(file: LogFile, config: RatingSequencesConfig) -> str:
-    """Advice for a file whose `time` may be only the time of day of its `date`, or ""."""
-    time, chosen = file.roles.get("timestamp", ""), config.columns or {}
-    dates = [column for column in file.others if plain(column).endswith("date")]
-    if plain(time) not in ("time", "eventtime") or not dates or isinstance(chosen, str):
+def on_clock(file: LogFile, chosen: Columns) -> str:
+    """Advice for a file with no timestamp, or one that may be only the time of day, or ""."""
+    if isinstance(chosen, str) or not (times := _likely_times(file)):
         return ""
-    columns = chosen | {"timestamp": f"{dates[0]},{time}"}
-    return f" If {time!r} is only a time of day, {setting('columns', columns)}."
+    names = " and ".join(map(repr, times["timestamp"].split(",")))
+    return (
+        f" If it takes {names} to order the events, {setting('columns', (chosen or {}) | times)}."
+    )
 
 
 def where(column: str, test: str) -> str:
-    name = (
-        column if re.fullmatch(r"[A-Za-z_]\w*", column) else '"' + column.replace('"', '""') + '"'
-    )
+    name = column if re.fullmatch(r"[A-Za-z_]\w*", column) else _quoted(column, '"')
     return setting("where", f"{name} {test}")
+
+
+def _quoted(text: str, mark: str = "'") -> str:
+    return mark + text.replace(mark, 2 * mark) + mark
 
 
 def on_types(types: Mapping[str, collections.Counter[str]]) -> list[str]:
     return [
         f"Column {column!r} looks like a type of event, and all its kinds count alike: "
         f"{some_of([f'{kind} {count:,}' for kind, count in counts.most_common()], 10)}. "
-        "To keep one, "
-        + where(column, "= '" + counts.most_common(1)[0][0].replace("'", "''") + "'")
-        + "."
+        f"To keep one, {where(column, '= ' + _quoted(counts.most_common(1)[0][0]))}."
         for column, counts in types.items()
         if 1 < len(counts) < 100
     ]
@@ -122,39 +122,36 @@ def on_ids(
     warnings, column = [], file.roles.get(role, role)
     chosen = config.columns if isinstance(config.columns, dict) else {}
     for code in ids.is_in(MISSING_MARKS).arg_true():
-        count = counts[code : code + 1].sum()
-        remedy = "If it marks a missing value, " + where(column, f"<> '{ids[code]}'")
+        mark, count = ids[code], counts[code : code + 1].sum()
+        message = f"The {role} id {mark!r} counts as one {role}, with {count:,} events. "
+        message += f"If it marks a missing value, {where(column, '<> ' + _quoted(mark))}"
         if rivals := rival_names(role, file.others):
-            columns = {role: rivals[0]} | _likely_times(file) | chosen
-            remedy += f", or {setting('columns', columns)}"
-        message = (
-            f"The {role} id {ids[code]!r} counts as one {role}, with {count:,} events. {remedy}."
-        )
+            times = {} if "timestamp" in file.roles else _likely_times(file)
+            message += f", or {setting('columns', {role: rivals[0]} | times | chosen)}"
         is_chosen = role in chosen or isinstance(config.columns, str)
         if count > max(2, counts.sum() / 10) and not is_chosen:
             raise IngestError(
-                f"{file.name}: {message} If it is a real id, name its column in `columns`."
+                f"{file.name}: {message}. If it is a real id, name its column in `columns`."
             )
-        warnings += [message] * bool(count)
+        warnings += [f"{message}."] * bool(count)
     pointed = ids.filter(ids.str.ends_with(".0")).str.strip_suffix(".0")
     if len(pointed) and len(twins := ids.filter(ids.is_in(pointed.implode()))):
         warnings.append(f"Ids are text, so {twins[0]} and {twins[0]}.0 are two {role}s.")
     return warnings
 
 
-def odd_times(events: Arrays, usual: int) -> tuple[int, int, int] | None:
-    """The first file and line whose time is far from a usual Unix time, and the number of them."""
-    is_odd = (events["time"] < usual // 5) | (events["time"] > usual * 5)
-    count = int(np.count_nonzero(is_odd))
-    return (events["file"][is_odd][0], events["line"][is_odd][0], count) if count else None
-
-
-def on_times(files: list[LogFile], odd: list[tuple[int, int, int]]) -> list[str]:
+def on_times(files: list[LogFile], ends: Arrays, ticks: int) -> list[str]:
+    """Warns if the earliest and the latest of these numbers cannot be Unix times in one unit."""
+    times = ends["time"] // ticks
+    if times.max() < 10**8 or times.min() >= times.max() // 5:
+        return []
+    first, last = (
+        f"{times[i]} at {files[ends['file'][i]].name}:{ends['line'][i]}"
+        for i in (times.argmin(), times.argmax())
+    )
     return [
-        f"{sum(found[2] for found in odd):,} times are far from the others; the first is at "
-        f"{files[file].name}:{line}. They are sorted as plain numbers, so mend a line that was "
-        "cut short, and do not mix seconds with milliseconds."
-        for file, line, _ in sorted(odd)[:1]
+        f"The times run from {first} to {last}. They are sorted as plain numbers, so mend a line "
+        "that was cut short, and do not mix seconds with milliseconds."
     ]
 
 
@@ -163,17 +160,13 @@ def count_repeats(events: Arrays, files: int) -> np.ndarray:
     key = pl.struct(key for key in ("user", "item", "time") if key in events).hash()
     rows = pl.DataFrame(events).select("file", key=key).unique()
     shared = rows["file"].filter(rows["key"].is_duplicated())
-    return np.array(
-        [np.bincount(own.to_numpy(), minlength=files) for own in (rows["file"], shared)]
-    )
+    return np.array([np.bincount(own, minlength=files) for own in (rows["file"], shared)])
 
 
 def refuse_copies(files: list[LogFile], repeats: np.ndarray) -> None:
     """Refuses a file that mostly repeats others, such as a sample beside the full log."""
-    names = [file.name for file in files]
-    if copies := [
-        name for name, own, shared in zip(names, *repeats, strict=True) if 2 * shared > own
-    ]:
+    names, (distinct, shared) = [file.name for file in files], repeats
+    if copies := [names[index] for index in np.flatnonzero(2 * shared > distinct)]:
         raise IngestError(
             f"Most events of {some_of(copies)} are also in another of the files {some_of(names)}, "
             "and would count twice. Pick the log with the option `files`, a glob; "
