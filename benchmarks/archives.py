@@ -31,7 +31,7 @@ def unpack_and_build(out: Path, name: str, archive: Path) -> None:
 def run(bench: Bench) -> None:
     count = max(100, round(PHOTOS * bench.scale))
     photos = _pack(bench.scratch / "photos", _images(_photos(bench), count))
-    for name in "image_folder", "balanced_images":  # The second reads each photo twice.
+    for name in "image_folder", "balanced_images":
         _compare(bench, name, f"{count:,} photos", photos)
     count = max(2, round(VIDEOS * bench.scale))
     videos = _pack(bench.scratch / "videos", _videos(bench, count))

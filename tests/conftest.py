@@ -30,6 +30,11 @@ def quick_workers():
         yield
 
 
+@pytest.fixture
+def data_dir(tmp_path):
+    return tmp_path / "data"
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("TFDS_INGEST_REAL_DATA")

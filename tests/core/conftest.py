@@ -7,8 +7,3 @@ from tests.core import toy
 def source(tmp_path):
     files = {"b/1.txt": "one two", "b/2.txt": "three", "c/3.txt": "four", "c/test.txt": "five"}
     return toy.write(tmp_path / "source", files)
-
-
-@pytest.fixture
-def data_dir(tmp_path):
-    return tmp_path / "data"
