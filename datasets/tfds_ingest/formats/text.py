@@ -23,6 +23,8 @@ LINE_TOO_LONG = "the line is over the limit of 16 MiB"
 # Stands for such a line in a block, so that later lines keep their numbers. It is a noncharacter.
 TOO_LONG = "\uffff"
 
+_GUESS_BYTES = 1 << 24  # Far more than a decompressor reads ahead.
+
 _TABLE_NAME = re.compile(
     r"(.*)\.(?:csv|tsv|txt|dat|data|inter|json|jsonl|ndjson|parquet|pq|xlsx)(?:\.(?:gz|bz2|zst))?",
     re.IGNORECASE | re.DOTALL,
@@ -72,22 +74,44 @@ def open_binary(path: epath.PathLike) -> Iterator[IO[bytes]]:
         raise IngestError(
             f"Cannot open {path}: {error.strerror or error}. Restore it or make it readable."
         ) from error
-    with opened as file:
-        start = file.read(10)
-        file.seek(0)
-        kind = next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
+    with opened as file, _naming_damage(path, kind := _compression(file)):
+        yield _unpacked(file, kind)
+
+
+def guess_lines(path: epath.PathLike) -> int:
+    """About how many lines a file has, going by its start. It may be compressed."""
+    with folders.open_file(os.fspath(path)) as file:
+        size = file.seek(0, os.SEEK_END)
+        kind = _compression(file)
+        with _naming_damage(path, kind):
+            stream = _unpacked(file, kind)
+            lines = stream.read(_GUESS_BYTES).count(b"\n")
+            return lines * size // max(file.tell(), 1)
+
+
+def _compression(file: IO[bytes]) -> str | None:
+    """It leaves the file at its start."""
+    file.seek(0)
+    start = file.read(10)
+    file.seek(0)
+    return next((kind for kind, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
+
+
+@contextlib.contextmanager
+def _naming_damage(path: epath.PathLike, kind: str | None) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
         if kind is None:
-            yield file
-            return
-        try:
-            yield _unpacked(file, kind)
-        except (OSError, EOFError, zlib.error) as error:
-            raise IngestError(
-                f"{path} is a damaged {kind} file ({error}). Download or compress it again."
-            ) from error
+            raise
+        raise IngestError(
+            f"{path} is a damaged {kind} file ({error}). Download or compress it again."
+        ) from error
 
 
-def _unpacked(file: IO[bytes], kind: str) -> Any:
+def _unpacked(file: IO[bytes], kind: str | None) -> Any:
+    if kind is None:
+        return file
     if kind == "zstd":
         import pyarrow as pa
 

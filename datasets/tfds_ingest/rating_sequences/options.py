@@ -121,6 +121,11 @@ class RatingSequencesConfig(IngestConfig):
                 raise IngestError(f"Option `{name}` needs item numbers, so leave `reindex` on.")
 
     @property
+    def event_bytes(self) -> int:
+        """What each event of a history takes in a record."""
+        return 20 + sum(4 if field.kind == "float" else 8 for field in self.stored_fields)
+
+    @property
     def stored_fields(self) -> list[Field]:
         fields: dict[str, Field] = {}
         taken = _TAKEN_NAMES.union(*HISTORIES.values())

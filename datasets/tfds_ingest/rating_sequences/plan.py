@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.api.plan import Plan, Work, printable
 from tfds_ingest.core.api.source import Source, absolute
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.rating_sequences import filters, splits, work
+from tfds_ingest.rating_sequences import filters, forecast, splits, work
 from tfds_ingest.rating_sequences.attributes import read_attributes
 from tfds_ingest.rating_sequences.ids import ITEM_TABLE_FILE
 from tfds_ingest.rating_sequences.log import doubts
@@ -35,6 +35,7 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
     }
     files, passed_over = find_log(source, config, skip=set(extras.values()))
     _check_options(files, config)
+    forecast.require_space(source, files, config)
     plan = Plan(work=[], warnings=doubts.on_files(files, config))
     _note_ignored(
         plan, {*source.files} - {file.name for file in files} - {*extras.values()}, passed_over
@@ -235,7 +236,7 @@ def _account(
             f"({cut / counts['targets']:.0%}) out of every training example. To keep each once, "
             f"{setting('window', config.max_length)}."
         )
-    size = counts["steps"] * (20 + sum(4 if f.kind == "float" else 8 for f in config.stored_fields))
+    size = counts["steps"] * config.event_bytes
     if (
         not config.max_length
         and counts["steps"] > _MANY_COPIES * stats["events"]

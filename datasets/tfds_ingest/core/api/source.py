@@ -24,8 +24,11 @@ Downloader = Callable[[dict[str, str]], dict[str, epath.Path]]
 class Foresight(Protocol):
     """What a build does for one of our own plans, if that takes long to make."""
 
-    def require_at_least(self, size: int, what: str) -> None:
-        """Raises IngestError unless this many bytes are free. `what` says what will take them."""
+    def require_at_least(self, *, scratch: int, records: int, reason: str) -> None:
+        """Raises IngestError unless there is room for the plan's files, and then for the records.
+
+        Both are lower bounds in bytes, before any compression. `reason` begins the message.
+        """
 
     def require_space_for(self, source: "Source", guess: Callable[[], Plan | None]) -> None:
         """Raises IngestError if a sample of a likely plan shows that it will not fit."""

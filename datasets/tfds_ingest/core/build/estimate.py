@@ -136,13 +136,14 @@ def require_space(spec: BuildSpec, total: int, records: int, cached: int = 0) ->
     require_room(spec, needed, f"The dataset will take about {in_bytes(total)}")
 
 
-def require_room(spec: BuildSpec, needed: int, reason: str) -> None:
+def require_room(spec: BuildSpec, needed: int, reason: str, *, at_least: bool = False) -> None:
     if needed > (free := free_space(spec)):
         config = spec.recipe.config
         options = ", ".join(f"`{name}`" for name in _SHRINKING_OPTIONS if hasattr(config, name))
         shrink = f" These options shrink it: {options}." if options else ""
+        amount = "at least " * at_least + in_bytes(needed)
         raise IngestError(
-            f"{reason}, so the build needs {in_bytes(needed)} more in {spec.data_dir}, where "
+            f"{reason}, so the build needs {amount} more in {spec.data_dir}, where "
             f"{in_bytes(free)} is free. Make room, or choose another data directory.{shrink} "
             "If the estimate is wrong, add --ignore-space (or set TFDS_INGEST_IGNORE_SPACE=1)."
         )

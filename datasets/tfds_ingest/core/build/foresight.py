@@ -57,9 +57,11 @@ class Foresight:
         if self._may_refuse() and estimate.free_space(self._spec) < ample and (plan := guess()):
             self._require_space(*self._measure(source, plan))
 
-    def require_at_least(self, size: int, what: str) -> None:
+    def require_at_least(self, *, scratch: int, records: int, reason: str) -> None:
         if self._may_refuse():
-            estimate.require_room(self._spec, size, what)
+            stored = 0 if self._spec.recipe.compresses(self._format) else records
+            needed = estimate.space_needed(stored, 0, on_beam=self._spec.on_beam)
+            estimate.require_room(self._spec, max(scratch, needed), reason, at_least=True)
 
     def before_long_listing(self) -> None:
         """Raises if the heads of the source's compressed tars show that the dataset will not fit.

@@ -40,13 +40,15 @@ def _parquet(file: IO[bytes]) -> pq.ParquetFile:
 
 def open_parquet(path: epath.PathLike) -> Table:
     with _opened(path) as file:
-        schema = _parquet(file).schema_arrow
+        parquet = _parquet(file)
+        schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
     lists = {}
     for field in schema:
         if pa.types.is_large_list(kind := _plain_type(field.type)):
             is_struct = pa.types.is_struct(kind.value_type)
             lists[field.name] = kind.value_type.names if is_struct else []
-    return Table(schema.names, functools.partial(_read_parquet, path, schema.names), lists)
+    reader = functools.partial(_read_parquet, path, schema.names)
+    return Table(schema.names, reader, lists, guess_rows=lambda: rows)
 
 
 def _read_parquet(

@@ -36,10 +36,12 @@ def open_delimited(
         found = grid.under_first_row(samples[delimiter], header, delimiter == SPACES)
     if not found.names:
         raise NotATable("it has no rows")
-    reader = functools.partial(_read, path, delimiter, found)
-    head = [row.cells for row in found.body]
     return Table(
-        found.names, reader, delimiter=None if delimiter == _NONE else delimiter, head=head
+        found.names,
+        functools.partial(_read, path, delimiter, found),
+        delimiter=None if delimiter == _NONE else delimiter,
+        head=[row.cells for row in found.body],
+        guess_rows=lambda: text.guess_lines(path),
     )
 
 

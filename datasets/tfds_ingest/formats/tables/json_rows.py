@@ -50,7 +50,8 @@ def is_json(start: str) -> bool:
 
 def open_json(path: epath.PathLike, start: str, all_keys: bool) -> Table:
     """Finds the keys, and which of them hold lists."""
-    texts = functools.partial(_elements if start.lstrip().startswith("[") else _lines, path)
+    is_array = start.lstrip().startswith("[")
+    texts = functools.partial(_elements if is_array else _lines, path)
     lines = (line for frame in texts() for line in frame["text"])
     votes = collections.Counter[str]()  # The rows in which a key holds a list, less the others.
     inner: dict[str, dict[str, None]] = collections.defaultdict(dict)
@@ -72,7 +73,10 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool) -> Table:
     types: dict[str, pl.DataType] = dict.fromkeys(votes, pl.String())
     for key, names in lists.items():
         types[key] = pl.List(pl.Struct(dict.fromkeys(names, pl.String)) if names else pl.String)
-    return Table(list(votes), functools.partial(_read, texts, types), lists)
+    reader = functools.partial(_read, texts, types)
+    return Table(
+        list(votes), reader, lists, guess_rows=lambda: 0 if is_array else text.guess_lines(path)
+    )
 
 
 def _lines(path: epath.PathLike) -> Iterator[pl.DataFrame]:
