@@ -36,6 +36,9 @@ def run(bench: Bench) -> None:
     for file_format in "tfrecord", "array_record", "parquet":
         words = "rating_sequences", log, "--file-format", file_format
         builds[f"{events:,} ratings as {file_format}"] = words
+    short = bench.scratch / "short"  # Small records, so what is kept beside each weighs most.
+    rating_sequences.write_log(short, events // 2, rating_sequences.SHAPES["short histories"])
+    builds[f"{events // 2:,} ratings in short histories"] = "rating_sequences", short
     cases = {name: Case(build, words, watch_disk=True) for name, words in builds.items()}
     for name, timing in bench.measure(cases, repeats=1).items():
         bench.note(
