@@ -176,6 +176,21 @@ def test_a_build_that_will_not_fit_stops_early_and_can_be_overridden(source, dat
     assert helpers.build(Toy, source, data_dir).info.splits
 
 
+def test_a_full_disk_is_named_with_the_remedy_and_the_work_is_kept(tmp_path, data_dir, monkeypatch):
+    monkeypatch.setenv("TFDS_INGEST_WORKERS", "1")
+    files = {f"a/{i}.txt": "FULL" if i == 9 else "word" for i in range(10)}
+    source = toy.write(tmp_path / "source", files)
+    spec = Toy(data_dir=data_dir).build_spec(tfds.download.DownloadConfig(manual_dir=source))
+    with pytest.raises(OSError, match=r"No space left on device in .*set TMPDIR"):
+        survey(spec, measure=True)
+    with pytest.raises(OSError, match=f"No space left on device in {data_dir}. Make room"):
+        helpers.build(Toy, source, data_dir)
+    toy.calls(source)
+    (tmp_path / "room").touch()
+    assert helpers.build(Toy, source, data_dir).info.splits["train"].num_examples == 10
+    assert "a/0.txt" not in toy.calls(source)
+
+
 @pytest.mark.parametrize("then", ["nothing", "an edit", "a damaged shard"])
 def test_a_build_that_is_stopped_while_writing_keeps_its_shards(
     source, data_dir, tmp_path, monkeypatch, then

@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import errno
 import os
 import subprocess
 import sys
@@ -54,6 +55,8 @@ def act(word, job, outside):
         raise ingest.BadInput("it says so")
     if word == "BUG":
         raise KeyError("a slip of ours")
+    if word == "FULL" and not (outside / "room").exists():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     if word == "CRASH_ONCE" and not (outside / "crashed").exists():
         (outside / "crashed").touch()
         word = "CRASH"

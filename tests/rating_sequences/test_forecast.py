@@ -14,6 +14,7 @@ from tests import helpers
 from tfds_ingest import IngestError, RatingSequences
 from tfds_ingest.formats import text
 from tfds_ingest.rating_sequences import forecast, plan, shelf
+from tfds_ingest.rating_sequences.log.load import load
 
 USERS, EACH = 1000, 400
 
@@ -53,11 +54,11 @@ def save(log, folder, name):
 
 
 def with_free_space(monkeypatch, free):
-    def load(*args):
+    def stop(*args):
         raise Read
 
     monkeypatch.setattr(forecast, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(plan, "load", load)
+    monkeypatch.setattr(plan, "load", stop)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: collections.namedtuple("u", "free")(free))
 
 
@@ -107,3 +108,15 @@ def test_events_that_memory_cannot_hold_need_room_whatever_is_kept(
     monkeypatch.setenv("TFDS_INGEST_IGNORE_SPACE", "1")
     with pytest.raises(Read):
         helpers.build(RatingSequences, source, data_dir, max_length=5)
+
+
+@pytest.mark.parametrize(("options", "megabytes"), [({}, 24), ({"max_length": 5}, 2.4)])
+def test_the_events_that_filters_keep_need_room_before_they_are_written(
+    log, tmp_path, data_dir, monkeypatch, options, megabytes
+):
+    source = save(log, tmp_path / "source", "a.csv")
+    with_free_space(monkeypatch, 1_000_000)
+    monkeypatch.setattr(plan, "load", load)
+    monkeypatch.setattr(shelf.Shelf, "write", None)
+    with pytest.raises(IngestError, match=rf"0\.2 million events.* at least {megabytes}(\.0)? MB"):
+        helpers.build(RatingSequences, source, data_dir, where="user < 1500", **options)

@@ -16,7 +16,7 @@ from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.options import IngestConfig
 from tfds_ingest.core.api.plan import Plan, Work
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.build import messages, sources, staleness
+from tfds_ingest.core.build import estimate, messages, sources, staleness
 from tfds_ingest.core.build.existing import Existing
 from tfds_ingest.core.build.spec import BuildSpec, Recipe
 from tfds_ingest.core.build.steps import Build
@@ -141,7 +141,7 @@ class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ign
         spec = self.build_spec(download, **settings)
         workspace = Workspace(spec.dataset_dir)
         if is_update or self._needs_building(spec):
-            with workspace.held():
+            with estimate.explaining_full_disk(spec), workspace.held():
                 self.reopen()  # Another build may have just made it.
                 if is_update or self._needs_building(spec):
                     existing = Existing(self.data_path)

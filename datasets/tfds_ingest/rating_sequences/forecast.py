@@ -1,7 +1,7 @@
-"""Refuses a log that is sure not to fit, before the minutes that it takes to read."""
+"""Refuses a log that is sure not to fit, before it is read and before its events are written."""
 
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.rating_sequences import shelf
+from tfds_ingest.rating_sequences import shelf, work
 from tfds_ingest.rating_sequences.log.discover import reading
 from tfds_ingest.rating_sequences.log.file import LogFile
 from tfds_ingest.rating_sequences.options import RatingSequencesConfig
@@ -11,8 +11,8 @@ _LARGE_BYTES = 64 << 20
 _SAMPLE_FILES = 5
 _SPILLED_BYTES = 16  # An event that has only a user, an item, a file and a line.
 # With any of these set, the records may hold only a few of the events.
-_DROPPING = ("min_rating", "dedupe", "min_user_events", "min_item_events", "drop_cold_items")
-_SHORTENING = ("session_gap", "max_length")
+_DROPPING = ("min_rating", "dedupe", "min_user_events", "min_item_events")
+_SHORTENING = ("session_gap", "max_length", "drop_cold_items")
 
 
 def require_space(source: Source, files: list[LogFile], config: RatingSequencesConfig) -> None:
@@ -24,9 +24,23 @@ def require_space(source: Source, files: list[LogFile], config: RatingSequencesC
     events = round(density * sum(sizes.values()))
     source.foresight.require_at_least(
         scratch=events * _SPILLED_BYTES - shelf.MEMORY_BYTES,
-        records=events * _copies(config) * config.event_bytes,
+        records=events * _copies(config, _DROPPING + _SHORTENING) * config.event_bytes,
         reason=f"The log holds about {events / 1e6:,.1f} million events",
     )
+
+
+def require_space_for_kept(
+    source: Source, partitions: list[shelf.Held], events: int, config: RatingSequencesConfig
+) -> None:
+    """The events that the filters kept go to disk next. Those that are there already make way."""
+    if source.foresight and events * config.event_bytes >= _LARGE_BYTES:
+        held = [work.stored_of(own.read()) for own in partitions if isinstance(own, shelf.InMemory)]
+        copies = _copies(config, _SHORTENING) if len(held) == len(partitions) else 0
+        source.foresight.require_at_least(
+            scratch=sum(values.nbytes for arrays in held for values in arrays.values()),
+            records=events * copies * config.event_bytes,
+            reason=f"The dataset will hold {events / 1e6:,.1f} million events",
+        )
 
 
 def _guess_events(file: LogFile) -> float:
@@ -38,9 +52,9 @@ def _guess_events(file: LogFile) -> float:
     return rows * len(events) / max(count, 1)
 
 
-def _copies(config: RatingSequencesConfig) -> int:
+def _copies(config: RatingSequencesConfig, shrinking: tuple[str, ...]) -> int:
     """How many records hold each event, at least. Only a user's lone event is in none."""
     defaults = RatingSequencesConfig
-    if any(getattr(config, name) != getattr(defaults, name) for name in _DROPPING + _SHORTENING):
+    if any(getattr(config, name) != getattr(defaults, name) for name in shrinking):
         return 0
     return 3 if config.split_by == "leave_one_out" else 1

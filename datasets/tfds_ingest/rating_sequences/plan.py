@@ -48,6 +48,7 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
     plan.bad = log.bad
     plan.warnings += log.warnings
     plan.stats = _log_stats(log, steps.as_json(), config)
+    forecast.require_space_for_kept(source, partitions, plan.stats["events"], config)
     numbers = _number(plan, source, log, list(steps.items.values())[-1], config, extras)
     cuts = None
     if config.split_by == "time":

@@ -20,6 +20,13 @@ CHUNK_EVENTS = 400_000
 _EXAMPLE_EVENTS = 10
 
 
+def stored_of(events: Arrays) -> Arrays:
+    """The arrays that records are made from."""
+    return {
+        k: v for k, v in events.items() if k in ("item", "rating", "time") or k.startswith("field:")
+    }
+
+
 def write_partition(
     shelf: Shelf,
     index: int,
@@ -31,9 +38,7 @@ def write_partition(
     """`events` has the stored values. An example's key is its label's position in the whole log."""
     users = events["user"] - events["user"][0]
     names = user_ids[int(events["user"][0]) : int(events["user"][-1]) + 1]
-    stored = {
-        k: v for k, v in events.items() if k in ("item", "rating", "time") or k.startswith("field:")
-    }
+    stored = stored_of(events)
     arrays = stored | {
         "user_ids": np.frombuffer(names.str.join("").item().encode(), np.uint8),
         "user_starts": np.append(0, np.cumsum(names.str.len_bytes().to_numpy(), dtype=np.int64)),

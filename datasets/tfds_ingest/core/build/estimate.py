@@ -1,11 +1,14 @@
 """The size that a dataset will have, from a sample of its work items, and whether that will fit."""
 
 import collections
+import contextlib
+import errno
 import math
 import os
 import shutil
+import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -138,15 +141,35 @@ def require_space(spec: BuildSpec, total: int, records: int, cached: int = 0) ->
 
 def require_room(spec: BuildSpec, needed: int, reason: str, *, at_least: bool = False) -> None:
     if needed > (free := free_space(spec)):
-        config = spec.recipe.config
-        options = ", ".join(f"`{name}`" for name in _SHRINKING_OPTIONS if hasattr(config, name))
-        shrink = f" These options shrink it: {options}." if options else ""
         amount = "at least " * at_least + in_bytes(needed)
         raise IngestError(
             f"{reason}, so the build needs {amount} more in {spec.data_dir}, where "
-            f"{in_bytes(free)} is free. Make room, or choose another data directory.{shrink} "
+            f"{in_bytes(free)} is free. Make room, or choose another data directory."
+            f"{_ways_to_shrink(spec)} "
             "If the estimate is wrong, add --ignore-space (or set TFDS_INGEST_IGNORE_SPACE=1)."
         )
+
+
+@contextlib.contextmanager
+def explaining_full_disk(spec: BuildSpec | None = None) -> Iterator[None]:
+    """Adds the place and the remedy to a failed write. With no build, only TMPDIR is written."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        advice = f"{tempfile.gettempdir()}. Make room, or set TMPDIR to a larger disk."
+        if spec and folders.is_local(spec.data_dir):
+            advice = (
+                f"{spec.data_dir}. Make room and run the same command, which keeps the finished "
+                f"work, or choose another data directory.{_ways_to_shrink(spec)}"
+            )
+        raise OSError(error.errno, f"{error.strerror} in {advice}") from error
+
+
+def _ways_to_shrink(spec: BuildSpec) -> str:
+    names = [f"`{name}`" for name in _SHRINKING_OPTIONS if hasattr(spec.recipe.config, name)]
+    return f" These options shrink it: {', '.join(names)}." if names else ""
 
 
 def describe(size: int | None) -> str:

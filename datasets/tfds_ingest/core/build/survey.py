@@ -8,7 +8,7 @@ from typing import NamedTuple
 from etils import epath
 
 from tfds_ingest.core.api.plan import Plan
-from tfds_ingest.core.build import encoder, report, sampling, sources
+from tfds_ingest.core.build import encoder, estimate, report, sampling, sources
 from tfds_ingest.core.build.existing import Existing
 from tfds_ingest.core.build.scheduler import Scheduler
 from tfds_ingest.core.build.spec import BuildSpec
@@ -29,6 +29,7 @@ def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
     recipe, existing = spec.recipe, Existing(spec.dataset_dir)
     size, records = None, 0
     with (
+        estimate.explaining_full_disk(),
         tempfile.TemporaryDirectory(prefix="tfds-ingest-") as scratch,
         contextlib.closing(Scheduler(recipe.config)) as scheduler,
         contextlib.ExitStack() as stack,
