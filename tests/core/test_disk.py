@@ -191,6 +191,21 @@ def test_a_full_disk_is_named_with_the_remedy_and_the_work_is_kept(tmp_path, dat
     assert "a/0.txt" not in toy.calls(source)
 
 
+def test_a_resumed_build_first_frees_what_its_finished_shards_came_from(
+    source, data_dir, monkeypatch
+):
+    def stop(free):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        after_freeing(patch, stop)
+        helpers.build(Toy, source, data_dir, download_config=SHARDS)
+    at_the_stop, peaks = size_of(data_dir), []
+    after_freeing(monkeypatch, lambda free: (peaks.append(size_of(data_dir)), free()))
+    helpers.build(Toy, source, data_dir, download_config=SHARDS)
+    assert max(peaks) < 1.05 * at_the_stop
+
+
 @pytest.mark.parametrize("then", ["nothing", "an edit", "a damaged shard"])
 def test_a_build_that_is_stopped_while_writing_keeps_its_shards(
     source, data_dir, tmp_path, monkeypatch, then

@@ -22,6 +22,14 @@ def test_every_cut_is_reported_with_how_far_it_read(tmp_path, kind):
             contents(write(tmp_path / f"a{kind}", data[:size]))
 
 
+@pytest.mark.parametrize("start", [0, 100])
+def test_the_last_piece_of_a_split_zip_is_not_called_damaged(tmp_path, start):
+    data = bytearray(packed(".zip", FILES))
+    data[-18:-14] = b"\2\0\2\0"  # This is the third piece, and the directory starts on it.
+    with pytest.raises(IngestError, match=r"a\.zip is the last piece.*zip -s 0"):
+        contents(write(tmp_path / "a.zip", bytes(data[start:])))
+
+
 @pytest.mark.parametrize("kind", [".zip", ".tar.gz", ".tar.bz2", ".tar.xz"])
 def test_a_flipped_bit_is_reported_or_changes_nothing(tmp_path, kind):
     data, refused = packed(kind, FILES), 0

@@ -1,4 +1,4 @@
-"""A large log that cannot fit is refused before it is read, and one that may fit is not."""
+"""A large log that cannot fit is refused as its reading starts, and one that may fit is not."""
 
 import collections
 import gzip
@@ -13,14 +13,14 @@ import pytest
 from tests import helpers
 from tfds_ingest import IngestError, RatingSequences
 from tfds_ingest.formats import text
-from tfds_ingest.rating_sequences import forecast, plan, shelf
-from tfds_ingest.rating_sequences.log.load import load
+from tfds_ingest.rating_sequences import filters, forecast, shelf
+from tfds_ingest.rating_sequences.filters import apply_filters
 
 USERS, EACH = 1000, 400
 
 
 class Read(Exception):
-    """The build went on to read the log."""
+    """The build read the whole log."""
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def with_free_space(monkeypatch, free):
         raise Read
 
     monkeypatch.setattr(forecast, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(plan, "load", stop)
+    monkeypatch.setattr(filters, "apply_filters", stop)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: collections.namedtuple("u", "free")(free))
 
 
@@ -97,6 +97,14 @@ def test_what_may_shrink_the_records_leaves_the_verdict_to_the_plan(
         helpers.build(RatingSequences, save(log, tmp_path / "s", "a.csv"), data_dir, **options)
 
 
+def test_users_with_one_event_need_no_room(log, tmp_path, data_dir, monkeypatch):
+    lone = log.with_columns(user=pl.int_range(pl.len()).clip(lower_bound=100))
+    with_free_space(monkeypatch, 10_000_000)
+    monkeypatch.setattr(filters, "apply_filters", apply_filters)
+    builder = helpers.build(RatingSequences, save(lone, tmp_path / "s", "a.csv"), data_dir)
+    assert builder.info.splits["test"].num_examples == 1
+
+
 def test_events_that_memory_cannot_hold_need_room_whatever_is_kept(
     log, tmp_path, data_dir, monkeypatch
 ):
@@ -110,13 +118,15 @@ def test_events_that_memory_cannot_hold_need_room_whatever_is_kept(
         helpers.build(RatingSequences, source, data_dir, max_length=5)
 
 
-@pytest.mark.parametrize(("options", "megabytes"), [({}, 24), ({"max_length": 5}, 2.4)])
+@pytest.mark.parametrize(("options", "megabytes"), [({}, 23.9), ({"max_length": 5}, 2.4)])
 def test_the_events_that_filters_keep_need_room_before_they_are_written(
     log, tmp_path, data_dir, monkeypatch, options, megabytes
 ):
     source = save(log, tmp_path / "source", "a.csv")
     with_free_space(monkeypatch, 1_000_000)
-    monkeypatch.setattr(plan, "load", load)
+    monkeypatch.setattr(filters, "apply_filters", apply_filters)
     monkeypatch.setattr(shelf.Shelf, "write", None)
-    with pytest.raises(IngestError, match=rf"0\.2 million events.* at least {megabytes}(\.0)? MB"):
+    with pytest.raises(
+        IngestError, match=rf"0\.2 million events.* at least {megabytes:.0f}(\.\d)? MB"
+    ):
         helpers.build(RatingSequences, source, data_dir, where="user < 1500", **options)

@@ -154,6 +154,9 @@ def test_histories_that_grow_with_their_square_are_warned_of(tmp_path):
         ("ts > '2020-01-05T04:00:00Z' AND item <> 'ts > ''2020-01-05'''", "cd"),
         ("\"ts\" BETWEEN DATE '2020-01-05' AND '2020-01-05 9:00' AND ts IS NOT NULL", "bc"),
         ("ts NOT BETWEEN '2020-01-02' AND '2020-02' OR item = 'b'", "abd"),
+        ("ts <> '2020-01-05'", "acd"),
+        ("ts = '2020-01-05 09:00:00' OR ts IN ('2020-01-05', '2020-02-02T00:00')", "bcd"),
+        ("ts NOT IN ('2020-01-05') AND item != '2020-01'", "acd"),
     ],
 )
 def test_where_compares_dates_as_times(tmp_path, where, items):

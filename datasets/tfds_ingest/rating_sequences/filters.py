@@ -70,7 +70,7 @@ def apply_filters(
     def prepare(index: int) -> Held | None:
         if not (events := log.partition(index)):
             return None
-        if config.files is None and len(log.files) > 1:
+        if (config.files is None or config.split_by == "files") and len(log.files) > 1:
             repeats.append(doubts.count_repeats(events, len(log.files)))
         if config.split_by == "files":
             events["split"] = published[events.get("file", np.zeros_like(events["user"]))]
@@ -96,7 +96,7 @@ def apply_filters(
     for held, _ in log.chunks:
         shelf.discard(held)
     if repeats:
-        doubts.refuse_copies(log.files, np.sum(repeats, axis=0))
+        log.warnings += doubts.on_copies(log.files, np.sum(repeats, axis=0), config)
     if config.min_user_events > 1 or config.min_item_events > 1:
         partitions = _frequent(partitions, len(log.ids["item"]), config, shelf, steps)
     if not partitions:

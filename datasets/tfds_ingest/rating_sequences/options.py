@@ -139,7 +139,10 @@ class RatingSequencesConfig(IngestConfig):
                     f'float, as in "event:class,price:float", but got {entry!r}.'
                 )
             if {name, f"label_{name}"} & taken:
-                raise IngestError(f"Option `fields` cannot store {name!r}: the name is taken.")
+                raise IngestError(
+                    f"Option `fields` cannot store {name!r}: the name is taken. List the columns "
+                    "in order in `columns`, with another name for this one, and store that."
+                )
             taken |= {name, f"label_{name}"}
             fields[name] = Field(name, column, kind)
         return list(fields.values())

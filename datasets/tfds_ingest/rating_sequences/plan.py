@@ -35,20 +35,20 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
     }
     files, passed_over = find_log(source, config, skip=set(extras.values()))
     _check_options(files, config)
-    forecast.require_space(source, files, config)
     plan = Plan(work=[], warnings=doubts.on_files(files, config))
     _note_ignored(
         plan, {*source.files} - {file.name for file in files} - {*extras.values()}, passed_over
     )
     assert source.scratch is not None
     shelf = Shelf(source.scratch)
-    log = load(files, config, shelf)
+    log = load(files, config, shelf, forecast.watcher(source, files, config))
     source.close()  # A log that was extracted from an archive can go now.
     partitions, steps = filters.apply_filters(log, config, shelf)
     plan.bad = log.bad
     plan.warnings += log.warnings
     plan.stats = _log_stats(log, steps.as_json(), config)
-    forecast.require_space_for_kept(source, partitions, plan.stats["events"], config)
+    kept = plan.stats["events"], plan.stats["users"]
+    forecast.require_space_for_kept(source, partitions, *kept, config)
     numbers = _number(plan, source, log, list(steps.items.values())[-1], config, extras)
     cuts = None
     if config.split_by == "time":
@@ -56,10 +56,12 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
         plan.stats["validation_from"], plan.stats["test_from"] = cuts
     plan.work, counts = _divide(log, partitions, numbers, cuts, config, shelf)
     if not plan.work:
+        advice = f" If each line holds a user and then items, {setting('columns', 'user,items')}."
         raise IngestError(
             f"No user has the two events that an example needs.\n{steps}\nCheck the filters, and "
-            f"that the columns are right: {plan.stats['columns']}. If each line holds a user and "
-            f"then all their items, {setting('columns', 'user,items')}."
+            f"that the columns are right: {plan.stats['columns']}."
+            + advice
+            * (not files[0].table.has_header)
         )
     plan.on_encoded = work.partition_deleter(plan.work)
     _account(plan, log, counts, config)

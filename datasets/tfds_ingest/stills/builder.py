@@ -18,6 +18,7 @@ class ImageBuilder(IngestBuilder, skip_registration=True):  # type: ignore[call-
     MANUAL_DOWNLOAD_INSTRUCTIONS = layouts.ACCEPTED
     SUPERVISED_KEYS = ("image", "label")
     COMPRESSIBLE = False
+    _REUSES_RECORDS = True
 
     def features(self) -> dict[str, Any]:
         return {

@@ -26,7 +26,7 @@ _ENOUGH_ITEMS, _ENOUGH_SECONDS = 16, 3
 _PATIENCE_SECONDS = 30
 _LARGE_BYTES = 1e9
 _INDEX_BYTES = 44  # What the cache holds for each record beside it: its place and its key.
-_SHRINKING_OPTIONS = ("storage", "crf", "short_side", "fps", "max_frames", "max_length", "window")
+_SHRINKING_OPTIONS = ("storage", "crf", "short_side", "fps", "max_frames", "max_length")
 
 
 class Estimate:

@@ -53,8 +53,7 @@ class Manifest:
         values = {"format": _FORMAT} | vars(self)
         del values["released_ns"]
         values["files"] = {name: signature._asdict() for name, signature in self.files.items()}
-        values["encoded"] = [encoded.to_json() for encoded in self.encoded]
-        (directory / FILE).write_text(json.dumps(values))
+        (directory / FILE).write_text(json.dumps(values, default=Encoded.to_json))
 
     @classmethod
     def load(cls, directory: epath.Path) -> Self | None:

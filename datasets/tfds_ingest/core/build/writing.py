@@ -9,7 +9,7 @@ import contextlib
 import math
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import xxhash
@@ -113,13 +113,27 @@ class ShardWriter:
         on_beam = self._spec.on_beam and cache is self._cache
         spec = WorkerSpec(shards.write_shard, recipe.config, "", cache_dir=cache.directory)
         orders: dict[str, SplitOrder] = {}
+
+        def order_of(split: str) -> SplitOrder:
+            if split not in orders:
+                orders[split] = SplitOrder(split, splits[split], cache)
+            return orders[split]
+
+        def free_after(finished: Iterable[Shard]) -> None:
+            for split in dict.fromkeys(shard.split for shard in finished):
+                if left := self._unfinished(split):
+                    cache.free(split, order_of(split).buckets_before(left[0].start))
+                else:
+                    cache.free(split, cache.buckets)
+                    orders.pop(split, None)
+
+        # A build that was stopped within a wave has not freed what its finished shards came from.
+        free_after(shard for shard in self.shards if shard.path in self.receipts)
         with progress.phase("Writing", len(self.shards), len(self.receipts), " shards") as count:
             for wave in self._waves(on_beam=on_beam):
                 items = []
                 for shard in wave:
-                    if shard.split not in orders:
-                        orders[shard.split] = SplitOrder(shard.split, splits[shard.split], cache)
-                    tickets = orders[shard.split].tickets(shard.start, shard.stop)
+                    tickets = order_of(shard.split).tickets(shard.start, shard.stop)
                     order = ShardOrder(
                         shard.path,
                         self._format,
@@ -135,17 +149,13 @@ class ShardWriter:
                             raise IngestError(f"Writing {written.id} failed: {written.bad}")
                         self.receipts[written.id] = Receipt(*written.note)
                     count(len(batch))
-                for split in dict.fromkeys(shard.split for shard in wave):
-                    if left := self._unfinished(split):
-                        cache.free(split, orders[split].buckets_before(left[0].start))
-                    else:
-                        cache.free(split, cache.buckets)
-                        del orders[split]
+                free_after(wave)
 
     def _waves(self, *, on_beam: bool) -> Iterator[list[Shard]]:
         """A remote store has room enough, so Beam writes all its shards in one pipeline."""
         waiting = collections.deque(s for s in self.shards if s.path not in self.receipts)
-        spare = max(self._cache.size() - self._on_disk, 0)
+        left = sum(shard.size for shard in waiting) / max(self._total, 1)
+        spare = max(self._cache.size() - round(left * self._on_disk), 0)
         share = estimate.wave_bytes(self._on_disk, spare, on_beam=on_beam) / self._on_disk
         room = max(share * self._total + 1, _SMALLEST_WAVE_BYTES)
         if on_beam and not self._cache.is_local:

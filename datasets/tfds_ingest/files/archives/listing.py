@@ -111,6 +111,8 @@ class _Lister:
             elif head.startswith((b"PK", b"MZ")):  # The second unpacks itself when run.
                 data = stack.enter_context(self._copied(data)) if in_stream else data
                 entries = zip.entries(data, size, self._charge, listing.warnings.append)
+            elif not in_stream and zip.is_last_piece(data, size):
+                raise Refused(zip.IN_PIECES)
             else:
                 start = f"begins with {head[:24]!r}" if head else "is empty"
                 raise ranges.Damaged(f"it {start}, so it is neither a zip nor a tar")

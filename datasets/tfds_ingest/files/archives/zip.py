@@ -10,6 +10,10 @@ from collections.abc import Callable, Iterator
 from tfds_ingest.files.archives import ranges
 from tfds_ingest.files.archives.entries import Entry, Refused
 
+IN_PIECES = (
+    "is the last piece of a split zip. With its .z01 and the others beside it, join them by "
+    "`zip -s 0 NAME.zip --out WHOLE.zip`."
+)
 _CODECS = {0: "", 8: "deflate", 12: "bzip2", 14: "lzma", 93: "zstd", 95: "xz"}
 _OTHER_METHODS = {9: "Deflate64", 98: "PPMd"}
 _HEADER = struct.Struct("<4s22xHH")  # The signature, and the lengths of the name and the extras.
@@ -23,6 +27,8 @@ def entries(
     data: ranges.Range, size: int, charge: Callable[[int], None], warn: Callable[[str], None]
 ) -> Iterator[Entry]:
     """Yields the entries in the order in which they lie."""
+    if is_last_piece(data, size):
+        raise Refused(IN_PIECES)
     infos = sorted(_directory(data, size), key=lambda info: info.header_offset)
     charge(sum(info.file_size + _HEADER.size for info in infos))
     # Some Windows programs write backslashes. Elsewhere one may be half of a Japanese letter.
@@ -55,6 +61,13 @@ def entries(
             f"does not say how its names are encoded, so they were read as code page 437, such as "
             f"{garbled}. If that is wrong, unpack it with `unzip -O ENCODING`."
         )
+
+
+def is_last_piece(data: ranges.Range, size: int) -> bool:
+    """Whether its closing record says that the directory starts on this piece, not the first."""
+    end = data.read_at(max(0, size - 22), 22)
+    piece = end[4:6]
+    return end.startswith(b"PK\5\6") and piece == end[6:8] and piece not in (b"\0\0", b"\xff\xff")
 
 
 def _directory(data: ranges.Range, size: int) -> list[zipfile.ZipInfo]:

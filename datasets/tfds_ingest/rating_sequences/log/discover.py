@@ -10,7 +10,7 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats.tables import NotATable, grid
 from tfds_ingest.rating_sequences.log.file import LogFile, open_log
-from tfds_ingest.rating_sequences.log.roles import listed
+from tfds_ingest.rating_sequences.log.roles import listed, setting
 from tfds_ingest.rating_sequences.options import ROLES, RatingSequencesConfig, is_side_file
 
 # A file that shows a table whose own log says which of its files and rows still count.
@@ -101,4 +101,6 @@ def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:
         raise IngestError(
             "More than one table could be the log, and their columns differ: "
             f"{some_of(candidates, separator='; ')}. Pick the log with the option `files`, a glob."
+            + f" If all hold a user and then items, {setting('columns', 'user,items')}."
+            * (all(file.guessed for file in files) and any(file.rest for file in files))
         )

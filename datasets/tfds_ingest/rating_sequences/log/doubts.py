@@ -34,12 +34,11 @@ def on_files(files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
             f"{some_of(names)} were merged into one log. If they are different logs, pick one "
             'with the option `files`, a glob; "*" reads them all.'
         )
-    if guessed := [file for file in files if file.guessed]:
-        order = [*guessed[0].roles, *["(not read)"] * len(guessed[0].others)]
+    for order in dict.fromkeys(_read_as(file) for file in files if file.guessed):
+        own = [file for file in files if file.guessed and _read_as(file) == order]
         warnings.append(
-            f"No header in {some_of([file.name for file in guessed])}: the columns were read as "
-            f"{'a user and then items' if guessed[0].rest else ', '.join(order)}. "
-            "The option `columns` sets another order."
+            f"No header in {some_of([file.name for file in own])}: the columns were read as "
+            f"{order}. The option `columns` sets another order.{own[0].doubt}"
         )
     warnings += [
         f"{f.name}: the sheets {listed(f.table.unread)} were not read."
@@ -49,6 +48,11 @@ def on_files(files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
     if not isinstance(config.columns, str):
         warnings += _on_unread_columns(file, config.columns or {})
     return warnings
+
+
+def _read_as(file: LogFile) -> str:
+    order = [*file.roles, *["(not read)"] * len(file.others)]
+    return "a user and then items" if file.rest else ", ".join(order)
 
 
 def _on_unread_columns(file: LogFile, chosen: dict[str, str]) -> list[str]:
@@ -96,9 +100,9 @@ def on_clock(file: LogFile, chosen: Columns) -> str:
     )
 
 
-def where(column: str, test: str) -> str:
+def where(column: str, test: str, given: str | None = None) -> str:
     name = column if re.fullmatch(r"[A-Za-z_]\w*", column) else _quoted(column, '"')
-    return setting("where", f"{name} {test}")
+    return setting("where", f"({given}) AND " * bool(given) + f"{name} {test}")
 
 
 def _quoted(text: str, mark: str = "'") -> str:
@@ -109,10 +113,15 @@ def on_types(types: Mapping[str, collections.Counter[str]]) -> list[str]:
     return [
         f"Column {column!r} looks like a type of event, and all its kinds count alike: "
         f"{some_of([f'{kind} {count:,}' for kind, count in counts.most_common()], 10)}. "
-        f"To keep one, {where(column, '= ' + _quoted(counts.most_common(1)[0][0]))}."
+        f"To keep one, {where(column, '= ' + _quoted(_likely_kind(counts)))}."
         for column, counts in types.items()
         if 1 < len(counts) < 100
     ]
+
+
+def _likely_kind(counts: collections.Counter[str]) -> str:
+    """The commonest kind, unless that is the "no" of a flag such as `is_click`."""
+    return max(counts, key=lambda kind: (kind.lower() not in ("0", "false"), counts[kind]))
 
 
 def on_ids(
@@ -124,10 +133,12 @@ def on_ids(
     for code in ids.is_in(MISSING_MARKS).arg_true():
         mark, count = ids[code], counts[code : code + 1].sum()
         message = f"The {role} id {mark!r} counts as one {role}, with {count:,} events. "
-        message += f"If it marks a missing value, {where(column, '<> ' + _quoted(mark))}"
+        message += (
+            f"If it marks a missing value, {where(column, '<> ' + _quoted(mark), config.where)}"
+        )
         if rivals := rival_names(role, file.others):
             times = {} if "timestamp" in file.roles else _likely_times(file)
-            message += f", or {setting('columns', {role: rivals[0]} | times | chosen)}"
+            message += f", or {setting('columns', times | chosen | {role: rivals[0]})}"
         is_chosen = role in chosen or isinstance(config.columns, str)
         if count > max(2, counts.sum() / 10) and not is_chosen:
             raise IngestError(
@@ -163,12 +174,23 @@ def count_repeats(events: Arrays, files: int) -> np.ndarray:
     return np.array([np.bincount(own, minlength=files) for own in (rows["file"], shared)])
 
 
-def refuse_copies(files: list[LogFile], repeats: np.ndarray) -> None:
-    """Refuses a file that mostly repeats others, such as a sample beside the full log."""
+def on_copies(
+    files: list[LogFile], repeats: np.ndarray, config: RatingSequencesConfig
+) -> list[str]:
+    """Refuses a file that mostly repeats others, such as a sample, or warns if `files` chose it."""
     names, (distinct, shared) = [file.name for file in files], repeats
-    if copies := [names[index] for index in np.flatnonzero(2 * shared > distinct)]:
-        raise IngestError(
-            f"Most events of {some_of(copies)} are also in another of the files {some_of(names)}, "
-            "and would count twice. Pick the log with the option `files`, a glob; "
-            '"*" reads them all.'
+    if not (copies := [names[index] for index in np.flatnonzero(2 * shared > distinct)]):
+        return []
+    advice = 'Pick the log with the option `files`, a glob; "*" reads them all.'
+    if config.split_by == "files":
+        advice = (
+            "Labels would be in their own histories. If each file repeats the one before it, drop "
+            f"`split_by`, and {setting('files', names[distinct.argmax()])}."
         )
+    message = (
+        f"Most events of {some_of(copies)} are also in another of the files {some_of(names)}, "
+        f"and would count twice. {advice}"
+    )
+    if config.files is None:
+        raise IngestError(message)
+    return [message]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
@@ -11,8 +12,16 @@ from etils import epath
 
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.errors import IngestError
-from tfds_ingest.formats.tables import NotATable, Table, as_text, grid, open_table
-from tfds_ingest.rating_sequences.log.roles import Columns, assume_order, find_roles, listed, named
+from tfds_ingest.formats.tables import NotATable, Table, as_text, grid, open_table, plain
+from tfds_ingest.rating_sequences.log.roles import (
+    Columns,
+    assume_order,
+    find_roles,
+    listed,
+    named,
+    rival_names,
+)
+from tfds_ingest.rating_sequences.log.values import parse_numbers
 
 _TOTALS = ["Total", "total", "TOTAL", "Grand Total", "Sum"]
 
@@ -22,7 +31,7 @@ class LogFile:
     """
     Attributes:
       roles: The column of each role, and of each further name that `columns` lists.
-      guessed: The file has no header, and the order of its columns is assumed.
+      guessed, doubt: The file has no header, so its order is assumed, and what speaks against it.
       rest: The column at which the items begin, in a file with a line for each user.
       nested: The column that holds a list of events, whose keys count as columns.
       constants: The values that Hive-style folders such as `day=2` give to all its rows.
@@ -32,6 +41,7 @@ class LogFile:
     table: Table
     roles: dict[str, str] = dataclasses.field(default_factory=dict)
     guessed: bool = False
+    doubt: str = ""
     rest: str | None = None
     nested: str = ""
     constants: dict[str, str | None] = dataclasses.field(default_factory=dict)
@@ -108,7 +118,7 @@ def open_log(name: str, path: epath.Path, columns: Columns) -> LogFile:
     if not table.has_header and by_name is not None:
         raise NotATable("it has no header with the names that `columns` gives")
     if not table.has_header and columns is None:
-        columns, file.guessed = assume_order(table.head, len(table.names)), True
+        (columns, file.doubt), file.guessed = assume_order(table.head, len(table.names)), True
     file.roles = _record_roles(file, columns) if table.lists else find_roles(file.columns, columns)
     for role, column in file.roles.items():
         if table.names.count(column) > 1 and not isinstance(columns, str):
@@ -121,7 +131,18 @@ def open_log(name: str, path: epath.Path, columns: Columns) -> LogFile:
         file.rest = file.roles["item"] if table.head else None
         if not file.sequences:
             raise NotATable("it has no lists of items")
+    if not isinstance(columns, str) and "timestamp" not in (columns or {}):
+        _pass_over_duration(file)
     return file
+
+
+def _pass_over_duration(file: LogFile) -> None:
+    """Beside another time, a `time_ms` that is too small for Unix time is a length of time."""
+    own, rivals = file.roles.get("timestamp", ""), rival_names("timestamp", file.others)
+    if rivals and plain(own).endswith("ms") and not file.sequences:
+        for _, events in itertools.islice(file.events({"time": own}), 1):
+            if (parse_numbers(events["time"]) < 1e11).sum() * 2 > len(events):
+                file.roles["timestamp"] = rivals[0]
 
 
 def _record_roles(file: LogFile, columns: Columns) -> dict[str, str]:

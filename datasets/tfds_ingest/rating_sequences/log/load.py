@@ -6,7 +6,7 @@ codes stand for, and orders each chunk of events by partition.
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ from tfds_ingest.rating_sequences.log.file import LogFile
 from tfds_ingest.rating_sequences.log.rows import RowParser
 from tfds_ingest.rating_sequences.log.values import Lookup, settle_ids
 from tfds_ingest.rating_sequences.options import ROLES, RatingSequencesConfig
-from tfds_ingest.rating_sequences.shelf import Arrays, Held, Shelf, concatenate
+from tfds_ingest.rating_sequences.shelf import Arrays, Held, InMemory, Shelf, concatenate
 
 CHUNK_EVENTS = 1 << 20
 PARTITION_EVENTS = 1 << 19
@@ -80,7 +80,7 @@ class _BadRows:
         """Raises IngestError if there is no event, or if the build is bound to fail."""
         files, allowed = self._files, self._config.max_bad_fraction * parser.rows
         rows = pl.concat(self._found).unique(["file", "line"], keep="first").sort("file", "line")
-        missing = {role: (rows["why"] == f"the {role} is missing").sum() for role in ROLES[:2]}
+        missing = {role: (rows["why"] == f"the {role} is missing").sum() for role in ROLES[:3]}
         blank = [role for role, count in missing.items() if count > max(3, allowed)]
         is_hopeless = is_empty or blank or len(rows) > max(_MANY_BAD_ROWS, allowed)
         shown = (rows.head(5) if is_hopeless else rows).iter_rows()
@@ -94,7 +94,7 @@ class _BadRows:
         listing = "".join(f"\n  {source}: {reason}" for source, reason in bad)
         remedy = " To skip these rows, raise `max_bad_fraction`." * (not is_empty)
         if blank:
-            advice = doubts.where(files[0].roles[blank[0]], "IS NOT NULL")
+            advice = doubts.where(files[0].roles[blank[0]], "IS NOT NULL", self._config.where)
             remedy = f" To drop the rows with no {blank[0]}, {advice}."
         if any(reason.startswith("the timestamp") for _, reason in bad):
             remedy += doubts.on_clock(files[0], self._config.columns)
@@ -105,15 +105,22 @@ class _BadRows:
         )
 
 
-def load(files: list[LogFile], config: RatingSequencesConfig, shelf: Shelf) -> Log:
-    """Raises IngestError if the files hold no event."""
-    parser, bad, chunks = RowParser(config), _BadRows(files, config), []
+def load(
+    files: list[LogFile],
+    config: RatingSequencesConfig,
+    shelf: Shelf,
+    watch: Callable[[int, int], None],
+) -> Log:
+    """Raises IngestError if there is no event. `watch` gets the events and users in memory."""
+    parser, bad, chunks = RowParser(config), _BadRows(files, config), list[Held]()
     counts = {key: np.zeros(0, np.int64) for key in ("user", "item", "kind")}
     for events in _first_pass(files, parser, bad):
         for key in counts.keys() & events.keys():
             new = np.bincount(events[key], minlength=len(counts[key]))
             new[: len(counts[key])] += counts[key]
             counts[key] = new
+        if not chunks or isinstance(chunks[-1], InMemory):
+            watch(int(counts["user"].sum()), len(counts["user"]))
         chunks.append(shelf.put(events))
     if not chunks:
         bad.listed(parser, is_empty=True)

@@ -32,6 +32,7 @@ _KINDS = {
     rf"|(.*[ T,]|.*/\d{{4}}:)?{_CLOCK}.*",
     "amazon user": r"A[0-9A-Z]{9,}",
     "unix time": r"(9\d{8}|[12]\d{9})(\d{3}){0,3}([.,]\d+)?",
+    "short date": r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d",
     "stars": r"(10|\d)([.,][05]0*)?",
     "whole": r"[+-]?\d+(\.0+)?|\d\.\d{18}e\+\d\d",  # The second is how NumPy saves any number.
     "fraction": grid.NUMBER.pattern,
@@ -73,12 +74,12 @@ def find_roles(names: Sequence[str], columns: Columns, sequences: bool = False) 
     return {role: found[role] for role in ROLES if role in found} | found
 
 
-def assume_order(head: Sequence[list[str]], width: int) -> str:
-    """The value of `columns` for a file with no header, if its cells look the part."""
+def assume_order(head: Sequence[list[str]], width: int) -> tuple[str, str]:
+    """The value of `columns` for a file with no header whose cells look the part, and any doubt."""
     if width < 2:
         raise NotATable("its lines are not rows of two or more columns")
     if _are_sequences(head):
-        return "user,items"
+        return "user,items", ""
     if 2 * sum(len(row) == width for row in head) < len(head):
         raise NotATable("it has no header, and most of its lines differ in their number of fields")
     if any(re.match(_CLOCK, row[-1]) for row in head[:5]):
@@ -87,16 +88,20 @@ def assume_order(head: Sequence[list[str]], width: int) -> str:
         next((kind for kind, p in _KINDS.items() if grid.mostly(head, i, re.compile(p))), "text")
         for i in range(width)
     ]
+    third = [row[2] for row in head if len(row) > 2]
     if _NOT_IDS.intersection(kinds[:2]):
         fault = "its first two columns are not both ids"
     elif kinds[1] == "amazon user" and kinds[0] != kinds[1]:
         fault = "its ids look like Amazon's with the item first"
-    elif width > 2 and not _are_ratings([row[2] for row in head if len(row) > 2]):
+    # No one rates in hundreds of millions, and every Unix time since 1973 is that large.
+    elif third and (kinds[2] == "short date" or not _are_under(1e8, third)):
         fault = "its third column is not a rating"
     elif width > 3 and not any(re.search(r"\d", "".join(row[3:4])) for row in head):
         fault = "its fourth column is not a time"
     else:
-        return ",".join(ROLES[:width])
+        is_odd = kinds[1] == "unix time" or not _are_under(1e4, third)
+        doubt = f" Its third column may be no rating{_likely_order(kinds)}."
+        return ",".join(ROLES[:width]), doubt * (is_odd and kinds[2:3] == ["whole"])
     raise NotATable(
         f"it has no header, and {fault} (a line holds {listed(head[0])}){_likely_order(kinds)}"
     )
@@ -113,16 +118,16 @@ def _are_sequences(head: Sequence[list[str]]) -> bool:
     )
 
 
-def _are_ratings(cells: list[str]) -> bool:
+def _are_under(limit: float, cells: list[str]) -> bool:
     numbers = [float(cell.replace(",", ".")) for cell in cells if grid.NUMBER.fullmatch(cell)]
-    # No one rates in hundreds of millions, and every Unix time since 1973 is that large.
-    return 2 * sum(abs(number) < 1e8 for number in numbers) >= len(cells)
+    return 2 * sum(abs(number) < limit for number in numbers) >= len(cells)
 
 
 def _likely_order(kinds: list[str]) -> str:
     """Advice for the user to check. The build itself never acts on this guess."""
     order = ["_"] * len(kinds)
-    times = [i for kind in ("unix time", "date") for i in range(1, len(kinds)) if kinds[i] == kind]
+    clocks = "short date", "unix time", "date"
+    times = [i for kind in clocks for i in range(1, len(kinds)) if kinds[i] == kind]
     if times:
         order[times[-1]] = "timestamp"
     ids = [i for i, kind in enumerate(kinds) if order[i] == "_" and kind not in _NOT_IDS]
@@ -135,10 +140,10 @@ def _likely_order(kinds: list[str]) -> str:
 
 
 def rival_names(role: str, names: Sequence[str]) -> list[str]:
-    """The names that could also stand for a role."""
+    """The names that could also stand for a role, in order of preference."""
     # Amazon's `reviewTime` only spells out its `unixReviewTime`.
-    usual = set(USUAL_NAMES.get(role, "").split()) - {"reviewtime"}
-    return [name for name in names if plain(name) in usual]
+    usual = (word for word in USUAL_NAMES.get(role, "").split() if word != "reviewtime")
+    return [name for word in usual for name in names if plain(name) == word]
 
 
 def listed(names: Sequence[str]) -> str:

@@ -39,8 +39,8 @@ class RowParser:
         wanted |= {f"field:{f.name}": file.column(f.column, "fields") for f in self._fields}
         if self._where:
             wanted |= {f"where:{name}": file.column(name, "where") for name in self._where.names}
-        elif found := [column for column in file.others if _is_event_type(file, column)]:
-            wanted["type"] = found[0]
+        else:
+            wanted |= {f"type:{c}": c for c in file.others if _is_event_type(file, c)}
         blocks = file.events(wanted)
         with ThreadPoolExecutor(1) as thread:  # It reads the next block while this one is parsed.
             coming = thread.submit(next, blocks, None)
@@ -50,15 +50,17 @@ class RowParser:
                 self.rows += count
                 for key, column in wanted.items():
                     dtype = events[key].dtype
-                    if dtype.is_nested() or (key in ROLES[:3] and dtype.is_temporal()):
+                    if key.startswith("type:"):
+                        if not dtype.is_nested() and len(counts := self.types[column]) < 100:
+                            kinds = as_text(events[key]).drop_nulls().value_counts()
+                            counts.update(dict(kinds.rows()))
+                    elif dtype.is_nested() or (key in ROLES[:3] and dtype.is_temporal()):
                         raise IngestError(
                             f"column {column!r} is of type {dtype}, which cannot be the "
                             f"{key.partition(':')[0]}. Name another in the options."
                         )
                 if self._where:
                     self.dropped += len(events) - len(events := self._where.apply(events))
-                elif "type" in wanted and len(counts := self.types[wanted["type"]]) < 100:
-                    counts.update(dict(as_text(events["type"]).drop_nulls().value_counts().rows()))
                 yield self._parse(events)
 
     def _parse(self, events: pl.DataFrame) -> pl.DataFrame:

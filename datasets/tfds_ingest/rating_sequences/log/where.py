@@ -14,12 +14,13 @@ _REACHES_OUT = r"(?i)\bselect\b|\(\s*(from|with|table|values)\b|--|/\*|\\|\$"
 _MAKES_TEXT = r"(?i)\b(cast|try_cast|coalesce|concat|ifnull|nullif)|::|\|\|"  # 007 would be "7.0".
 _FRACTION = r"(?<!\w)(\d*\.\d+|\d+\.)"
 _MAX_COLUMNS = 10
-# A column that is put in order against a date, as in `day >= '2020-01-31'`.
+# A column that is compared with a date, as in `day >= '2020-01-31'`.
 _DATE = r"(?:(?:date|timestamp)\s*)?'\d{4}-\d\d(?:-\d\d(?:[T ][\d:.]+Z?)?)?'"
+_DAY = rf"(?=[^']*'\d{{4}}-\d\d-){_DATE}"  # A month alone may be equal to any text.
 _COLUMN = r"\"[^\"]+\"|`[^`]+`|(?<![\w:.])(?!(?:not|end)\b)[^\W\d]\w*"
 _DATED = (
-    rf"(?i)({_COLUMN})(\s*[<>]=?\s*{_DATE}|\s+(?:not\s+)?between\s*{_DATE}\s*and\s*{_DATE})"
-    rf"|{_QUOTED}"
+    rf"(?i)({_COLUMN})(\s*[<>]=?\s*{_DATE}|\s+(?:not\s+)?between\s*{_DATE}\s*and\s*{_DATE}"
+    rf"|\s*(?:==?|<>|!=)\s*{_DAY}|\s+(?:not\s+)?in\s*\((?:\s*{_DAY}\s*,?)+\))|{_QUOTED}"
 )
 _AS_DATE = "date:"  # Before a column's name, for its cells as `_dates` gives them.
 
@@ -109,7 +110,8 @@ class Where:
     def _error(self, cause: object) -> IngestError:
         return IngestError(
             f"Option `where` cannot be {self._sql!r}: {str(cause).splitlines()[0]}. It takes a SQL "
-            "condition such as \"event = 'view' AND price > 0\", with text in single quotes."
+            "condition such as \"event = 'view' AND price > 0 AND verified = true AND "
+            "day >= '2020-01-31'\", with text and dates in single quotes."
         )
 
 
