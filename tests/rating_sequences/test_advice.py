@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.rating_sequences.logs import advice, examples_of, make_plan, read_events, save, write
+from tests.rating_sequences.logs import (
+    advice,
+    examples_of,
+    make_plan,
+    parquet,
+    read_events,
+    save,
+    write,
+)
 from tfds_ingest import IngestError
 
 TIME = 1509549656
@@ -49,6 +57,11 @@ def test_each_column_of_event_types_is_counted_and_a_flag_keeps_its_yes(tmp_path
     write(tmp_path, rows, header=("user", "item", "ts", "type", "is_click"))
     [warning] = make_plan(tmp_path).warnings
     assert items(tmp_path, **advice(warning)[0]) == ["0", "1"]
+
+
+def test_a_struct_named_like_an_event_type_is_passed_over(tmp_path):
+    save(tmp_path, {"log.parquet": parquet(user=[1, 1], item=[1, 2], event=[{"a": 1}, {"a": 2}])})
+    assert items(tmp_path) == ["1", "2"]
 
 
 @pytest.mark.parametrize("blank", [("", "x", 4), ("NA", "x", 4), ("u", "x", "")])
