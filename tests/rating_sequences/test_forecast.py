@@ -118,7 +118,7 @@ def test_events_that_memory_cannot_hold_need_room_whatever_is_kept(
         helpers.build(RatingSequences, source, data_dir, max_length=5)
 
 
-@pytest.mark.parametrize(("options", "megabytes"), [({}, 24), ({"max_length": 5}, 2)])
+@pytest.mark.parametrize(("options", "megabytes"), [({}, 24), ({"max_length": 5}, 2.4)])
 def test_the_events_that_filters_keep_need_room_before_they_are_written(
     log, tmp_path, data_dir, monkeypatch, options, megabytes
 ):
@@ -126,5 +126,5 @@ def test_the_events_that_filters_keep_need_room_before_they_are_written(
     with_free_space(monkeypatch, 1_000_000)
     monkeypatch.setattr(filters, "apply_filters", apply_filters)
     monkeypatch.setattr(shelf.Shelf, "write", None)
-    with pytest.raises(IngestError, match=rf"0\.2 million events.* at least {megabytes}(\.\d)? MB"):
+    with pytest.raises(IngestError, match=rf"0\.2 million events.* at least {megabytes}(\.0)? MB"):
         helpers.build(RatingSequences, source, data_dir, where="user < 1500", **options)
