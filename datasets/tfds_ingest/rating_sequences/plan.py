@@ -56,12 +56,11 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
         plan.stats["validation_from"], plan.stats["test_from"] = cuts
     plan.work, counts = _divide(log, partitions, numbers, cuts, config, shelf)
     if not plan.work:
-        advice = f" If each line holds a user and then items, {setting('columns', 'user,items')}."
+        lines = f" If each line holds a user and then items, {setting('columns', 'user,items')}."
+        advice = "" if files[0].table.has_header else lines
         raise IngestError(
             f"No user has the two events that an example needs.\n{steps}\nCheck the filters, and "
-            f"that the columns are right: {plan.stats['columns']}."
-            + advice
-            * (not files[0].table.has_header)
+            f"that the columns are right: {plan.stats['columns']}.{advice}"
         )
     plan.on_encoded = work.partition_deleter(plan.work)
     _account(plan, log, counts, config)

@@ -108,11 +108,12 @@ class _Lister:
                     marks = None if trail else self._archive.marks
                     data = ranges.Decompressed(data, listing.codec, marks, adds=True)
                 entries = tar.entries(data, self._charge)
-            elif head.startswith((b"PK", b"MZ")):  # The second unpacks itself when run.
+            # "MZ" starts a zip that unpacks itself when run. A piece of one starts with anything.
+            elif head.startswith((b"PK", b"MZ")) or (
+                not in_stream and zip.is_last_piece(data, size)
+            ):
                 data = stack.enter_context(self._copied(data)) if in_stream else data
                 entries = zip.entries(data, size, self._charge, listing.warnings.append)
-            elif not in_stream and zip.is_last_piece(data, size):
-                raise Refused(zip.IN_PIECES)
             else:
                 start = f"begins with {head[:24]!r}" if head else "is empty"
                 raise ranges.Damaged(f"it {start}, so it is neither a zip nor a tar")

@@ -10,10 +10,6 @@ from collections.abc import Callable, Iterator
 from tfds_ingest.files.archives import ranges
 from tfds_ingest.files.archives.entries import Entry, Refused
 
-IN_PIECES = (
-    "is the last piece of a split zip. With its .z01 and the others beside it, join them by "
-    "`zip -s 0 NAME.zip --out WHOLE.zip`."
-)
 _CODECS = {0: "", 8: "deflate", 12: "bzip2", 14: "lzma", 93: "zstd", 95: "xz"}
 _OTHER_METHODS = {9: "Deflate64", 98: "PPMd"}
 _HEADER = struct.Struct("<4s22xHH")  # The signature, and the lengths of the name and the extras.
@@ -28,7 +24,10 @@ def entries(
 ) -> Iterator[Entry]:
     """Yields the entries in the order in which they lie."""
     if is_last_piece(data, size):
-        raise Refused(IN_PIECES)
+        raise Refused(
+            "is the last piece of a split zip. With its .z01 and the others beside it, join them "
+            "by `zip -s 0 NAME.zip --out WHOLE.zip`."
+        )
     infos = sorted(_directory(data, size), key=lambda info: info.header_offset)
     charge(sum(info.file_size + _HEADER.size for info in infos))
     # Some Windows programs write backslashes. Elsewhere one may be half of a Japanese letter.

@@ -98,9 +98,10 @@ def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:
         kinds[kind].append(file.name)
     if len(kinds) > 1:
         candidates = [f"{some_of(names, 3)} ({kind})" for kind, names in kinds.items()]
+        may_be_lines = all(file.guessed for file in files) and any(file.rest for file in files)
+        advice = f" If all hold a user and then items, {setting('columns', 'user,items')}."
         raise IngestError(
             "More than one table could be the log, and their columns differ: "
             f"{some_of(candidates, separator='; ')}. Pick the log with the option `files`, a glob."
-            + f" If all hold a user and then items, {setting('columns', 'user,items')}."
-            * (all(file.guessed for file in files) and any(file.rest for file in files))
+            + (advice if may_be_lines else "")
         )

@@ -51,9 +51,7 @@ class RowParser:
                 for key, column in wanted.items():
                     dtype = events[key].dtype
                     if key.startswith("type:"):
-                        if not dtype.is_nested() and len(counts := self.types[column]) < 100:
-                            kinds = as_text(events[key]).drop_nulls().value_counts()
-                            counts.update(dict(kinds.rows()))
+                        self._count_types(column, events[key])
                     elif dtype.is_nested() or (key in ROLES[:3] and dtype.is_temporal()):
                         raise IngestError(
                             f"column {column!r} is of type {dtype}, which cannot be the "
@@ -62,6 +60,10 @@ class RowParser:
                 if self._where:
                     self.dropped += len(events) - len(events := self._where.apply(events))
                 yield self._parse(events)
+
+    def _count_types(self, column: str, cells: pl.Series) -> None:
+        if not cells.dtype.is_nested() and len(counts := self.types[column]) < 100:
+            counts.update(dict(as_text(cells).drop_nulls().value_counts().rows()))
 
     def _parse(self, events: pl.DataFrame) -> pl.DataFrame:
         parsed = {role: self.codes[role].of(events[role]) for role in ROLES[:2]}
