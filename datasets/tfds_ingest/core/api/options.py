@@ -133,6 +133,11 @@ class IngestConfig(tfds.core.BuilderConfig):
         "Whether to open archives inside the source. Default: if it holds no loose data.",
         scope="plan",
     )
+    encoding: str | None = option(
+        None,
+        "The encoding of text files, such as windows-1252 or shift_jis. Default: UTF-8.",
+        scope="plan",
+    )
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Runs before the generated __init__, whose own error would not list the options.

@@ -12,7 +12,7 @@ from tfds_ingest.core import progress
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Plan, Work
 from tfds_ingest.core.api.signatures import Signature, Signer
-from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.errors import IngestError, some_of, stop_for
 from tfds_ingest.files import folders, scan
 from tfds_ingest.files.archives.catalog import Catalog
 
@@ -51,6 +51,9 @@ class Source:
       scratch: An empty folder for files that the plan hands to `encode`. It lies in the data
         directory, so every worker reaches it, and is removed once all is encoded.
       foresight: None unless the whole dataset is being built.
+      doubts: Whatever could be read in two ways that give different data. Each is a few sentences
+        with the evidence and the option that settles it. A plan that adds one may go on, so as to
+        find the others: the build then stops with all of them, before it encodes.
       warnings: For the report: archives that were not opened, and the like.
       listings: What the archives hold, as a JSON value. A later Source that is given it does not
         read an unchanged archive.
@@ -77,6 +80,7 @@ class Source:
     ) -> None:
         """`root` may also be a file. Listings are saved in `listings_dir` as they are made."""
         self.scratch = scratch
+        self.doubts: list[str] = []
         self.foresight = foresight
         self._previous = previous
         self._given = None if root is None else os.fspath(absolute(root))
@@ -167,12 +171,16 @@ class Source:
         return " ".join([holds, *self.warnings])
 
     def planned_by(self, plan: Callable[["Source"], Plan]) -> Plan:
-        """Runs a builder's `plan`. Its errors name the user's files, not what `read` extracted."""
+        """Runs a builder's `plan`, and stops if it left doubts or raised IngestError.
+
+        The message names the user's files, not what `read` extracted.
+        """
         try:
-            return plan(self)
+            made = plan(self)
         except IngestError as error:
-            error.args = (self.tree.without_copies(str(error)),)
-            raise
+            self.doubts.append(str(error))
+        stop_for([self.tree.without_copies(doubt) for doubt in self.doubts])
+        return made
 
     def record(self, signatures: Mapping[str, Signature]) -> None:
         """Notes the files that a worker read."""
