@@ -12,8 +12,8 @@ from tests import helpers
 from tests.video_folder import clips
 from tfds_ingest import IngestError, VideoFolder
 from tfds_ingest.video_folder.clip import Window
-from tfds_ingest.video_folder.frames import timeline
-from tfds_ingest.video_folder.frames.video import Timed
+from tfds_ingest.video_folder.decode import timeline
+from tfds_ingest.video_folder.decode.video import Timed
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.balanced_images.selection import Selection
 from tfds_ingest.core.api.plan import Plan
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.stills.builder import ImageBuilder
+from tfds_ingest.images.builder import ImageBuilder
 
 
 class BalancedImages(ImageBuilder):

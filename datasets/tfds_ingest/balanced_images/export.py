@@ -1,5 +1,5 @@
 """Where `tfds-ingest export` finds this builder's classic layout."""
 
-from tfds_ingest.stills.export import export
+from tfds_ingest.images.export import export
 
 __all__ = ["export"]

@@ -4,7 +4,7 @@ import dataclasses
 
 from tfds_ingest.core.api.options import option
 from tfds_ingest.errors import IngestError
-from tfds_ingest.stills.options import ImageConfig
+from tfds_ingest.images.options import ImageConfig
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)

@@ -9,9 +9,9 @@ from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.core.api.plan import Bad, Plan, Work, printable
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import some_of
+from tfds_ingest.images import layouts
 from tfds_ingest.labels import planning, splits
 from tfds_ingest.labels.layout import Layout, Row
-from tfds_ingest.stills import layouts
 
 _LISTED_DUPLICATES = 1000
 

@@ -9,9 +9,9 @@ from tfds_ingest.core.api.plan import Plan, Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import some_of
 from tfds_ingest.image_folder.options import ImageFolderConfig
+from tfds_ingest.images import layouts
+from tfds_ingest.images.builder import ImageBuilder
 from tfds_ingest.labels import planning, splits
-from tfds_ingest.stills import layouts
-from tfds_ingest.stills.builder import ImageBuilder
 
 
 class ImageFolder(ImageBuilder):

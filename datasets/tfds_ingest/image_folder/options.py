@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from tfds_ingest.stills.options import ImageConfig
+from tfds_ingest.images.options import ImageConfig
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)

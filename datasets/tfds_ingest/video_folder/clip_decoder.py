@@ -7,7 +7,7 @@ import numpy as np
 from tfds_ingest.errors import IngestError
 from tfds_ingest.reading import arguments, crops
 from tfds_ingest.reading.decoder import MediaDecoder
-from tfds_ingest.video_folder.clips.sampling import Sampling
+from tfds_ingest.video_folder.read.sampling import Sampling
 
 
 class ClipDecoder(MediaDecoder):
@@ -70,7 +70,7 @@ class ClipDecoder(MediaDecoder):
         """The TensorFlow path for JPEG frames. TFDS gives an MP4 to `decode_example`."""
         import tensorflow as tf
 
-        from tfds_ingest.video_folder.clips import jpeg_graph
+        from tfds_ingest.video_folder.read import jpeg_graph
 
         self._check_suits_jpeg()
         draws = self._draw_in_tf(serialized_example[tf.size(serialized_example) // 2])
@@ -84,7 +84,7 @@ class ClipDecoder(MediaDecoder):
     def _decode(self, stored: Any, draws: np.ndarray) -> Any:
         # Imported here, so that importing the package does not load FFmpeg.
         from tfds_ingest.reading import pictures
-        from tfds_ingest.video_folder.clips import arrays, audio
+        from tfds_ingest.video_folder.read import arrays, audio
 
         is_mp4 = isinstance(stored, bytes)
         if not is_mp4:

@@ -12,8 +12,8 @@ from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.errors import BadInput, IngestError
 from tfds_ingest.video_folder.clip import Clip
-from tfds_ingest.video_folder.frames import timeline
-from tfds_ingest.video_folder.frames.video import Damage, Still, Timed, Video
+from tfds_ingest.video_folder.decode import timeline
+from tfds_ingest.video_folder.decode.video import Damage, Still, Timed, Video
 from tfds_ingest.video_folder.notes import Note
 
 Examples = Iterator[tuple[str, dict[str, Any]]]
@@ -22,7 +22,7 @@ Examples = Iterator[tuple[str, dict[str, Any]]]
 def encode_video(work: Work, job: Job) -> Examples:
     """Yields the examples of one video, and leaves a `Note` in `job.note`."""
     # Imported here, so that a process that only plans does not load FFmpeg.
-    from tfds_ingest.video_folder.frames.opening import open_video
+    from tfds_ingest.video_folder.decode.opening import open_video
     from tfds_ingest.video_folder.storage.h264 import H264Storage
     from tfds_ingest.video_folder.storage.jpeg import JpegStorage
 

@@ -11,8 +11,8 @@ from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput
 from tfds_ingest.files import folders
-from tfds_ingest.video_folder.frames import headers
-from tfds_ingest.video_folder.frames.headers import ANIMATION_EXTENSIONS, ARRAY_EXTENSIONS
+from tfds_ingest.video_folder.decode import headers
+from tfds_ingest.video_folder.decode.headers import ANIMATION_EXTENSIONS, ARRAY_EXTENSIONS
 
 __all__ = ["ANIMATION_EXTENSIONS", "ARRAY_EXTENSIONS", "moving_files"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import IngestError
-from tfds_ingest.video_folder.frames.video import Display
+from tfds_ingest.video_folder.decode.video import Display
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
 

@@ -12,8 +12,8 @@ from tfds_ingest.files import folders
 from tfds_ingest.files.archives.listing import is_archive
 from tfds_ingest.labels.options import is_paperwork
 from tfds_ingest.video_folder import kinds
+from tfds_ingest.video_folder.decode import loader
 from tfds_ingest.video_folder.encoding import encode_video
-from tfds_ingest.video_folder.frames import loader
 from tfds_ingest.video_folder.layouts import catalog, planning
 from tfds_ingest.video_folder.options import VideoFolderConfig
 

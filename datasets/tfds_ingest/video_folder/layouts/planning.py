@@ -11,7 +11,7 @@ from tfds_ingest.labels.layout import Layout, Row
 from tfds_ingest.labels.media import clean
 from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.clip import Clip, Window
-from tfds_ingest.video_folder.frames.loader import resolve_loader
+from tfds_ingest.video_folder.decode.loader import resolve_loader
 from tfds_ingest.video_folder.layouts import lists, published
 from tfds_ingest.video_folder.layouts.catalog import Catalog
 from tfds_ingest.video_folder.options import VideoFolderConfig

@@ -13,9 +13,9 @@ from av.video.reformatter import ColorRange
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import images
-from tfds_ingest.video_folder.frames import rendering
-from tfds_ingest.video_folder.frames.sound import Sound
-from tfds_ingest.video_folder.frames.video import Display, Still, Timed
+from tfds_ingest.video_folder.decode import rendering
+from tfds_ingest.video_folder.decode.sound import Sound
+from tfds_ingest.video_folder.decode.video import Display, Still, Timed
 
 _X264_PARAMS = (
     # Groups of I BBBBBBBP BBBBBBBP. No frame builds on a B-frame, so a reader skips those that it

@@ -8,8 +8,8 @@ import simplejpeg
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.formats import images
 from tfds_ingest.formats.images import Picture
-from tfds_ingest.video_folder.frames import rendering
-from tfds_ingest.video_folder.frames.video import Display, Still, Timed
+from tfds_ingest.video_folder.decode import rendering
+from tfds_ingest.video_folder.decode.video import Display, Still, Timed
 
 # The matrices that FFmpeg's colorspace filter is used for, by the names that it gives them.
 _MATRICES = dict.fromkeys(rendering.BT601, "smpte170m") | {rendering.BT709: "bt709"}

@@ -10,7 +10,7 @@ import av.logging
 
 from tfds_ingest.errors import BadInput
 from tfds_ingest.files import folders
-from tfds_ingest.video_folder.frames import truncation
+from tfds_ingest.video_folder.decode import truncation
 
 # HMDB51's titles are not UTF-8. PyAV 18 must be told to bear that, and 19 has no such argument.
 _ANY_METADATA: dict[str, Any] = (

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from tfds_ingest.core.api.job import Job
-from tfds_ingest.video_folder.frames import media
+from tfds_ingest.video_folder.decode import media
 
 # Containers round the times of sound. A jump larger than this many seconds is a real one.
 _JITTER = 0.04

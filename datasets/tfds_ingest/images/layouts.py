@@ -6,11 +6,11 @@ import re
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import images, text
+from tfds_ingest.images.options import ImageConfig
 from tfds_ingest.labels import planning
 from tfds_ingest.labels.layout import Layout, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.planning import Publisher, named
-from tfds_ingest.stills.options import ImageConfig
 
 ACCEPTED = """\
 The source folder (`manual_dir`) holds images, in one of these layouts:

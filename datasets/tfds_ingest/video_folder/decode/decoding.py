@@ -11,10 +11,10 @@ from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import images
 from tfds_ingest.video_folder.clip import Window
-from tfds_ingest.video_folder.frames import media, timeline
-from tfds_ingest.video_folder.frames.packets import Packets
-from tfds_ingest.video_folder.frames.sound import Sound
-from tfds_ingest.video_folder.frames.video import Damage, Display, Timed, Video
+from tfds_ingest.video_folder.decode import media, timeline
+from tfds_ingest.video_folder.decode.packets import Packets
+from tfds_ingest.video_folder.decode.sound import Sound
+from tfds_ingest.video_folder.decode.video import Damage, Display, Timed, Video
 
 # Containers whose packets each hold one frame, with the time at which it is shown.
 _TRUE_TIMES = {"flv", "matroska", "mov", "mpegts"}

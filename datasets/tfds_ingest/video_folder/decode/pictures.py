@@ -11,8 +11,8 @@ from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import colors, images
 from tfds_ingest.video_folder.clip import Window
-from tfds_ingest.video_folder.frames import headers, rendering
-from tfds_ingest.video_folder.frames.video import Damage, Still, Timed, Video
+from tfds_ingest.video_folder.decode import headers, rendering
+from tfds_ingest.video_folder.decode.video import Damage, Still, Timed, Video
 
 
 class FrameFolder(Video):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfds_ingest.reading import pictures
 from tfds_ingest.reading.spares import Spares
-from tfds_ingest.video_folder.clips.mp4 import Index
+from tfds_ingest.video_folder.read.mp4 import Index
 
 _decoders = Spares(lambda: pictures.strict_decoder("h264"))
 

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfds_ingest.reading import crops
-from tfds_ingest.video_folder.clips.sampling import Sampling
+from tfds_ingest.video_folder.read.sampling import Sampling
 
 _FACTORS = (1, 2, 4, 8)
 # Up to this shrink, plain bilinear sampling passes over no pixel, at a third of a filter's cost.

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.files import folders
-from tfds_ingest.video_folder.frames import arrays, decoding, headers, loader, media, pictures
-from tfds_ingest.video_folder.frames.video import Damage, Video
+from tfds_ingest.video_folder.decode import arrays, decoding, headers, loader, media, pictures
+from tfds_ingest.video_folder.decode.video import Damage, Video
 
 
 @contextlib.contextmanager

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import av
 
-from tfds_ingest.video_folder.frames import media, timeline
-from tfds_ingest.video_folder.frames.video import Damage
+from tfds_ingest.video_folder.decode import media, timeline
+from tfds_ingest.video_folder.decode.video import Damage
 
 _INDEXED = {"avi", "matroska", "mov"}
 # FFmpeg can take up reading these at the first byte of a packet.

@@ -7,8 +7,8 @@ import numpy as np
 
 from tfds_ingest.reading import crops, pictures, resizing
 from tfds_ingest.reading.resizing import Picture, Resizer
-from tfds_ingest.video_folder.clips import h264, mp4
-from tfds_ingest.video_folder.clips.sampling import Sampling
+from tfds_ingest.video_folder.read import h264, mp4
+from tfds_ingest.video_folder.read.sampling import Sampling
 
 
 def from_jpegs(

@@ -8,8 +8,8 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.builder import IngestBuilder
 from tfds_ingest.files import folders
 from tfds_ingest.formats import images
-from tfds_ingest.stills import layouts
-from tfds_ingest.stills.encode import encode_image
+from tfds_ingest.images import layouts
+from tfds_ingest.images.encode import encode_image
 
 
 class ImageBuilder(IngestBuilder, skip_registration=True):  # type: ignore[call-arg]

@@ -16,7 +16,7 @@ from av.video.reformatter import (
 from PIL import Image
 
 from tfds_ingest.formats import images
-from tfds_ingest.video_folder.frames.video import Display
+from tfds_ingest.video_folder.decode.video import Display
 
 # Matrices from YUV to RGB, by their numbers in ITU-T H.273. FFmpeg takes an untagged one as BT.601.
 BT709, SMPTE170M, _YCGCO, _BT2020 = 1, 6, 8, 9

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from tfds_ingest.video_folder.clip import Window
-from tfds_ingest.video_folder.frames.video import Timed
+from tfds_ingest.video_folder.decode.video import Timed
 
 Frame = TypeVar("Frame")
 
