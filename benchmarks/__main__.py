@@ -14,7 +14,7 @@ from benchmarks.harness import Bench
 NAMES = sorted(
     path.stem for path in Path(__file__).parent.glob("*.py") if "\ndef run(" in path.read_text()
 )
-_HEADER = ["Work", "Against", "Ours", "The baseline", "Speed", "Target"]
+_HEADER = ["Work", "Against", "Ours", "The baseline", "Speed"]
 
 
 def main() -> None:

@@ -47,7 +47,7 @@ def run(bench: Bench) -> None:
             cases[f"{rows:,} rows"] = Case(check, (source,))
         (few, small), (many, large) = bench.measure(cases).items()
         bench.note(
-            f"Planning {many}, {shape}: {large} (target for a million: 30 s and 1,500 MB). For "
+            f"Planning {many}, {shape}: {large}. For "
             f"{few}: {small}, so four times the rows take {large.seconds / small.seconds:.1f} "
             "times as long."
         )

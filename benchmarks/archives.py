@@ -49,9 +49,9 @@ def _compare(bench: Bench, name: str, what: str, paths: dict[str, Path]) -> None
     times = bench.measure(cases)
     for kind in "zip", "tar":
         work = f"{name}, {what}, from a {kind}"
-        bench.compare(work, "the unpacked folder", times[kind], times["folder"], "0.87×")
+        bench.compare(work, "the unpacked folder", times[kind], times["folder"])
     work = f"{name}, {what}, from a tar.gz"
-    bench.compare(work, "`tar xf`, then a build", times["tar.gz"], times["tar xf"], "1×")
+    bench.compare(work, "`tar xf`, then a build", times["tar.gz"], times["tar xf"])
 
 
 def _grow(bench: Bench, count: int) -> None:

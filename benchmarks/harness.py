@@ -84,10 +84,10 @@ class Bench:
             for name, own in runs.items()
         }
 
-    def compare(self, work: str, baseline: str, ours: Timing, theirs: Timing, target: str) -> None:
+    def compare(self, work: str, baseline: str, ours: Timing, theirs: Timing) -> None:
         """Adds a row to the table. The ratio is the baseline's time over ours."""
         ratio = f"{theirs.seconds / ours.seconds:.2f}×"
-        self.rows.append([work, baseline, str(ours), str(theirs), ratio, target])
+        self.rows.append([work, baseline, str(ours), str(theirs), ratio])
 
     def note(self, fact: str) -> None:
         """Adds a line under the table: a size, a peak of memory, a check."""

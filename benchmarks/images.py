@@ -104,7 +104,7 @@ def run(bench: Bench) -> None:
     baseline = "two processes that decode each with Pillow and write a tar"
     for name in ("image_folder", "balanced_images"):
         work = f"{name}, {CLASSES * per_class:,} photos"
-        bench.compare(work, baseline, timings[name], timings["tars"], "1.55×")
+        bench.compare(work, baseline, timings[name], timings["tars"])
     bench.note(
         f"The photos are {'given' if bench.photos else 'generated'} ones, of "
         f"{np.mean([len(photo) for photo in photos]) / 1e3:.0f} kB on average."

@@ -65,11 +65,11 @@ def run(bench: Bench) -> None:
         for file_format in ("tfrecord", "array_record")
     )
     count = max(round(CLIPS * bench.scale), BATCH)
-    for title, function, directory, clips, target in (
-        ("tf.data", tf_data, tfrecord, count, "1.7×"),
-        ("a DataLoader", data_loader, array_record, count, "1.7×"),
-        ("separate processes", apart, array_record, count // 2, ""),
+    for title, function, directory, clips in (
+        ("tf.data", tf_data, tfrecord, count),
+        ("a DataLoader", data_loader, array_record, count),
+        ("separate processes", apart, array_record, count // 2),
     ):
         cases = {f"{title}, {n}": Case(function, (directory, clips, n), cores=n) for n in (1, 2)}
         one, two = bench.measure(cases).values()
-        bench.compare(f"{clips:,} clips through {title}, two cores", "One core", two, one, target)
+        bench.compare(f"{clips:,} clips through {title}, two cores", "One core", two, one)

@@ -101,7 +101,7 @@ def run_large(bench: Bench) -> None:
     timing = bench.measure({"ours": Case(ours, (source,), watch_disk=True)}, repeats=1)["ours"]
     bench.note(
         f"{events:,} ratings with ids of 28 characters, from {megabytes(folder_bytes(source))} of "
-        f"CSV: {timing}, and {megabytes(timing.peak_disk)} of disk at most. Target: under 4,000 MB."
+        f"CSV: {timing}, and {megabytes(timing.peak_disk)} of disk at most."
     )
     shutil.rmtree(source)
     shutil.rmtree(bench.scratch / "out")

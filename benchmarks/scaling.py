@@ -43,6 +43,6 @@ def run(bench: Bench) -> None:
     for name, timing in bench.measure(cases, repeats=1).items():
         bench.note(
             f"{name}, one run: {timing}. The disk peaks at "
-            f"{timing.peak_disk / timing.disk:.2f}× that (target 1.3×), and `check` expected "
-            f"{megabytes(expected_bytes(*builds[name]))} (target within 30%)."
+            f"{timing.peak_disk / timing.disk:.2f}× that, and `check` expected "
+            f"{megabytes(expected_bytes(*builds[name]))}."
         )

@@ -143,8 +143,8 @@ def run(bench: Bench) -> None:
     built = next((bench.scratch / "out").glob("svhn_semisupervised/bench/*.*.*"))
     sizes = verify(str(built), pictures, bench.scale, dev_size)
     work = f"svhn_semisupervised, {sum(sizes.values()):,} images"
-    bench.compare(work, "A stock builder with the same features", ours, stock, "3×")
-    bench.compare(work, "A stock builder that stores raw pixels", ours, raw, "3×")
+    bench.compare(work, "A stock builder with the same features", ours, stock)
+    bench.compare(work, "A stock builder that stores raw pixels", ours, raw)
     bench.note(
         f"{work} ({megabytes(folder_bytes(source))} of synthetic .mat files): "
         f"{', '.join(f'{split} {size:,}' for split, size in sizes.items())}, with every pixel and "

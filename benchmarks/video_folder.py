@@ -45,7 +45,7 @@ def as_jpeg(bench: Bench, datasets: dict[str, list[Path]]) -> None:
     }
     ours, theirs = bench.measure(cases).values()
     baseline = "one ffmpeg per core, `-q:v 2`"
-    bench.compare(f"Video as JPEG, {count} clips", baseline, ours, theirs, "2.3×")
+    bench.compare(f"Video as JPEG, {count} clips", baseline, ours, theirs)
 
 
 def as_h264(bench: Bench, datasets: dict[str, list[Path]]) -> None:
@@ -78,7 +78,7 @@ def _beside_x264(
         "ffmpeg H.264": Case(ffmpeg_per_core, (source, filters + flags, "a.mp4")),
     }
     ours, theirs = bench.measure(cases).values()
-    bench.compare(work, "one ffmpeg per core, the same x264 settings", ours, theirs, "1×")
+    bench.compare(work, "one ffmpeg per core, the same x264 settings", ours, theirs)
 
 
 def size_and_fidelity(bench: Bench, datasets: dict[str, list[Path]]) -> None:
@@ -104,10 +104,7 @@ def size_and_fidelity(bench: Bench, datasets: dict[str, list[Path]]) -> None:
     if len(means) > 1:
         means = {"an even mix": np.mean(list(means.values()), axis=0), **means}
     parts = [f"{name} {a / b:.2f}× at {dB:.1f} dB" for name, (a, b, dB) in means.items()]
-    bench.note(
-        f"H.264's size over the source files', and mean PSNR: {'; '.join(parts)}. "
-        "The target is at most 2× at 38 dB or more."
-    )
+    bench.note(f"H.264's size over the source files', and mean PSNR: {'; '.join(parts)}.")
 
 
 def _rgb(path: Path, height: int, width: int) -> Any:

@@ -6,13 +6,9 @@ each video's length and size beforehand, and each resizes in the way that is qui
 """
 
 import collections
-import io
 import json
 import random
 import statistics
-import subprocess
-import sys
-import tarfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +17,6 @@ from typing import Any, NamedTuple
 from benchmarks.harness import Bench, Case
 
 CLIPS, SIZE = 800, 224
-RELEASED = "752bf69"
 # The frames, the stride and the mode.
 RECIPES = {"16 frames at stride 4": (16, 4, "random"), "8 uniform frames": (8, 1, "uniform")}
 _VIDEOS_PER_DATASET = 6
@@ -62,14 +57,11 @@ def build(source: Path, storage: str, file_format: str) -> str:
     return builder.data_dir
 
 
-def ours(directory: str, package: Path | None, recipe: Recipe) -> Callable[[int, Video], Any]:
-    if package:
-        sys.path.insert(0, str(package))
+def ours(directory: str, recipe: Recipe) -> Callable[[int, Video], Any]:
     import tensorflow_datasets as tfds
 
     import tfds_ingest
 
-    assert not package or Path(tfds_ingest.__file__).is_relative_to(package)
     decoders = {"video": tfds_ingest.ClipDecoder(*recipe, size=SIZE, seed=0)}
     source = tfds.builder_from_directory(directory).as_data_source("train", decoders=decoders)
     return lambda position, video: source[position]["video"]
@@ -150,25 +142,16 @@ def _stored_videos(source: Path, directory: str) -> list[Video]:
     return videos
 
 
-def _released_package(bench: Bench) -> Path:
-    command = ["git", "archive", RELEASED, "datasets"]
-    archive = subprocess.check_output(command, cwd=Path(__file__).parent.parent)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        tar.extractall(bench.scratch / "released", filter="data")
-    return bench.scratch / "released/datasets"
-
-
 def run(bench: Bench) -> None:
     source = even_mix(bench)
     h264, jpeg = (build(source, storage, "array_record") for storage in ("h264", "jpeg"))
     videos = _stored_videos(source, h264)
     count = max(round(CLIPS * bench.scale / len(videos)), 1) * len(videos)
     readers = {
-        "H.264": (ours, h264, None),
+        "H.264": (ours, h264),
         "decord 0.6.0": (decord,),
         "torchcodec 0.13.0": (torchcodec,),
-        "JPEG": (ours, jpeg, None),
-        "JPEG as released": (ours, jpeg, _released_package(bench)),
+        "JPEG": (ours, jpeg),
     }
     for title, recipe in RECIPES.items():
         logs = {name: bench.scratch / f"{title}, {name}.jsonl" for name in readers}
@@ -179,13 +162,12 @@ def run(bench: Bench) -> None:
             }
         )
         work = f"{count:,} clips of {title}"
-        for name, baseline, target in (
-            ("H.264", "decord 0.6.0", "4×"),
-            ("H.264", "torchcodec 0.13.0", "4×"),
-            ("H.264", "JPEG as released", "2×" if recipe[2] == "random" else ""),
-            ("JPEG", "JPEG as released", ""),
+        for name, baseline in (
+            ("H.264", "decord 0.6.0"),
+            ("H.264", "torchcodec 0.13.0"),
+            ("JPEG", "decord 0.6.0"),
         ):
-            bench.compare(f"{work}, {name}", baseline, timings[name], timings[baseline], target)
+            bench.compare(f"{work}, {name}", baseline, timings[name], timings[baseline])
         runs = {
             name: [*map(json.loads, log.read_text().splitlines())] for name, log in logs.items()
         }
