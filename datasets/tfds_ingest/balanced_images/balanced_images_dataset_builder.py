@@ -1,7 +1,5 @@
 """The `balanced_images` builder."""
 
-import tensorflow_datasets as tfds
-
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.balanced_images.selection import Selection
 from tfds_ingest.core.api.plan import Plan
@@ -18,8 +16,6 @@ class BalancedImages(ImageBuilder):
         tfds.load("balanced_images", split="train")
     """
 
-    VERSION = tfds.core.Version("1.0.0")
-    RELEASE_NOTES = {"1.0.0": "First release."}
     BUILDER_CONFIGS = [
         BalancedImagesConfig(description="The 15 largest classes, with a fifth for validation.")
     ]

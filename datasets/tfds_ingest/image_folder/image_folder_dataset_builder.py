@@ -3,8 +3,6 @@
 import collections
 import functools
 
-import tensorflow_datasets as tfds
-
 from tfds_ingest.core.api.plan import Plan, Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import some_of
@@ -23,8 +21,6 @@ class ImageFolder(ImageBuilder):
         tfds.load("image_folder", split="train")
     """
 
-    VERSION = tfds.core.Version("1.0.0")
-    RELEASE_NOTES = {"1.0.0": "First release."}
     BUILDER_CONFIGS = [ImageFolderConfig(description="Every image, at its own size.")]
     DESCRIPTION = "Upright RGB images from class folders, annotation tables or a flat folder."
     _FEW_STAND_FOR_ALL = True

@@ -15,6 +15,12 @@ from tfds_ingest.images.encode import encode_image
 class ImageBuilder(IngestBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Stores upright RGB images. A subclass's plan says which."""
 
+    VERSION = tfds.core.Version("1.1.0")
+    SUPPORTED_VERSIONS = ["1.0.0"]
+    RELEASE_NOTES = {
+        "1.0.0": "First release.",
+        "1.1.0": "Groups and copies stay in one split. Pictures are in sRGB, without metadata.",
+    }
     MANUAL_DOWNLOAD_INSTRUCTIONS = layouts.ACCEPTED
     SUPERVISED_KEYS = ("image", "label")
     COMPRESSIBLE = False

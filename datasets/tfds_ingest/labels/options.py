@@ -5,9 +5,10 @@ import fnmatch
 import re
 from typing import Literal
 
-from tfds_ingest.core.api.options import IngestConfig, option
+from tfds_ingest.core.api.options import option
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import text
+from tfds_ingest.splitting.options import SplitConfig
 
 ROLES = ("path", "label", "split", "start", "end")
 KINDS = ("int", "float", "text", "class")
@@ -16,7 +17,7 @@ _PAPERWORK = re.compile(r"(^|/)(readme|licen[sc]e|notices?|notes)(\.(txt|md|rst)
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
-class LabelledConfig(IngestConfig):
+class LabelledConfig(SplitConfig):
     """What the builders of video and of images have in common."""
 
     annotations: str | None = option(
@@ -39,33 +40,11 @@ class LabelledConfig(IngestConfig):
         "int, float, text and class. Default: all other columns.",
         scope="plan",
     )
-    val_ratio: float = option(
-        0, "The share of each class for validation.", at_least=0, below=1, scope="plan"
-    )
-    test_ratio: float = option(
-        0, "The share of each class for test.", at_least=0, below=1, scope="plan"
-    )
-    seed: int = option(0, "Decides which examples go to which split.", scope="plan")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.val_ratio + self.test_ratio >= 1:
-            raise IngestError(
-                "Options `val_ratio` and `test_ratio` must add up to less than 1, to leave some "
-                f"for train, but got {self.val_ratio:g} and {self.test_ratio:g}."
-            )
         self.roles()
         self.kinds()
-
-    @property
-    def ratios(self) -> dict[str, float]:
-        """The share of each split that was asked for."""
-        shares = {
-            "train": 1 - (self.val_ratio + self.test_ratio),
-            "validation": self.val_ratio,
-            "test": self.test_ratio,
-        }
-        return {split: share for split, share in shares.items() if share}
 
     def roles(self) -> dict[str, str]:
         """`columns` as a mapping. An empty column means that no column has the role."""

@@ -34,12 +34,14 @@ class VideoFolder(IngestBuilder):
     Labels count from 0. A video without one has -1.
     """
 
-    VERSION = tfds.core.Version("1.1.0")
-    SUPPORTED_VERSIONS = ["1.0.0"]
+    VERSION = tfds.core.Version("1.2.0")
+    SUPPORTED_VERSIONS = ["1.0.0", "1.1.0"]
     RELEASE_NOTES = {
         "1.0.0": "First release.",
         "1.1.0": "Adds `start` and `end`, H.264 storage, and animations and arrays as videos. "
         "Segments count from the first frame, alpha is white, and a container's crop is applied.",
+        "1.2.0": "Groups and copies stay in one split. HDR is tone-mapped, interlaced video is "
+        "deinterlaced, and frames are in sRGB, without metadata.",
     }
     BUILDER_CONFIGS = [VideoFolderConfig(description="Every frame, at its own size.")]
     MANUAL_DOWNLOAD_INSTRUCTIONS = planning.LAYOUTS

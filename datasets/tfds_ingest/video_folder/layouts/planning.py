@@ -52,7 +52,7 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
             f"The pictures directly in {some_of(hidden)} are ignored, as there are frame folders "
             "below them. If they are the videos, name them in a list such as train.txt."
         )
-    splits.hold_out(layout, config, catalog.noun, pattern=None)
+    splits.hold_out(layout, config, catalog.noun, config.group_pattern)
     work = []
     for row in layout.rows:
         try:

@@ -1,0 +1,1 @@
+"""Puts images and videos in splits, so that no group and no copy is in two."""
