@@ -33,7 +33,7 @@ def run(bench: Bench) -> None:
     }
     log, events = bench.scratch / "log", round(EVENTS * bench.scale)
     rating_sequences.write_log(log, events, rating_sequences.SHAPES["long histories"])
-    for file_format in "tfrecord", "array_record", "parquet":
+    for file_format in "tfrecord", "array_record":
         words = "rating_sequences", log, "--file-format", file_format
         builds[f"{events:,} ratings as {file_format}"] = words
     short = bench.scratch / "short"  # Small records, so what is kept beside each weighs most.

@@ -85,7 +85,7 @@ def size_and_fidelity(bench: Bench, datasets: dict[str, list[Path]]) -> None:
     """Of every frame, against the RGB that the ffmpeg command gives for the source."""
     import numpy as np
 
-    from tfds_ingest.core.store.dataset import StoredDataset
+    from tfds_ingest.core.dataset.stored import StoredDataset
 
     means = {}
     for name, videos in datasets.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core.build.survey import survey
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 
 CHECKOUT = Path(__file__).parent.parent
 DUMMY = CHECKOUT / "dummy_data"

@@ -106,12 +106,6 @@ def test_on_beam_a_crash_costs_one_input_and_a_refusal_keeps_its_message(tmp_pat
     assert len(helpers.read(builder, "train")) == 2
 
 
-def test_parquet_holds_the_same_records(build):
-    builder = build(file_format="parquet")
-    assert_same(builder, build.local)
-    assert len(helpers.read(builder, "train")) == builder.info.splits["train"].num_examples
-
-
 def test_data_source_gives_the_values_of_load(build):
     builder = build(file_format="array_record")
     assert_same(builder, build.local)

@@ -1,6 +1,15 @@
-"""The two kinds of failure that a user can cause. Any other exception is a bug."""
+"""The failures that a user or a store can cause. Any other exception is a bug."""
 
+import errno
 from collections.abc import Sequence
+
+# What says nothing against the file itself: a disk, a mount or this machine has failed.
+_FAULTS = {
+    *(errno.EIO, errno.ENXIO, errno.ENODEV, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN),
+    *(errno.ENOTCONN, errno.ECONNABORTED, errno.ECONNREFUSED, errno.ECONNRESET),
+    *(errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
+    *(errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+}
 
 
 class IngestError(ValueError):
@@ -9,6 +18,19 @@ class IngestError(ValueError):
 
 class BadInput(IngestError):
     """One input cannot be used. The message is the reason; whoever records it adds the name."""
+
+
+class StorageFault(IngestError):
+    """A disk or a store failed. The input may be good, so it is not skipped: the build fails."""
+
+
+def raise_if_fault(error: OSError, path: object) -> None:
+    """Raises StorageFault if the error is the storage's, and not the file's."""
+    if error.errno in _FAULTS:
+        raise StorageFault(
+            f"The storage failed on {path}: {error.strerror}. Check the disk or the mount, and "
+            "run the same command, which keeps the finished work."
+        ) from error
 
 
 def stop_for(doubts: Sequence[str]) -> None:

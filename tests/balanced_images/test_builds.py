@@ -17,7 +17,7 @@ from tests.balanced_images.trees import classes, photo, write
 from tests.formats.test_images import AS_STORED, UPRIGHT, saved
 from tfds_ingest import BalancedImages, IngestError
 from tfds_ingest.balanced_images.export import export
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 
 
 class BalancedImagesTest(tfds.testing.DatasetBuilderTestCase):

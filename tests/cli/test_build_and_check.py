@@ -132,7 +132,7 @@ assert "tensorflow" not in sys.modules
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("file_format", ["tfrecord", "array_record", "parquet"])
+@pytest.mark.parametrize("file_format", ["tfrecord", "array_record"])
 def test_a_build_imports_no_tensorflow_and_prints_only_its_own_lines(tmp_path, file_format):
     (tmp_path / "tensorflow.py").write_text("import os; os._exit(99)")
     environment = {k: value for k, value in os.environ.items() if not k.startswith("TF_")}

@@ -9,8 +9,8 @@ from tests import helpers
 from tests.core import toy
 from tests.core.toy import Toy
 from tfds_ingest import IngestError
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.build.verify import find_damage
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.verify import find_damage
 
 FILES = {"b/1.txt": "one two", "c/2.txt": "three", "c/test.txt": "five"}
 SMALL = ["checksums.json", "dataset_info.json", "features.json", "label.labels.txt"]
@@ -21,7 +21,7 @@ SMALL += ["metadata.json", "report.json", "sources.json"]
 def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("original")
     source = toy.write(root / "source", FILES)
-    return helpers.build(Toy, source, root / "data", repeat=2, file_format="parquet")
+    return helpers.build(Toy, source, root / "data", repeat=2, file_format="array_record")
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def assert_an_update_mends_it(original, tmp_path):
     )
     assert helpers.records(mended) == helpers.records(original)
     assert mended.info.features["label"].names == ["b", "c"]
-    assert mended.info.file_format.value == "parquet"
+    assert mended.info.file_format.value == "array_record"
     assert not find_damage(Existing(mended.data_path))
 
 
@@ -49,7 +49,7 @@ def test_every_file_has_a_checksum(copy):
     assert {*recorded.shards, *SMALL} == {path.name for path in copy.iterdir()}
 
 
-@pytest.mark.parametrize("name", [*SMALL, "toy-test.parquet-00000-of-00001"])
+@pytest.mark.parametrize("name", [*SMALL, "toy-test.array_record-00000-of-00001"])
 def test_an_emptied_file_is_not_reused_and_is_mended(original, copy, tmp_path, name):
     (copy / name).write_bytes(b"")
     with pytest.raises(IngestError, match=rf"(?s)is damaged:\n  {name} has .*To mend it"):

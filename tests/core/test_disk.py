@@ -1,7 +1,6 @@
 """A build says how large it will be, stops if that cannot fit, and frees its cache as it writes."""
 
 import collections
-import contextlib
 import random
 import re
 import shutil
@@ -13,13 +12,10 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from tests import helpers
 from tests.core import toy
 from tests.core.toy import Toy
-from tests.files import packing
-from tfds_ingest import IngestError, RatingSequences, VideoFolder
-from tfds_ingest.core.build import encoder, estimate, sources, writing
-from tfds_ingest.core.build.scheduler import Scheduler
+from tfds_ingest import IngestError, RatingSequences
+from tfds_ingest.core.build import space, writing
 from tfds_ingest.core.build.survey import survey
 from tfds_ingest.core.store.cache import Cache
-from tfds_ingest.files.archives import catalog
 from tfds_ingest.rating_sequences.log import load
 
 SHARDS = {"num_shards": 8}
@@ -39,7 +35,7 @@ def source(tmp_path):
 @pytest.fixture(autouse=True)
 def waves_as_for_a_large_dataset(monkeypatch):
     monkeypatch.setattr(writing, "_SMALLEST_WAVE_BYTES", 0)
-    monkeypatch.setattr(estimate, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(space, "_LARGE_BYTES", 0)
 
 
 def size_of(folder):
@@ -83,7 +79,7 @@ def test_a_compressed_format_is_estimated_and_cached_compressed(
         assert expected == pytest.approx(size_of(data_dir), rel=0.2)
 
 
-@pytest.mark.parametrize("formats", [("parquet", "tfrecord"), ("tfrecord", "array_record")])
+@pytest.mark.parametrize("formats", [("array_record", "tfrecord"), ("tfrecord", "array_record")])
 def test_a_build_resumes_in_another_file_format(source, data_dir, tmp_path, formats):
     toy.write(source, {"a/bad.txt": "BAD"})
     with pytest.raises(IngestError, match="Finished work is kept"):
@@ -123,47 +119,6 @@ def test_a_log_s_partitions_are_deleted_as_they_are_encoded(tmp_path, data_dir, 
     builder = helpers.build(RatingSequences, source, data_dir)
     assert left[0] == 10 > left[-1]
     assert builder.info.splits["test"].num_examples == 50
-
-
-def test_an_estimate_that_stops_early_leaves_the_workers_usable(source, data_dir, monkeypatch):
-    monkeypatch.setattr(estimate, "_ENOUGH_SECONDS", 0)
-    spec = helpers.make_builder(Toy, data_dir).build_spec(
-        tfds.download.DownloadConfig(manual_dir=source)
-    )
-    opened = sources.open_source(spec, source, None)
-    plan = spec.recipe.plan(opened)
-    worker_spec = encoder.worker_spec(spec.recipe, opened, plan, None)
-    with contextlib.closing(Scheduler(spec.recipe.config)) as scheduler:
-        scheduler.measure(opened, worker_spec, plan.work)
-        items = [(work.name, work) for work in plan.work]
-        done = [encoded.id for batch in scheduler.run(worker_spec, items) for encoded in batch]
-    assert sorted(done) == sorted(name for name, _ in items)
-
-
-def test_large_compressed_tars_are_refused_before_they_are_listed(tmp_path, data_dir, monkeypatch):
-    video = (helpers.DUMMY / "video_folder/across/1.mp4").read_bytes()
-    draw, rows = random.Random(0), ["path,label"]
-    for part in range(6):
-        # Bytes after the last box keep the copies from compressing away.
-        filler = {
-            f"{part}-{n}.mp4": video + b"\0\0\x80\x08free" + draw.randbytes(1 << 15)
-            for n in range(40)
-        }
-        packing.write(tmp_path / f"source/part{part}.tar.gz", filler)
-        rows += [f"{name},class{n % 4}" for n, name in enumerate(filler) if n % 2]
-    (tmp_path / "source/train.csv").write_text("\n".join(rows))
-    monkeypatch.setattr(catalog, "_LONG_BYTES", 0)
-    monkeypatch.setattr(catalog, "_HEAD_BYTES", 1_100_000)
-    with monkeypatch.context() as patch:
-        patch.setattr(shutil, "disk_usage", lambda path: collections.namedtuple("u", "free")(1000))
-        patch.delattr(catalog, "list_archive")
-        with pytest.raises(IngestError, match="`storage`, `crf`, `short_side`, `fps`") as refusal:
-            helpers.build(VideoFolder, tmp_path / "source", data_dir)
-    number, unit = re.search(r"about (\S+) (.)B", str(refusal.value)).groups()
-    builder = helpers.build(VideoFolder, tmp_path / "source", data_dir)
-    assert builder.info.splits["train"].num_examples == 120
-    expected = float(number) * {"k": 1e3, "M": 1e6}[unit]
-    assert expected == pytest.approx(int(builder.info.dataset_size), rel=0.3)
 
 
 def test_a_build_that_will_not_fit_stops_early_and_can_be_overridden(source, data_dir, monkeypatch):

@@ -10,8 +10,8 @@ import pytest
 from tests import helpers
 from tests.core import toy
 from tests.core.toy import Toy
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.build.verify import find_damage
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.verify import find_damage
 
 # Kills the build at its nth step on a file of the data directory, with small waves of shards.
 KILL = """

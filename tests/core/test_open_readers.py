@@ -62,12 +62,7 @@ def test_an_update_that_changes_nothing_leaves_readers_alone(tmp_path):
     assert [read() for read in readers] == [WHOLE] * 4
 
 
-@pytest.mark.parametrize(
-    ("file_format", "split"), [("tfrecord", "train"), ("parquet", "train[:2]")]
-)
-def test_data_source_names_the_command_that_changes_the_format(
-    source, data_dir, file_format, split
-):
-    helpers.build(Toy, source, data_dir, file_format=file_format)
+def test_data_source_names_the_command_that_changes_the_format(source, data_dir):
+    helpers.build(Toy, source, data_dir)
     with pytest.raises(IngestError, match=f"--file_format=array_record --manual_dir={source}"):
-        tfds.data_source("toy", split=split, data_dir=data_dir)
+        tfds.data_source("toy", split="train", data_dir=data_dir)

@@ -50,9 +50,9 @@ def test_a_partial_loader_is_recorded_with_its_arguments():
 
 def test_a_pickled_builder_keeps_its_config_and_file_format(tmp_path):
     for config in (None, Config(), Config(name="mine", fps=5)):
-        builder = VideoFolder(data_dir=tmp_path, config=config, file_format="parquet")
+        builder = VideoFolder(data_dir=tmp_path, config=config, file_format="array_record")
         copy = pickle.loads(pickle.dumps(builder))
-        assert (copy.info.file_format.value, copy.data_dir) == ("parquet", builder.data_dir)
+        assert (copy.info.file_format.value, copy.data_dir) == ("array_record", builder.data_dir)
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "many"])

@@ -53,7 +53,7 @@ def test_a_changed_source_is_refused_with_what_changed(rebuild, tmp_path, change
     [
         ({"repeat": 2}, "`repeat` was 1, and is now 2"),
         ({"repeat": 2, "source": None}, "`repeat` was 1, and is now 2"),
-        ({"file_format": "parquet"}, "format was tfrecord, and is now parquet"),
+        ({"file_format": "array_record"}, "format was tfrecord, and is now array_record"),
         ({"download_config": {"max_examples_per_split": 1}}, "was None, and is now 1"),
         ({"source": "/no/such/folder"}, "does not exist"),
     ],

@@ -18,9 +18,7 @@ def contents(data_dir):
     return {path.name: path.read_bytes() for path in (data_dir / "toy/test/1.0.0").iterdir()}
 
 
-@pytest.mark.parametrize(
-    ("old", "new"), [("tfrecord", "array_record"), ("array_record", "parquet"), ("parquet", None)]
-)
+@pytest.mark.parametrize(("old", "new"), [("tfrecord", "array_record"), ("array_record", None)])
 def test_an_update_encodes_only_changes_and_equals_a_fresh_build(source, tmp_path, old, new):
     toy.write(source, {f"c/{i}.txt": "x" * 997 * i for i in range(1, 30)})
     shards = {"num_shards": 3}
@@ -63,7 +61,7 @@ def test_a_failed_update_leaves_the_old_dataset_and_its_builder_whole(source, da
 
 @pytest.mark.parametrize(
     ("limit", "file_format"),
-    [(10_000, "array_record"), *((300_000, f) for f in ("array_record", "parquet", "tfrecord"))],
+    [(10_000, "array_record"), *((300_000, f) for f in ("array_record", "tfrecord"))],
 )
 def test_a_disk_that_fills_fails_the_update_and_loses_nothing(
     source, data_dir, monkeypatch, limit, file_format

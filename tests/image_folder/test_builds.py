@@ -14,7 +14,7 @@ from tests.balanced_images.trees import photo
 from tests.labels.sources import write
 from tests.video_folder.clips import counting, numbers, write_video
 from tfds_ingest import BalancedImages, ImageFolder, IngestError, VideoFolder
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.image_folder.export import export
 
 

@@ -14,7 +14,7 @@ import tensorflow_datasets as tfds
 from tests.helpers import CHECKOUT, DUMMY, UPDATE, build, read, report
 from tests.rating_sequences.logs import write
 from tfds_ingest import RatingSequences, item_ids, pad_collate, padded_batch
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.errors import IngestError
 from tfds_ingest.rating_sequences.export import export
 from tfds_ingest.rating_sequences.ids import item_table

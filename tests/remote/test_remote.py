@@ -18,7 +18,7 @@ from tests import helpers
 from tfds_ingest.cli.flags import BUILDERS
 for name, cls in BUILDERS.items():
     for _ in range(2):
-        helpers.build(cls, f"az://sources/{name}", "az://data", file_format="parquet")
+        helpers.build(cls, f"az://sources/{name}", "az://data")
 cls = BUILDERS["video_folder"]
 helpers.build(cls, "az://sources/video_folder", "az://data", download_config=helpers.UPDATE)
 """

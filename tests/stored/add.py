@@ -14,7 +14,7 @@ import numpy as np
 
 from tests import helpers
 from tfds_ingest.cli.flags import BUILDERS
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 
 DATA_DIR = Path(__file__).with_name("data")
 EXPECTED = Path(__file__).with_name("expected.json")

@@ -12,9 +12,9 @@ from PIL import Image
 
 from tests.stored import add
 from tfds_ingest.core.api.plan import printable
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.build.verify import find_damage
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.stored import StoredDataset
+from tfds_ingest.core.dataset.verify import find_damage
 
 EXPECTED = json.loads(add.EXPECTED.read_text())
 # The oldest version of each.

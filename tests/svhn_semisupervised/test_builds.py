@@ -8,7 +8,7 @@ import tensorflow_datasets as tfds
 from tests import helpers
 from tests.svhn_semisupervised.mats import write_svhn
 from tfds_ingest import IngestError, SvhnSemisupervised
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.svhn_semisupervised.export import export
 
 

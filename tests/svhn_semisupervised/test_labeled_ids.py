@@ -8,7 +8,7 @@ import pytest
 from tests import helpers
 from tests.svhn_semisupervised.mats import write_svhn
 from tfds_ingest import IngestError, SvhnSemisupervised
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 
 OPTIONS = {"dev_size": 5, "use_extra": False}
 

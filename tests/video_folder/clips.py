@@ -8,7 +8,7 @@ import numpy as np
 from av.video.reformatter import Interpolation
 from PIL import Image
 
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 
 COLORS = np.array([[[200, 40, 40], [40, 180, 60]], [[50, 60, 200], [230, 230, 230]]], np.uint8)
 EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT

@@ -5,7 +5,7 @@ import tensorflow_datasets as tfds
 from tests import helpers
 from tests.video_folder import clips
 from tfds_ingest import VideoFolder
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.video_folder.export import export
 
 SOURCE = helpers.DUMMY / "video_folder"

@@ -12,7 +12,7 @@ from tensorflow_datasets.proto import tf_example_pb2
 from tests import helpers
 from tests.video_folder import clips
 from tfds_ingest import IngestError, VideoFolder
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.formats import tfrecord
 from tfds_ingest.video_folder import stored
 from tfds_ingest.video_folder.export import export

@@ -7,7 +7,7 @@ import pytest
 from tests.helpers import DUMMY, build
 from tests.youtube8m.shards import video, write_shard
 from tfds_ingest import IngestError, Youtube8m, Youtube8mFrames
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.youtube8m.export import export
 
 

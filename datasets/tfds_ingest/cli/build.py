@@ -43,8 +43,8 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--data-dir", help="default: $TFDS_DATA_DIR, or ~/tensorflow_datasets")
     group.add_argument(
         "--file-format",
-        choices=["tfrecord", "array_record", "parquet"],
-        help="tfrecord (the default) and parquet are for tfds.load, array_record for "
+        choices=["tfrecord", "array_record"],
+        help="tfrecord (the default) is for tfds.load, array_record for "
         "tfds.data_source (PyTorch, JAX and Grain)",
     )
 

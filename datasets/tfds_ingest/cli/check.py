@@ -8,7 +8,7 @@ import tensorflow_datasets as tfds
 
 from tfds_ingest.cli import build, flags, terminal
 from tfds_ingest.core.api.plan import storable_names
-from tfds_ingest.core.build import estimate, report
+from tfds_ingest.core.build import report, space
 from tfds_ingest.core.build.survey import survey
 from tfds_ingest.errors import IngestError, some_of
 
@@ -37,13 +37,13 @@ def run(args: argparse.Namespace) -> int:
         shown = [f"{name} ({counts[i]:,})" if counts[i] else name for i, name in enumerate(names)]
         lines.insert(1, f"Classes ({len(names):,}): {some_of(shown, 20)}")
     if plan.work:
-        lines.append(estimate.describe(size))
+        lines.append(space.describe(size))
     terminal.show([*terminal.section("Found", planned["stats"]), *plan.preview, *lines])
     try:
         if refusal := report.refusal(planned, limit=0):
             raise IngestError(refusal)
         if size and not args.ignore_space:
-            estimate.require_space(spec, size, records)
+            space.require_space(spec, size, records)
     except IngestError as error:
         raise IngestError(f"A build would fail. {error}") from None
     terminal.show(["Nothing was written. A build also finds inputs that fail to encode."])

@@ -4,8 +4,8 @@ import argparse
 
 from tfds_ingest.cli import lookup, terminal
 from tfds_ingest.core import compat
-from tfds_ingest.core.build.existing import Existing
 from tfds_ingest.core.build.workspace import Workspace
+from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.progress import in_bytes
 from tfds_ingest.errors import IngestError
 

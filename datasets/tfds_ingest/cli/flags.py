@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 
 import tfds_ingest
 from tfds_ingest.core.api.options import IngestConfig, Option
-from tfds_ingest.core.build.existing import Existing
 from tfds_ingest.core.builder import IngestBuilder
+from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.errors import IngestError
 
 BUILDERS: dict[str, type[IngestBuilder]] = {

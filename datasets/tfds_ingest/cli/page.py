@@ -10,7 +10,7 @@ import numpy as np
 
 from tfds_ingest.cli import previews, terminal
 from tfds_ingest.cli.sample import SplitSample
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 
 _MAX_CLASSES = 40
 _MAX_ROWS = 500

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.video_folder import stored
 
 # Records are stored shuffled, so the first of a split are a fair sample of it.

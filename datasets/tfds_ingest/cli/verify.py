@@ -4,10 +4,10 @@ import argparse
 
 from tfds_ingest.cli import build, flags, lookup, terminal
 from tfds_ingest.core import compat
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.build.spec import update_command
-from tfds_ingest.core.build.verify import find_damage
-from tfds_ingest.core.store.checksums import read_json
+from tfds_ingest.core.dataset.checksums import read_json
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.verify import find_damage
+from tfds_ingest.core.spec import update_command
 from tfds_ingest.errors import some_of
 
 

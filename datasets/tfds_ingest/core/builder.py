@@ -1,97 +1,39 @@
 """The base class of every builder, and the life of a dataset: reuse, refuse, build or update."""
 
-import abc
 import contextlib
 import os
-import re
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any
 
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_ingest.core import compat, progress
+from tfds_ingest.core import compat, messages, progress
+from tfds_ingest.core.api.builder import BuilderParts
 from tfds_ingest.core.api.features import have_lost_names, name_classes
-from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.options import IngestConfig
-from tfds_ingest.core.api.plan import Plan, Work
-from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.build import estimate, messages, sources, staleness
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.build.spec import BuildSpec, Recipe
-from tfds_ingest.core.build.steps import Build
+from tfds_ingest.core.build import space
+from tfds_ingest.core.build.run import Build
 from tfds_ingest.core.build.workspace import Workspace, link_or_copy
-from tfds_ingest.core.store import checksums
-from tfds_ingest.core.store.shards import Part
+from tfds_ingest.core.dataset import checksums, staleness
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.spec import BuildSpec
+from tfds_ingest.core.store.order import Part
 from tfds_ingest.errors import IngestError
 
 _Mode = tfds.download.GenerateMode
-_PAPERWORK = re.compile(
-    r"(^|/)(readme|licen[sc]e|checksums?|(md5|sha\d+)sums?)[^/]*$", re.IGNORECASE
-)
 
 
 class WrongFileFormat(IngestError, NotImplementedError):
     """The reader cannot read this file format. TFDS raises the second class for that."""
 
 
-class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ignore[call-arg]
+class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-arg]
     """A TFDS builder made of three things: `features`, `plan` and `encode`.
 
     In return it is parallel, skips and reports bad inputs, resumes, refuses to pass off old data
-    as new, updates safely and runs on Apache Beam.
-
-    Attributes:
-      SUPPORTED_VERSIONS: Older versions that a build reuses until it is told to update. Beside
-        any other, it builds the current one.
-      COMPRESSIBLE: False if the records are media, which array_record and Parquet would compress
-        to no gain, and at a cost to every read.
+    as new, updates safely and runs on Apache Beam. `BuilderParts` describes each part.
     """
-
-    VERSION = tfds.core.Version("1.0.0")
-    BUILDER_CONFIGS = [IngestConfig()]
-    MANUAL_DOWNLOAD_INSTRUCTIONS = "Give the folder of source files as `manual_dir`."
-    DESCRIPTION: ClassVar[str | None] = None
-    CITATION: ClassVar[str | None] = None
-    HOMEPAGE: ClassVar[str | None] = None
-    SUPERVISED_KEYS: ClassVar[Any] = None
-    COMPRESSIBLE: ClassVar[bool] = True
-
-    _NEEDS_SOURCE = True
-    # Whether an update takes unchanged inputs' records from the old dataset. It stores every key,
-    # and relies on VERSION rising whenever `encode` changes.
-    _REUSES_RECORDS = False
-    # Whether a plan for a few of the files is quick, and tells how large all of them will be.
-    _FEW_STAND_FOR_ALL = False
-
-    @abc.abstractmethod
-    def features(self) -> Mapping[str, Any]:
-        """The features, by name. A ClassLabel without names gets those of `Plan.classes`."""
-
-    @abc.abstractmethod
-    def plan(self, source: Source) -> Plan:
-        """Decides the labels and the splits, and lists the work."""
-
-    @staticmethod
-    @abc.abstractmethod
-    def encode(work: Work, job: Job) -> Iterator[tuple[str | int, dict[str, Any] | bytes]]:
-        """Yields a key and an example, any number of times. It runs in a worker process.
-
-        Keys are unique within a split. Raising BadInput skips the input and records why.
-        An example may also be the bytes of a serialized `tf.train.Example`.
-        """
-
-    def accepts(self, name: str) -> bool:
-        """Whether a file matters to this builder. Others are counted as ignored."""
-        return True
-
-    def is_data(self, name: str) -> bool:
-        """Whether an accepted file is data itself, and not a table or a paper that goes with it."""
-        return not _PAPERWORK.search(name)
-
-    def _user_code(self) -> str:
-        """A digest of any function that an option names, since editing it changes the records."""
-        return ""
 
     def __init__(self, *, config: Any = None, **kwargs: Any) -> None:
         if isinstance(config, IngestConfig) and config.name in self.builder_configs:
@@ -141,7 +83,7 @@ class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ign
         spec = self.build_spec(download, **settings)
         workspace = Workspace(spec.dataset_dir)
         if is_update or self._needs_building(spec):
-            with estimate.explaining_full_disk(spec), workspace.held():
+            with space.explaining_full_disk(spec), workspace.held():
                 self.reopen()  # Another build may have just made it.
                 if is_update or self._needs_building(spec):
                     existing = Existing(self.data_path)
@@ -181,28 +123,8 @@ class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ign
         return found
 
     def build_spec(self, download: tfds.download.DownloadConfig, **settings: Any) -> BuildSpec:
-        """This builder as the plain data that the steps of a build take."""
-        # Not by the module's name: `tfds build PATH` imports it under another.
-        is_ours = epath.Path(__file__).parent.parent in getattr(self.code_path, "parents", ())
-        recipe = Recipe(
-            name=self.name,
-            module=None if is_ours else type(self).__module__,
-            version=str(self.canonical_version),
-            config=self.builder_config,
-            config_is_built_in=self.builder_config in self.BUILDER_CONFIGS,
-            features=self.features,
-            accepts=self.accepts,
-            is_data=self.is_data,
-            plan=self.plan,
-            encode=self.encode,
-            user_code=self._user_code,
-            layouts=tfds.core.utils.dedent(self.MANUAL_DOWNLOAD_INSTRUCTIONS),
-            needs_source=self._NEEDS_SOURCE,
-            reuses_records=self._REUSES_RECORDS,
-            few_stand_for_all=self._FEW_STAND_FOR_ALL,
-            compressible=self.COMPRESSIBLE,
-        )
-        return BuildSpec(recipe, self.data_dir_root, download, **settings)
+        """This builder with the user's wishes, as the steps of a build take them."""
+        return BuildSpec(self, self.data_dir_root, download, **settings)
 
     def is_prepared(self) -> bool:
         """False also for an outdated version, so that `tfds.load` lets a source rebuild it."""
@@ -216,7 +138,7 @@ class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ign
     def _needs_building(self, spec: BuildSpec) -> bool:
         if not self._is_outdated:
             return not self.is_built
-        root = sources.find_root(spec, Existing(self.data_path).metadata)
+        root = spec.find_root(Existing(self.data_path).metadata)
         return root is not None or not self._NEEDS_SOURCE or not self.is_built
 
     def _settle_options(self, existing: Existing) -> None:
@@ -243,17 +165,17 @@ class IngestBuilder(compat.StagingBuilder, skip_registration=True):  # type: ign
             self.is_pinned and self.version != self.canonical_version
         ):
             raise IngestError(
-                f"{self.info.full_name} cannot be built: this code builds {spec.recipe.version}. "
+                f"{self.info.full_name} cannot be built: this code builds {spec.version}. "
                 "Ask for no version, and use a release at least as new as the dataset."
             )
         replaces = is_update and bool(existing.names)
-        root = sources.find_root(spec, existing.metadata if replaces else None)
+        root = spec.find_root(existing.metadata if replaces else None)
         if root is None and not replaces:
             root = self.default_manual_dir(spec.download_dir, spec.download)
         if root is None and self._NEEDS_SOURCE:
             if replaces:
                 raise IngestError("An update needs the source. Give it as `manual_dir` (SOURCE).")
-            raise IngestError(f"{spec.recipe.layouts}\n{messages.not_built(spec)}")
+            raise IngestError(f"{spec.layouts}\n{messages.not_built(spec)}")
         is_moved = existing.directory != spec.dataset_dir
         try:
             with contextlib.closing(Build(spec, root, workspace, existing)) as self._current:

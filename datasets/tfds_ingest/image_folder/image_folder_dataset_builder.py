@@ -23,7 +23,6 @@ class ImageFolder(ImageBuilder):
 
     BUILDER_CONFIGS = [ImageFolderConfig(description="Every image, at its own size.")]
     DESCRIPTION = "Upright RGB images from class folders, annotation tables or a flat folder."
-    _FEW_STAND_FOR_ALL = True
 
     @planning.without_collection()
     def plan(self, source: Source) -> Plan:

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow_datasets as tfds
 
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.serializer import example
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import images, jpeg, tfrecord

@@ -4,7 +4,7 @@ import collections
 import json
 from typing import Any
 
-from tfds_ingest.core.store.dataset import REPORT_FILE
+from tfds_ingest.core.dataset.stored import REPORT_FILE
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.labels import classes, rows
 from tfds_ingest.labels.layout import Layout, Row, Sheet

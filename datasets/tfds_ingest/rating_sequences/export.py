@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.serializer import sequence_example
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats.tfrecord import write_record

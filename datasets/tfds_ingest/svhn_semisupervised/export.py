@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.serializer import example
 from tfds_ingest.formats import images, tfrecord
 from tfds_ingest.svhn_semisupervised.options import NUM_DIGITS

@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store import serializer
-from tfds_ingest.core.store.dataset import StoredDataset
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import tfrecord
 from tfds_ingest.video_folder import stored

@@ -49,7 +49,6 @@ class VideoFolder(IngestBuilder):
     SUPERVISED_KEYS = ("video", "label")
     COMPRESSIBLE = False
     _REUSES_RECORDS = True
-    _FEW_STAND_FOR_ALL = True
 
     def features(self) -> dict[str, Any]:
         if self.builder_config.storage == "h264":

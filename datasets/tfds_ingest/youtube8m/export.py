@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 from tensorflow_datasets.proto import tf_example_pb2
 
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.errors import IngestError
 from tfds_ingest.youtube8m import vocabulary
 

@@ -6,7 +6,8 @@ from typing import IO, Any
 
 from etils import epath
 
-from tfds_ingest.errors import BadInput
+from tfds_ingest.errors import BadInput, raise_if_fault
+from tfds_ingest.files import folders
 from tfds_ingest.files.tree import Tree
 
 
@@ -53,7 +54,7 @@ class Job:
         try:
             return self._tree.open(name)
         except OSError as error:
-            raise _unreadable(error) from error
+            raise self._unreadable(name, error) from error
 
     def read_bytes(self, name: str) -> bytes:
         """The contents of a file in the source. Raises BadInput if it cannot be read."""
@@ -62,13 +63,13 @@ class Job:
         try:
             return self._tree.read(name)
         except OSError as error:
-            raise _unreadable(error) from error
+            raise self._unreadable(name, error) from error
 
     def warn(self, message: str) -> None:
         """Adds a warning about this input to the report."""
         if message not in self.warnings:
             self.warnings.append(message)
 
-
-def _unreadable(error: OSError) -> BadInput:
-    return BadInput(f"cannot be read: {error.strerror or error}")
+    def _unreadable(self, name: str, error: OSError) -> BadInput:
+        raise_if_fault(error, folders.join(self._tree.root, name))
+        return BadInput(f"cannot be read: {error.strerror or error}")

@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import xxhash
 
+from tfds_ingest.errors import raise_if_fault
 from tfds_ingest.files import folders
 from tfds_ingest.files.tree import Tree
 
@@ -63,11 +65,31 @@ class Signer:
 
         try:
             digest = self._tree.digest(name, on_block)
-        except OSError:
+        except OSError as error:
+            raise_if_fault(error, folders.join(self._tree.root, name))
             return _UNREADABLE  # Whoever reads it next reports why.
         if stat.size >= _SMALL_BYTES:
             self._known[name, stat] = digest
         return digest
+
+
+class Checksum(NamedTuple):
+    """The size and digest of a file of a dataset."""
+
+    size: int
+    digest: str
+
+
+def checksum_of(
+    path: os.PathLike[str] | str, on_read: Callable[[int], None] = lambda size: None
+) -> Checksum:
+    state, size = xxhash.xxh3_128(), 0
+    with folders.open_file(os.fspath(path)) as file:
+        while block := file.read(1 << 20):
+            state.update(block)
+            size += len(block)
+            on_read(len(block))
+    return Checksum(size, state.hexdigest())
 
 
 def digest_of(value: Any) -> str:

@@ -4,7 +4,7 @@ import collections
 import functools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from etils import epath
 
@@ -21,26 +21,6 @@ Prober = Callable[["Source", Probe, Sequence[str]], list[Any]]
 Downloader = Callable[[dict[str, str]], dict[str, epath.Path]]
 
 
-class Foresight(Protocol):
-    """What a build does for one of our own plans, if that takes long to make."""
-
-    def require_at_least(self, *, scratch: int, records: int, reason: str) -> None:
-        """Raises IngestError unless there is room for the plan's files, and then for the records.
-
-        Both are lower bounds in bytes, before any compression. `reason` begins the message.
-        """
-
-    def require_space_for(self, source: "Source", guess: Callable[[], Plan | None]) -> None:
-        """Raises IngestError if a sample of a likely plan shows that it will not fit."""
-
-    def encode(self, source: "Source", guess: Plan) -> dict[str, str | None]:
-        """Encodes a likely plan, and gives the name of each item with why it is bad, or None.
-
-        The final plan reuses the records. Those that it leaves out, or puts in another split,
-        take room until the shards are written.
-        """
-
-
 class Source:
     """The user's files. Those in archives are listed as if the archives had been unpacked.
 
@@ -50,7 +30,6 @@ class Source:
         `root`, sorted. Junk is left out. A broken link has size -1.
       scratch: An empty folder for files that the plan hands to `encode`. It lies in the data
         directory, so every worker reaches it, and is removed once all is encoded.
-      foresight: None unless the whole dataset is being built.
       doubts: Whatever could be read in two ways that give different data. Each is a few sentences
         with the evidence and the option that settles it. A plan that adds one may go on, so as to
         find the others: the build then stops with all of them, before it encodes.
@@ -74,18 +53,15 @@ class Source:
         listings: Mapping[str, str] | None = None,
         listings_dir: str | None = None,
         threads: int = 1,
-        before_long_listing: Callable[[], None] = lambda: None,
-        catalog: Catalog | None = None,
-        foresight: Foresight | None = None,
     ) -> None:
         """`root` may also be a file. Listings are saved in `listings_dir` as they are made."""
         self.scratch = scratch
         self.doubts: list[str] = []
-        self.foresight = foresight
+        self.foresight: Any = None
         self._previous = previous
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
-        catalog = catalog or Catalog(listings, listings_dir, threads, listing, before_long_listing)
+        catalog = Catalog(listings, listings_dir, threads, listing)
         folder = None if scratch is None else f"{os.fspath(scratch)}/.extracted"
         rules = scan.Rules(accepts, is_data, archives)
         listed = scan.Scan(self._given, rules, catalog, skip, folder)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tfds_ingest.core.api.plan import Bad, Plan, Work, printable
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.store.cache import Encoded
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.errors import some_of
 from tfds_ingest.files import folders
 

@@ -1,6 +1,5 @@
 """Gets each work item done: from earlier work if that still holds, else on the workers."""
 
-import collections
 import contextlib
 import dataclasses
 import math
@@ -10,21 +9,37 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core import progress
-from tfds_ingest.core.api.plan import Plan, Work
+from tfds_ingest.core.api.features import name_classes
+from tfds_ingest.core.api.plan import Plan, Work, storable_names
 from tfds_ingest.core.api.source import Probe, Source
 from tfds_ingest.core.build import identity
-from tfds_ingest.core.build.estimate import Estimate
-from tfds_ingest.core.store.cache import Cache, Encoded
+from tfds_ingest.core.build.space import Estimate
+from tfds_ingest.core.spec import BuildSpec
+from tfds_ingest.core.store.cache import Cache
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.workers.pool import Pool, worker_count
 from tfds_ingest.core.workers.runner import Item, WorkerSpec
 from tfds_ingest.errors import BadInput
-from tfds_ingest.files import folders
 from tfds_ingest.files.tree import Parcel
 
 Outcome = tuple[Work, Encoded]
 
-# A round of probes costs a pass over a compressed tar. The one after this many covers all the rest.
-_EXACT_ROUNDS = 2
+
+def worker_spec(
+    spec: BuildSpec, source: Source, plan: Plan, file_format: str | None, cache_dir: str = ""
+) -> WorkerSpec:
+    """What the workers need to encode a plan. Its features have their class names."""
+    features = tfds.features.FeaturesDict({**spec.builder.features(), **plan.features})
+    name_classes(features, storable_names(plan.classes))
+    return WorkerSpec(
+        spec.builder.encode,
+        spec.config,
+        source.location,
+        features,
+        cache_dir,
+        spec.builder._REUSES_RECORDS,
+        spec.compresses(file_format),
+    )
 
 
 class Scheduler:
@@ -50,14 +65,11 @@ class Scheduler:
         self._beam_config = beam_config
         self._pool = Pool(worker_count())
         self._earlier: dict[str, list[Encoded]] = {}
-        self._rounds = collections.Counter[str]()
-        self._probed_ahead: dict[str, Encoded] = {}
         self._own_segments: set[str] = set()  # What this build wrote needs no check.
         self._remember([*stored, *(cache.load() if cache else ())])
 
     def probe(self, source: Source, function: Probe, names: Sequence[str]) -> list[Any]:
         spec = WorkerSpec(function, self._config, source.location)
-        self._probe_ahead(source, spec, names)
         done = self._get(source, spec, [Work(name) for name in names], "Checking")
         self.probed |= {encoded.id: encoded for encoded in done if encoded.bad is None}
         return [encoded.note if encoded.bad is None else BadInput(encoded.bad) for encoded in done]
@@ -192,33 +204,6 @@ class Scheduler:
             source.record(dict(zip(item.reads, signatures, strict=True)))
         return [self._in_split(source, spec, done[id], w) for id, w in zip(ids, work, strict=True)]
 
-    def _probe_ahead(self, source: Source, spec: WorkerSpec, names: Sequence[str]) -> None:
-        """Keeps the passes over compressed tars few, however many rounds a plan probes in.
-
-        What it finds counts, for the report and for staleness, only once the plan asks for it.
-        """
-        files = source.tree.parcel()
-        if not files:
-            return
-        function, id_of = identity.of_function(spec.function), identity.identifier(spec)
-
-        def unknown(names: Iterable[str]) -> list[Item]:
-            works = (Work(name) for name in files.streams(names))
-            items = ((id_of(work), work) for work in works)
-            return [item for item in items if not self._recall(source, *item)]
-
-        self._rounds[function] += 1
-        if self._rounds[function] > _EXACT_ROUNDS and (asked := unknown(names)):
-            kinds = {folders.suffix(work.name) for _, work in asked}
-            items = unknown(name for name in source.files if folders.suffix(name) in kinds)
-            with (
-                progress.phase("Checking", len(items)) as count,
-                contextlib.closing(self.run(spec, items, files)) as batches,
-            ):
-                for batch in batches:
-                    self._probed_ahead |= {encoded.id: encoded for encoded in batch}
-                    count(len(batch))
-
     def _remember(self, batch: Iterable[Encoded]) -> None:
         # A bad input is tried again: what made it bad may have been mended elsewhere.
         for encoded in batch:
@@ -226,8 +211,6 @@ class Scheduler:
                 self._earlier.setdefault(encoded.id, []).append(encoded)
 
     def _recall(self, source: Source, id: str, work: Work) -> Encoded | None:
-        if id in self._probed_ahead:
-            return self._probed_ahead[id]
         earlier = self._earlier.get(id, ())
         for encoded in sorted(earlier, key=lambda encoded: encoded.split != work.split):
             stats = [source.stat(name) for name in work.reads]

@@ -10,19 +10,20 @@ import math
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 from etils import epath
 
 from tfds_ingest.core import progress
-from tfds_ingest.core.api.plan import Work
-from tfds_ingest.core.build import estimate
+from tfds_ingest.core.api.plan import Work, printable
+from tfds_ingest.core.build import space
 from tfds_ingest.core.build.scheduler import Scheduler
-from tfds_ingest.core.build.spec import BuildSpec
-from tfds_ingest.core.store import shards
+from tfds_ingest.core.spec import BuildSpec
+from tfds_ingest.core.store import serializer, shards
 from tfds_ingest.core.store.cache import Cache
-from tfds_ingest.core.store.shards import OldShards, Part, Receipt, ShardOrder, SplitOrder
+from tfds_ingest.core.store.order import Part, SplitOrder, boundaries
+from tfds_ingest.core.store.shards import OldShards, Receipt, ShardOrder
 from tfds_ingest.core.workers.runner import WorkerSpec
 from tfds_ingest.errors import IngestError
 
@@ -38,6 +39,25 @@ class Shard(NamedTuple):
     stop: int
     size: float  # Expected.
     path: str
+
+
+def serialize_fields(features: Any, work: Sequence[Work]) -> dict[int, bytes]:
+    """What is added to the records of each item with a label or fields, by the item's `id()`."""
+    serialize = serializer.Serializer(features)
+    by_label: dict[int | None, bytes] = {}
+    fields = {}
+    for item in work:
+        if not item.fields and item.label in by_label:
+            fields[id(item)] = by_label[item.label]
+        elif added := item.added:
+            try:
+                fields[id(item)] = bytes(serializer.body(serialize(added, added.keys())))
+            except Exception as error:
+                error.add_note(f"This happened on the label or fields of {printable(item.name)}.")
+                raise
+            if not item.fields:
+                by_label[item.label] = fields[id(item)]
+    return fields
 
 
 def has_finished_shards(cache: Cache) -> bool:
@@ -58,7 +78,7 @@ class ShardWriter:
         sizes = {split: sum(part.size for part in parts) for split, parts in splits.items()}
         counts = {split: sum(part.take for part in parts) for split, parts in splits.items()}
         choose = spec.download.get_shard_config().get_number_shards
-        cuts = {s: shards.boundaries(n, min(n, choose(sizes[s], n))) for s, n in counts.items()}
+        cuts = {s: boundaries(n, min(n, choose(sizes[s], n))) for s, n in counts.items()}
         self._folder = epath.Path(cache.directory) / f"{_PREFIX}{self._digest(cuts)}"
         self.shards = [
             Shard(
@@ -109,9 +129,8 @@ class ShardWriter:
         cache: Cache,
         splits: Mapping[str, Sequence[Part]],
     ) -> None:
-        recipe = self._spec.recipe
         on_beam = self._spec.on_beam and cache is self._cache
-        spec = WorkerSpec(shards.write_shard, recipe.config, "", cache_dir=cache.directory)
+        spec = WorkerSpec(shards.write_shard, self._spec.config, "", cache_dir=cache.directory)
         orders: dict[str, SplitOrder] = {}
 
         def order_of(split: str) -> SplitOrder:
@@ -137,7 +156,7 @@ class ShardWriter:
                     order = ShardOrder(
                         shard.path,
                         self._format,
-                        recipe.compressible,
+                        self._spec.builder.COMPRESSIBLE,
                         *tickets,
                         old,
                         self._is_packed,
@@ -156,7 +175,7 @@ class ShardWriter:
         waiting = collections.deque(s for s in self.shards if s.path not in self.receipts)
         left = sum(shard.size for shard in waiting) / max(self._total, 1)
         spare = max(self._cache.size() - round(left * self._on_disk), 0)
-        share = estimate.wave_bytes(self._on_disk, spare, on_beam=on_beam) / self._on_disk
+        share = space.wave_bytes(self._on_disk, spare, on_beam=on_beam) / self._on_disk
         room = max(share * self._total + 1, _SMALLEST_WAVE_BYTES)
         if on_beam and not self._cache.is_local:
             room = math.inf

@@ -1,7 +1,6 @@
-"""Writes and reads one shard, in any of TFDS's three file formats, without TensorFlow.
+"""Writes a shard as TFRecord or array_record, and reads those and Parquet, without TensorFlow.
 
-The layouts are TFDS's. Its own adapters are not used: that for TFRecord imports TensorFlow, and
-that for Parquet drops records after the first hundred.
+The layouts are TFDS's. Its own adapter for TFRecord is not used, since it imports TensorFlow.
 """
 
 import array
@@ -10,20 +9,19 @@ import contextlib
 import errno
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
+from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
 from tfds_ingest.formats import tfrecord
 
-_ROW_GROUP_BYTES = 32 << 20
+MEND = "`tfds-ingest verify` lists the damage, and the command that mends it."
 
 
 def write(path: str, file_format: str, records: Iterable[bytes], *, compress: bool) -> None:
     """TFRecord is never compressed, since TFDS would not read it."""
     if file_format == "array_record":
         _write_array_record(path, records, compress)
-    elif file_format == "parquet":
-        _write_parquet(path, records, compress)
     else:
         with folders.open_file(path, "wb") as file:
             tfrecord.write_records(file, records)
@@ -39,32 +37,6 @@ def _write_array_record(path: str, records: Iterable[bytes], compress: bool) -> 
         file.close()
     except RuntimeError as error:  # As this library reports a full disk.
         raise OSError(errno.EIO, str(error), path) from error
-
-
-def _write_parquet(path: str, records: Iterable[bytes], compress: bool) -> None:
-    import pyarrow
-    from pyarrow import parquet
-
-    schema = pyarrow.schema([("data", pyarrow.binary())])
-    with (
-        folders.open_file(path, "wb") as sink,
-        parquet.ParquetWriter(sink, schema, compression="snappy" if compress else "none") as file,
-    ):
-        for group in _row_groups(records):
-            file.write_table(pyarrow.table({"data": group}, schema))
-
-
-def _row_groups(records: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """A hundred records, as in TFDS, but fewer large ones: a group is held in memory whole."""
-    group, size = [], 0
-    for record in records:
-        group.append(record)
-        size += len(record)
-        if len(group) == 100 or size > _ROW_GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
 
 
 class ShardReader:
@@ -110,6 +82,27 @@ class ShardReader:
             return bytes(read_group(group).column(0)[index - starts[group]].as_py())
 
         return read
+
+
+class SplitRecords(Sequence[bytes]):
+    """The serialized examples of a split. Reading them in order is quickest."""
+
+    def __init__(self, paths: Sequence[str], lengths: Sequence[int], file_format: str) -> None:
+        self._paths = paths
+        self._starts = [0, *itertools.accumulate(lengths)]
+        self._open = functools.lru_cache(maxsize=8)(lambda path: ShardReader(path, file_format))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: int) -> bytes:  # type: ignore[override]
+        if not 0 <= index < len(self):
+            raise IndexError(index)
+        shard = bisect.bisect_right(self._starts, index) - 1
+        try:
+            return bytes(self._open(self._paths[shard]).read(index - self._starts[shard]))
+        except (IndexError, OSError, RuntimeError, ValueError) as error:
+            raise IngestError(f"{self._paths[shard]} cannot be read: {error}. {MEND}") from error
 
 
 @functools.lru_cache(maxsize=4096)

@@ -15,7 +15,8 @@ import cloudpickle
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_ingest.core.store.cache import Cache, Encoded
+from tfds_ingest.core.store.cache import Cache
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.workers.pool import Pool
 from tfds_ingest.core.workers.runner import Batch, Item, WorkerSpec
 from tfds_ingest.errors import IngestError

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterator, Sequence
 from multiprocessing import connection
 from typing import Any
 
-from tfds_ingest.core.store.cache import Encoded
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.workers.process import Worker, WorkerDied
 from tfds_ingest.core.workers.runner import BATCH_SECONDS, Batch, Item, WorkerSpec
 from tfds_ingest.errors import IngestError

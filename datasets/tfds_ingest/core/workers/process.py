@@ -26,7 +26,7 @@ from typing import Any, Self
 
 import cloudpickle
 
-from tfds_ingest.core.store.cache import Encoded
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.workers.runner import Batch, Runner, WorkerSpec
 from tfds_ingest.errors import IngestError
 

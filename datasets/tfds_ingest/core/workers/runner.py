@@ -11,7 +11,8 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.core.api.signatures import Signer
-from tfds_ingest.core.store.cache import Cache, Encoded, key_bytes
+from tfds_ingest.core.store.cache import Cache, key_bytes
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.store.serializer import Serializer
 from tfds_ingest.errors import BadInput, IngestError
 from tfds_ingest.files.tree import Parcel, Tree

@@ -6,33 +6,16 @@ import dataclasses
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import xxhash
 from etils import epath
 
-from tfds_ingest.core.api.signatures import digest_of
+from tfds_ingest.core.api.signatures import Checksum, checksum_of, digest_of
 from tfds_ingest.files import folders
 
 FILE = "checksums.json"
-_BLOCK_BYTES = 1 << 20
 
 Damage = dict[str, str]  # For each damaged file of a dataset, what is wrong with it.
-
-
-class Checksum(NamedTuple):
-    size: int
-    digest: str
-
-
-def of_file(path: epath.PathLike, on_read: Callable[[int], None] = lambda size: None) -> Checksum:
-    state, size = xxhash.xxh3_128(), 0
-    with folders.open_file(os.fspath(path)) as file:
-        while block := file.read(_BLOCK_BYTES):
-            state.update(block)
-            size += len(block)
-            on_read(len(block))
-    return Checksum(size, state.hexdigest())
 
 
 @dataclasses.dataclass
@@ -99,7 +82,7 @@ def wrong_contents(
 
     def check(name: str) -> None:
         try:
-            if of_file(directory / name, on_read) != checksums[name]:
+            if checksum_of(directory / name, on_read) != checksums[name]:
                 damage[name] = "has other contents than were written"
         except OSError as error:
             damage[name] = f"cannot be read: {error.strerror or error}"
@@ -113,7 +96,7 @@ def wrong_contents(
 
 
 def of_files(paths: Iterable[epath.Path]) -> dict[str, Checksum]:
-    return {path.name: of_file(path) for path in paths}
+    return {path.name: checksum_of(path) for path in paths}
 
 
 def read_json(path: epath.Path) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -14,17 +13,17 @@ from etils import epath
 from tfds_ingest.core import compat, progress
 from tfds_ingest.core.api import signatures
 from tfds_ingest.core.api.features import class_labels
-from tfds_ingest.core.build import encoder, report, sources, writing
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.build.foresight import Foresight
-from tfds_ingest.core.build.manifest import Manifest
-from tfds_ingest.core.build.scheduler import Outcome, Scheduler
-from tfds_ingest.core.build.spec import BuildSpec
+from tfds_ingest.core.build import report, space, writing
+from tfds_ingest.core.build.scheduler import Outcome, Scheduler, worker_spec
 from tfds_ingest.core.build.workspace import Workspace, link_or_move
-from tfds_ingest.core.store import checksums
-from tfds_ingest.core.store.cache import Cache, Encoded
-from tfds_ingest.core.store.dataset import REPORT_FILE
-from tfds_ingest.core.store.shards import Part
+from tfds_ingest.core.dataset import checksums
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.manifest import Manifest
+from tfds_ingest.core.dataset.stored import REPORT_FILE
+from tfds_ingest.core.spec import BuildSpec
+from tfds_ingest.core.store.cache import Cache
+from tfds_ingest.core.store.order import Part
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.workers.runner import check_example_size
 from tfds_ingest.errors import IngestError
 
@@ -45,17 +44,16 @@ class Build:
         self, spec: BuildSpec, root: epath.Path | None, workspace: Workspace, existing: Existing
     ) -> None:
         self._spec, self._root, self._workspace, self._existing = spec, root, workspace, existing
-        recipe = spec.recipe
-        self.file_format = spec.file_format or existing.file_format or "tfrecord"
-        self._user_code = recipe.user_code()
-        settings = [recipe.version, recipe.config.departures("encode"), self._user_code]
+        self.file_format = spec.format_to_build(existing.file_format)
+        self._user_code = spec.builder._user_code()
+        settings = [spec.version, spec.config.departures("encode"), self._user_code]
         self._encoder = signatures.digest_of(settings)
-        key = signatures.digest_of([self._encoder, _code_of(recipe.encode)])
+        key = signatures.digest_of([self._encoder, _code_of(spec.builder.encode)])
         self._cache = Cache(workspace.cache_dir(key, os.fspath(root or "")))
         is_forced = spec.download.download_mode.force_download
         stored = [] if is_forced else existing.reusable(self._encoder)
         beam_config = spec.download if spec.on_beam else None
-        self._scheduler = Scheduler(recipe.config, self._cache, stored, beam_config)
+        self._scheduler = Scheduler(spec.config, self._cache, stored, beam_config)
         self._lost_attachments: list[str] = []
 
     @property
@@ -72,21 +70,17 @@ class Build:
 
     def encode(self, download: Callable[[dict[str, str]], dict[str, epath.Path]]) -> None:
         """Plans, encodes and accounts for every input. Raises if too many are bad."""
-        spec, recipe, scheduler = self._spec, self._spec.recipe, self._scheduler
+        spec, scheduler = self._spec, self._scheduler
 
         def download_quietly(urls: dict[str, str]) -> dict[str, epath.Path]:
             with compat.stock_bars(shown=progress.is_watched()):
                 return download(urls)
 
-        foresight = Foresight(spec, self._root, self.file_format, self._cache, scheduler)
         scheduler.may_be_freed = writing.has_finished_shards(self._cache)
-        self._source = source = sources.open_source(
-            spec,
+        self._source = source = spec.open_source(
             self._root,
-            None if spec.download.download_mode.force_download else self._existing.manifest,
+            None if spec.download.download_mode.force_download else self._existing.listings,
             listings_dir=self._workspace.listings_dir,
-            before_long_listing=foresight.before_long_listing,
-            foresight=None if spec.cap else foresight,
             prober=scheduler.probe,
             downloader=download_quietly,
             scratch=self._workspace.new_scratch(),
@@ -94,21 +88,18 @@ class Build:
         )
         if self._existing.manifest:
             self._existing.manifest.refuse_subfolder(source)
-        self._plan = plan = source.planned_by(recipe.plan)
+        self._plan = plan = source.planned_by(spec.builder.plan)
         plan.warnings += self._lost_attachments
         for notice in plan.notices:
             progress.say(notice)
-        worker_spec = encoder.worker_spec(
-            recipe, source, plan, self.file_format, self._cache.directory
-        )
-        self.features: Any = worker_spec.features
-        self._fields = encoder.serialize_fields(self.features, plan.work)
-        announce = functools.partial(foresight.announce, more=sum(map(len, self._fields.values())))
-        outcomes = scheduler.encode(source, worker_spec, plan, spec.cap, announce)
+        workers = worker_spec(spec, source, plan, self.file_format, self._cache.directory)
+        self.features: Any = workers.features
+        self._fields = writing.serialize_fields(self.features, plan.work)
+        outcomes = scheduler.encode(source, workers, plan, spec.cap, self._announce)
         self._divide(outcomes)
         if scheduler.may_be_freed and self._writer.lacks_records(self._existing.shards):
             scheduler.may_be_freed = False
-            self._divide(outcomes := scheduler.encode(source, worker_spec, plan, spec.cap))
+            self._divide(outcomes := scheduler.encode(source, workers, plan, spec.cap))
         source.close()
         self._workspace.remove_scratch()
         self._account(outcomes)
@@ -123,7 +114,7 @@ class Build:
             (directory / name).write_bytes(data)
         (directory / REPORT_FILE).write_bytes(report.to_bytes(self.report))
         contents, tag = self._contents()
-        self._shards: dict[str, checksums.Checksum] = {}
+        self._shards: dict[str, signatures.Checksum] = {}
         infos, lengths = [], {}
         for split in splits:
             own = [shard for shard in writer.shards if shard.split == split]
@@ -131,7 +122,7 @@ class Build:
             template = tfds.core.ShardedFileTemplate(
                 data_dir=directory,
                 template=_SHARD_NAME + tag,
-                dataset_name=self._spec.recipe.name,
+                dataset_name=self._spec.builder.name,
                 split=split,
                 filetype_suffix=self.file_format,
             )
@@ -143,7 +134,7 @@ class Build:
             )
             for shard, receipt, path in zip(own, receipts, info.filepaths, strict=True):
                 link_or_move(epath.Path(shard.path), path)
-                self._shards[path.name] = checksums.Checksum(receipt.size, receipt.digest)
+                self._shards[path.name] = signatures.Checksum(receipt.size, receipt.digest)
             lengths[split] = dict(zip(info.filenames, info.shard_lengths, strict=True))
             infos.append(info)
         Manifest(
@@ -165,6 +156,15 @@ class Build:
         small = checksums.of_files(p for p in directory.iterdir() if p.name not in self._shards)
         checksums.Checksums(os.fspath(self._root or ""), self._shards, small).save(directory)
 
+    def _announce(self, expected: space.Estimate) -> None:
+        """Says the size, and raises if it will not fit."""
+        size = expected.size
+        if size is not None:
+            size += sum(map(len, self._fields.values()))
+        progress.say(space.describe(size))
+        if size and not self._spec.ignore_space:
+            space.require_space(self._spec, size, expected.records, expected.cached)
+
     def _attachment(self, name: str) -> bytes | None:
         if name in self._existing.damage:
             self._lost_attachments.append(f"The old {name} was damaged, so it was made afresh.")
@@ -175,7 +175,7 @@ class Build:
         splits: dict[str, list[Part]] = {split: [] for split in room}
         for work, encoded in outcomes:
             # For reused work: the limit may be lower than it was.
-            check_example_size(work, encoded.largest, self._spec.recipe.config)
+            check_example_size(work, encoded.largest, self._spec.config)
             if take := min(encoded.count, room[work.split]):
                 splits[work.split].append(Part(encoded, self._fields.get(id(work), b""), take))
                 room[work.split] -= take
@@ -183,7 +183,7 @@ class Build:
         self._writer = writing.ShardWriter(self._spec, self.file_format, self._cache, self.splits)
 
     def _account(self, outcomes: list[Outcome]) -> None:
-        spec, plan, config = self._spec, self._plan, self._spec.recipe.config
+        spec, plan, config = self._spec, self._plan, self._spec.config
         for work, encoded in () if plan.items_are_inputs else outcomes:
             if encoded.bad:
                 raise IngestError(
@@ -229,7 +229,7 @@ class Build:
 
     def _reusable(self, splits: Mapping[str, Sequence[Part]]) -> list[Encoded]:
         """The work as an update will find it: in this dataset's shards."""
-        if not self._spec.recipe.reuses_records or self._spec.cap:
+        if not self._spec.builder._REUSES_RECORDS or self._spec.cap:
             return []
         elsewhere: dict[str, Any] = {"segment": "", "rows": b"", "positions": ()}
         return [*self._scheduler.probed.values()] + [

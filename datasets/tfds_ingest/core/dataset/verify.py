@@ -8,10 +8,10 @@ from tfds_ingest.core import progress
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.options import IngestConfig
 from tfds_ingest.core.api.plan import Work
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.store import checksums
-from tfds_ingest.core.store.checksums import Damage
-from tfds_ingest.core.store.dataset import StoredDataset
+from tfds_ingest.core.dataset import checksums
+from tfds_ingest.core.dataset.checksums import Damage
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.shard_files import ShardReader
 from tfds_ingest.core.workers.pool import Pool, worker_count
 from tfds_ingest.core.workers.runner import WorkerSpec

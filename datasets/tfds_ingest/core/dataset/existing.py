@@ -12,12 +12,12 @@ import numpy as np
 from etils import epath
 
 from tfds_ingest.core import compat, progress
-from tfds_ingest.core.build import manifest
-from tfds_ingest.core.build.manifest import Manifest
-from tfds_ingest.core.store import checksums
-from tfds_ingest.core.store.cache import Encoded, key_bytes, key_hasher
-from tfds_ingest.core.store.checksums import Checksums, Damage, read_json
-from tfds_ingest.core.store.dataset import REPORT_FILE, StoredDataset
+from tfds_ingest.core.dataset import checksums, manifest
+from tfds_ingest.core.dataset.checksums import Checksums, Damage, read_json
+from tfds_ingest.core.dataset.manifest import Manifest
+from tfds_ingest.core.dataset.stored import REPORT_FILE, StoredDataset
+from tfds_ingest.core.store.cache import key_bytes, key_hasher
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.store.shards import OldShards
 from tfds_ingest.core.workers.pool import worker_count
 from tfds_ingest.errors import IngestError
@@ -76,6 +76,10 @@ class Existing:
         """Those that it was built with, from the first file that still has them."""
         files = (self._json(name) for name in (_METADATA_FILE, REPORT_FILE, manifest.FILE))
         return next((dict(values["options"]) for values in files if "options" in values), None)
+
+    @property
+    def listings(self) -> Any:
+        return self.manifest and self.manifest.listings
 
     @property
     def source(self) -> str | None:

@@ -4,15 +4,15 @@ import json
 import os
 
 from tfds_ingest.core.build import report
-from tfds_ingest.core.build.existing import Existing
-from tfds_ingest.core.build.spec import BuildSpec
-from tfds_ingest.core.build.steps import Build
+from tfds_ingest.core.build.run import Build
+from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.stored import REPORT_FILE
 from tfds_ingest.core.progress import in_bytes
-from tfds_ingest.core.store.dataset import REPORT_FILE
+from tfds_ingest.core.spec import BuildSpec
 
 
 def built(spec: BuildSpec, build: Build, replaced: Existing) -> str:
-    title = f"Built {spec.dataset_name}/{spec.recipe.version} ({in_bytes(build.size_on_disk)})"
+    title = f"Built {spec.dataset_name}/{spec.version} ({in_bytes(build.size_on_disk)})"
     lines = [title, *report.summary(build.report)]
     if build.reused:
         lines.append(f"Reused {build.reused:,} work item(s) that were already encoded.")
@@ -28,7 +28,7 @@ def built(spec: BuildSpec, build: Build, replaced: Existing) -> str:
 def reused(spec: BuildSpec, existing: Existing) -> str:
     lines = [f"Reusing {existing.directory}"]
     if existing.directory != spec.dataset_dir:
-        lines.append(f"--update moves it to the current version, {spec.recipe.version}.")
+        lines.append(f"--update moves it to the current version, {spec.version}.")
     return "\n".join([*lines, *_how_to_load(spec, existing.file_format)])
 
 
@@ -45,4 +45,4 @@ def _how_to_load(spec: BuildSpec, file_format: str | None) -> list[str]:
     if file_format == "array_record":
         return ["Load it with:", f"  tfds.data_source{arguments}"]
     hint = "For tfds.data_source (PyTorch, JAX, Grain), add: --update --file-format array_record"
-    return [*([] if spec.recipe.module else [hint]), "Load it with:", f"  tfds.load{arguments}"]
+    return [*([] if spec.module else [hint]), "Load it with:", f"  tfds.load{arguments}"]

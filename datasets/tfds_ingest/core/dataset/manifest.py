@@ -5,17 +5,15 @@ Format 2 names every field. The first release wrote no format number, and signat
 
 import dataclasses
 import json
-from collections.abc import Callable
 from typing import Any, Self
 
 from etils import epath
 
 from tfds_ingest.core.api.signatures import Signature
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.store.cache import Encoded
-from tfds_ingest.core.store.checksums import read_json
+from tfds_ingest.core.dataset.checksums import read_json
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.files import folders
 
 FILE = "sources.json"
 _FORMAT = 2
@@ -34,7 +32,6 @@ class Manifest:
       file_format, shards: Where their records lie. Each split lists its shards' names and lengths.
       contents: A digest of all that a reader sees.
       name_tag: What the shards' names end in.
-      released_ns: For a manifest of the first release, when it was written.
     """
 
     files: dict[str, Signature]
@@ -47,11 +44,9 @@ class Manifest:
     shards: dict[str, dict[str, int]] = dataclasses.field(default_factory=dict)
     contents: str = ""
     name_tag: str = ""
-    released_ns: int = 0
 
     def save(self, directory: epath.Path) -> None:
         values = {"format": _FORMAT} | vars(self)
-        del values["released_ns"]
         values["files"] = {name: signature._asdict() for name, signature in self.files.items()}
         (directory / FILE).write_text(json.dumps(values, default=Encoded.to_json))
 
@@ -63,8 +58,7 @@ class Manifest:
             if "format" not in values:
                 # Its work ids were made in another way, so an update encodes its videos again.
                 files = {name: Signature(*seen) for name, seen in values["files"].items()}
-                written = folders.stat(str(directory / FILE)).mtime_ns
-                return cls(files, values["looked_up"], released_ns=written)
+                return cls(files, values["looked_up"])
             if values.pop("format") != _FORMAT:
                 return None
             values["files"] = {name: Signature(**seen) for name, seen in values["files"].items()}
@@ -73,18 +67,13 @@ class Manifest:
         except (ValueError, KeyError, TypeError, AttributeError):
             return None
 
-    def changes(self, source: Source, is_data: Callable[[str], bool]) -> list[str]:
+    def changes(self, source: Source) -> list[str]:
         """How the source differs from the one that was built, a line for each kind of change."""
         for name in self.looked_up:
             source.look_up(name)
         now, then = source.files, self.files
         kinds = {
-            "added": [
-                name
-                for name, stat in now.items()
-                # The first release listed fewer kinds of table, so an old one is no addition.
-                if name not in then and (stat.mtime_ns >= self.released_ns or is_data(name))
-            ],
+            "added": [name for name in now if name not in then],
             "removed": [name for name in then if name not in now],
             "edited": [
                 name

@@ -1,8 +1,6 @@
 """Reads the records of a built dataset in their stored order, without TensorFlow."""
 
-import bisect
 import functools
-import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -12,11 +10,10 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_ingest.core.api.features import have_lost_names
-from tfds_ingest.core.store.shard_files import ShardReader
+from tfds_ingest.core.store.shard_files import MEND, SplitRecords
 from tfds_ingest.errors import IngestError
 
 REPORT_FILE = "report.json"
-_MEND = "`tfds-ingest verify` lists the damage, and the command that mends it."
 
 
 class StoredDataset:
@@ -29,9 +26,9 @@ class StoredDataset:
             self.info = self.builder.info
             self.info.metadata.keys()  # Loads it: `get` and `in` do not.
         except Exception as error:  # TFDS raises many types for a file that it cannot parse.
-            raise IngestError(f"The dataset in {directory} is damaged. {_MEND}") from error
+            raise IngestError(f"The dataset in {directory} is damaged. {MEND}") from error
         if have_lost_names(self.info.features):
-            raise IngestError(f"The class names of the dataset in {directory} are lost. {_MEND}")
+            raise IngestError(f"The class names of the dataset in {directory} are lost. {MEND}")
         self.name: str = self.builder.name
 
     @functools.cached_property
@@ -40,7 +37,7 @@ class StoredDataset:
         try:
             return dict(json.loads(path.read_bytes()))
         except (OSError, ValueError, TypeError) as error:
-            raise IngestError(f"{path} is damaged. {_MEND}") from error
+            raise IngestError(f"{path} is damaged. {MEND}") from error
 
     def records(self, split: str) -> Sequence[bytes]:
         info = self.info.splits[split]
@@ -62,24 +59,3 @@ class StoredDataset:
 class _AsStored(tfds.decode.SkipDecoding):
     def decode_batch_example_np(self, serialized_example: Any) -> list[bytes]:
         return list(serialized_example)
-
-
-class SplitRecords(Sequence[bytes]):
-    """The serialized examples of a split. Reading them in order is quickest."""
-
-    def __init__(self, paths: Sequence[str], lengths: Sequence[int], file_format: str) -> None:
-        self._paths = paths
-        self._starts = [0, *itertools.accumulate(lengths)]
-        self._open = functools.lru_cache(maxsize=8)(lambda path: ShardReader(path, file_format))
-
-    def __len__(self) -> int:
-        return self._starts[-1]
-
-    def __getitem__(self, index: int) -> bytes:  # type: ignore[override]
-        if not 0 <= index < len(self):
-            raise IndexError(index)
-        shard = bisect.bisect_right(self._starts, index) - 1
-        try:
-            return bytes(self._open(self._paths[shard]).read(index - self._starts[shard]))
-        except (IndexError, OSError, RuntimeError, ValueError) as error:
-            raise IngestError(f"{self._paths[shard]} cannot be read: {error}. {_MEND}") from error

@@ -13,9 +13,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.build.spec import BuildSpec
 from tfds_ingest.core.progress import in_bytes
-from tfds_ingest.core.store.cache import BUCKETS, Encoded
+from tfds_ingest.core.spec import BuildSpec
+from tfds_ingest.core.store.cache import BUCKETS
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.workers.pool import worker_count
 from tfds_ingest.core.workers.runner import Item
 from tfds_ingest.errors import IngestError
@@ -136,14 +137,10 @@ def free_space(spec: BuildSpec) -> float:
 def require_space(spec: BuildSpec, total: int, records: int, cached: int = 0) -> None:
     """Raises if a dataset of this size will not fit, of which `cached` bytes are on disk."""
     needed = space_needed(total, records, on_beam=spec.on_beam) - cached
-    require_room(spec, needed, f"The dataset will take about {in_bytes(total)}")
-
-
-def require_room(spec: BuildSpec, needed: int, reason: str, *, at_least: bool = False) -> None:
     if needed > (free := free_space(spec)):
-        amount = "at least " * at_least + in_bytes(needed)
         raise IngestError(
-            f"{reason}, so the build needs {amount} more in {spec.data_dir}, where "
+            f"The dataset will take about {in_bytes(total)}, so the build needs "
+            f"{in_bytes(needed)} more in {spec.data_dir}, where "
             f"{in_bytes(free)} is free. Make room, or choose another data directory."
             f"{_ways_to_shrink(spec)} "
             "If the estimate is wrong, add --ignore-space (or set TFDS_INGEST_IGNORE_SPACE=1)."
@@ -168,7 +165,7 @@ def explaining_full_disk(spec: BuildSpec | None = None) -> Iterator[None]:
 
 
 def _ways_to_shrink(spec: BuildSpec) -> str:
-    names = [f"`{name}`" for name in _SHRINKING_OPTIONS if hasattr(spec.recipe.config, name)]
+    names = [f"`{name}`" for name in _SHRINKING_OPTIONS if hasattr(spec.config, name)]
     return f" These options shrink it: {', '.join(names)}." if names else ""
 
 

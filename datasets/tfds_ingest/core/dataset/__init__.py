@@ -1,0 +1,1 @@
+"""A stored dataset: finding it, reading it, and telling whether it is whole and current."""
