@@ -12,6 +12,7 @@ from tfds_ingest.errors import some_of
 from tfds_ingest.images import layouts
 from tfds_ingest.labels import planning, splits
 from tfds_ingest.labels.layout import Layout, Row
+from tfds_ingest.labels.work import make_plan, work_item
 
 _LISTED_DUPLICATES = 1000
 
@@ -49,7 +50,7 @@ class Selection:
         layout.splits = list(chosen)
         layout.bad += [Bad(*entry) for entry in sorted(census.bad.items())]
         layout.stats |= self._stats(choice)
-        return planning.make_plan(
+        return make_plan(
             layout,
             work,
             classes=[self._names[label] for label in kept],
@@ -74,7 +75,7 @@ class Selection:
             choice = Choice(self._candidates, self._config, census(self._source, self._places))
         except EmptySplit:
             return None  # The true census has more to say.
-        work = choice.work() + [planning.work_item(row) for row in self._unlabelled]
+        work = choice.work() + [work_item(row) for row in self._unlabelled]
         classes = [self._names[label] for label in choice.kept]
         return Plan(work=work, classes=classes, features=self._layout.features)
 
@@ -85,7 +86,7 @@ class Selection:
         if not self._candidates.has_splits:
             splits.refuse_existing(chosen, {"test"})
         checked = self._census.check([row.name for row in rows])
-        return [planning.work_item(r, args=checked[r.name]) for r in rows if r.name in checked]
+        return [work_item(r, args=checked[r.name]) for r in rows if r.name in checked]
 
     def _account_for_the_rest(self, kept: Mapping[int, Pool], used: set[str]) -> None:
         census = self._census

@@ -10,6 +10,7 @@ from tfds_ingest.image_folder.options import ImageFolderConfig
 from tfds_ingest.images import layouts
 from tfds_ingest.images.builder import ImageBuilder
 from tfds_ingest.labels import planning, splits
+from tfds_ingest.labels.work import make_plan, work_item
 
 
 class ImageFolder(ImageBuilder):
@@ -29,8 +30,8 @@ class ImageFolder(ImageBuilder):
         config = self.builder_config
         layout = layouts.read(source, config)
         splits.hold_out(layout, config, "image", config.group_pattern)
-        work = [planning.work_item(row) for row in layout.rows]
-        return planning.make_plan(
+        work = [work_item(row) for row in layout.rows]
+        return make_plan(
             layout,
             _in_turn(work),
             examples=collections.Counter(item.split for item in work),

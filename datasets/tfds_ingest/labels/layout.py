@@ -90,6 +90,8 @@ class Row:
     index: int = 0
     repeat: int = 0
     fields: Mapping[str, Any] | None = None
+    group: str | None = None
+    payload: Any = None
 
     @property
     def where(self) -> str:
@@ -140,3 +142,16 @@ class Layout:
     warnings: list[str] = dataclasses.field(default_factory=list)
     notices: list[str] = dataclasses.field(default_factory=list)
     stats: dict[str, Any] = dataclasses.field(default_factory=dict)
+    group_column: str | None = None
+
+    @property
+    def findings(self) -> Self:
+        return self
+
+    @property
+    def has_splits(self) -> bool:
+        return "<split>" in self.name or any(row.split != "train" for row in self.rows)
+
+    @property
+    def has_class_folders(self) -> bool:
+        return "<class>" in self.name

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tfds_ingest.core.api.plan import Bad, Plan, Work
+from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.labels import (
     account,
@@ -107,32 +107,6 @@ def unused_tables(layout: Layout) -> str:
     """For an error about folders: why no table stood in for them."""
     reasons = [(names, reason) for reason, names in layout.ignored.items() if names]
     return "".join(f" Not used: {some_of(names, 3)} ({reason})." for names, reason in reasons)
-
-
-def work_item(row: Row, files: tuple[str, ...] | None = None, args: Any = None) -> Work:
-    label = row.label if isinstance(row.label, int) else None
-    return Work(row.name, row.split, label, files, args, row.fields)
-
-
-def make_plan(layout: Layout, work: Sequence[Work], **more: Any) -> Plan:
-    """`more` has further fields of the plan."""
-    unused = {reason: names for reason, names in layout.unused.items() if names}
-    ignored = {reason: names for reason, names in layout.ignored.items() if names}
-    fields: dict[str, Any] = {
-        "classes": layout.classes,
-        "features": layout.features,
-        "splits": layout.splits,
-        "unused": sum(map(len, unused.values())),
-        "ignored": sum(map(len, ignored.values())),
-        "why_unused": unused,
-        "why_ignored": ignored,
-        "bad": layout.bad,
-        "warnings": layout.warnings,
-        "notices": layout.notices,
-        "stats": {"layout": layout.name, "classes": len(layout.classes), **layout.stats},
-        "preview": account.preview(layout),
-    }
-    return Plan(work=work, **fields | more)
 
 
 def _read_published(

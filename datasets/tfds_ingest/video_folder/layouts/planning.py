@@ -9,6 +9,7 @@ from tfds_ingest.errors import BadInput, IngestError, some_of
 from tfds_ingest.labels import planning, splits
 from tfds_ingest.labels.layout import Layout, Row
 from tfds_ingest.labels.media import clean
+from tfds_ingest.labels.work import make_plan, work_item
 from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.clip import Clip, Window
 from tfds_ingest.video_folder.decode.loader import resolve_loader
@@ -60,7 +61,7 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
         except BadInput as error:
             layout.bad.append(Bad(row.name, str(error)))
     layout.warnings += [f"{folder}: its frame numbers have gaps." for folder in catalog.with_gaps]
-    return planning.make_plan(layout, work, summarize=notes.summarize)
+    return make_plan(layout, work, summarize=notes.summarize)
 
 
 def _check_tree(catalog: Catalog, layout: Layout) -> None:
@@ -90,4 +91,4 @@ def _work_item(row: Row, catalog: Catalog, layout: Layout) -> Work:
         part = window.frames(len(frames), catalog.config.frame_rate)
         frames, skipped = frames[part], part.start
     kind: Any = "loader" if loader else "file" if stat else "frames"
-    return planning.work_item(row, frames, Clip(kind, filename, window, row.repeat, skipped))
+    return work_item(row, frames, Clip(kind, filename, window, row.repeat, skipped))
