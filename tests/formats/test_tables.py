@@ -112,7 +112,10 @@ def test_whatever_csv_writes_is_read_back(pairs, delimiter, encoding, quoting, b
         mock.patch.object(delimited, "BLOCK_BYTES", block_bytes),
     ):
         found = opened(
-            Path(f), content.encode(encoding), header=lambda cells: "Key" in cells
+            Path(f),
+            content.encode(encoding),
+            header=lambda cells: "Key" in cells,
+            encoding=encoding,
         ).read()
     assert (found.frame.rows(), found.malformed) == (rows, [])
 
@@ -238,9 +241,36 @@ def test_sheets_with_one_header_are_one_table(tmp_path):
     assert table.unread == ["notes"]
 
 
-def test_one_stray_byte_does_not_garble_the_rest(tmp_path):
-    (tmp_path / "a").write_bytes("né\n".encode() + "né\n".encode("cp1252"))
-    assert list(text.read_lines(tmp_path / "a")) == [(1, "né"), (2, "né")]
+@pytest.mark.parametrize(
+    ("word", "saved_as", "named"),
+    [
+        ("crème", "cp1252", "windows-1252"),
+        ("crème", "latin-1", "latin-1"),
+        ("猫①", "cp932", "shift_jis"),
+        ("猫", "cp932", "cp932"),
+        ("喆", "gbk", "gbk"),
+        ("cat", "utf-16-le", "utf-16le"),
+        ("cat", "utf-16-be", "utf-16be"),
+    ],
+)
+def test_another_encoding_stops_until_it_is_named(tmp_path, word, saved_as, named):
+    content = f"n,word\n1,{word}\n".encode(saved_as)
+    with pytest.raises(text.WrongEncoding, match=r"table is not utf-8 text.*`encoding`"):
+        opened(tmp_path, content).read()
+    assert opened(tmp_path, content, encoding=named).read().frame.rows() == [("1", word)]
+
+
+def test_the_stop_names_the_line_however_far_down(tmp_path):
+    (tmp_path / "a").write_bytes("né\r\n".encode() * 50_000 + "né\n".encode("cp1252"))
+    with pytest.raises(IngestError, match=r"line 50,001 has the bytes 'n\\xe9'"):
+        list(text.read_lines(tmp_path / "a"))
+
+
+def test_a_byte_order_mark_overrules_the_encoding(tmp_path):
+    (tmp_path / "a").write_bytes("né".encode("utf-8-sig"))
+    assert text.read_text(tmp_path / "a", "shift_jis") == "né"
+    with pytest.raises(IngestError, match="'klingon', which is unknown"):
+        text.read_text(tmp_path / "a", "klingon")
 
 
 @given(st.text("aé\r\n", max_size=30), st.integers(1, 4))

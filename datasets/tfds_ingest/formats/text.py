@@ -1,4 +1,7 @@
-"""Reads text files as people save them: any line ending, a BOM, UTF-16, Windows-1252, packed."""
+"""Reads text files, compressed or not, with any line ending.
+
+Text is UTF-8, or what its byte-order mark says. `encoding` is for files that have no mark.
+"""
 
 import bz2
 import codecs
@@ -13,6 +16,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+import webencodings
 from etils import epath
 
 from tfds_ingest.errors import IngestError
@@ -23,6 +27,10 @@ LINE_TOO_LONG = "the line is over the limit of 16 MiB"
 # Stands for such a line in a block, so that later lines keep their numbers. It is a noncharacter.
 TOO_LONG = "\uffff"
 
+_NAME_IT = (
+    "Set `encoding` to the one that the text was saved in, such as windows-1252 (Western "
+    "European), windows-1251 (Cyrillic), shift_jis, gbk, big5 or euc-kr."
+)
 _GUESS_BYTES = 1 << 24  # Far more than a decompressor reads ahead.
 
 _TABLE_NAME = re.compile(
@@ -35,13 +43,7 @@ _COMPRESSIONS = {
     "zstd": rb"\x28\xb5/\xfd",
 }
 
-_BOMS = {  # UTF-32 first, since its little-endian mark starts with that of UTF-16.
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-# An error handler, so that one stray byte does not garble the rest of a UTF-8 file.
+# An error handler for the names of files.
 AS_WINDOWS_1252 = "tfds_ingest.windows-1252"
 
 
@@ -52,6 +54,10 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 
 
 codecs.register_error(AS_WINDOWS_1252, _as_windows_1252)
+
+
+class WrongEncoding(IngestError):
+    """A file is not text in the encoding that it was read in."""
 
 
 def is_table(name: str) -> bool:
@@ -119,70 +125,76 @@ def _unpacked(file: IO[bytes], kind: str | None) -> Any:
     return gzip.open(file) if kind == "gzip" else bz2.open(file)
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BOMS.items():
-        if head.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows as a zero in every other byte.
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 16:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+def find_encoding(name: str | None) -> webencodings.Encoding:
+    """The encoding that the web or Python knows by this name. None is UTF-8."""
+    name = name or "utf-8"
+    try:
+        return webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
+    except LookupError:
+        raise IngestError(f"`encoding` is {name!r}, which is unknown. {_NAME_IT}") from None
 
 
-def _encoding(path: epath.PathLike) -> str:
+def read_chunks(path: epath.PathLike, size: int, encoding: str | None = None) -> Iterator[str]:
+    """Yields the text, about `size` bytes at a time, with "\\n" for every line ending."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    line, assumed = 1, find_encoding(encoding)
     with open_binary(path) as file:
-        return _wide_encoding(file.read(4096)) or "utf-8"
+        blocks = iter(lambda: file.read(size), b"")
+        try:
+            chunks, assumed = webencodings.iter_decode(blocks, assumed, errors="strict")
+            for index, chunk in enumerate(chunks):
+                if index == 0 and "\0" in chunk[:2]:  # Valid UTF-8, but never meant as such.
+                    raise WrongEncoding(
+                        f"{path} is not {assumed.name} text: it starts with a zero byte, as "
+                        "UTF-16 with no byte-order mark does. Set `encoding` to utf-16le or "
+                        "utf-16be, or save the file as UTF-8."
+                    )
+                # Files joined with `cat` have a mark at each seam, and DOS tools end on Ctrl-Z.
+                chunk = newlines.decode(chunk).replace("\ufeff", "").replace("\x1a", "")
+                line += chunk.count("\n")
+                yield chunk
+        except UnicodeDecodeError as error:
+            before, after = error.object[: error.start], error.object[error.start :]
+            line += before.count(b"\n")
+            near = before.rpartition(b"\n")[2][-20:] + after.partition(b"\n")[0][:20]
+            raise WrongEncoding(
+                f"{path} is not {assumed.name} text: line {line:,} has the bytes "
+                f"{repr(near.strip())[1:]}. {_NAME_IT} Or save the file as UTF-8."
+            ) from None
+    yield newlines.decode("", final=True)
 
 
-@contextlib.contextmanager
-def open_text(path: epath.PathLike) -> Iterator[IO[str]]:
-    """Opens a file as text in which every line ending is "\\n". Byte-order marks may remain."""
-    encoding = _encoding(path)
-    with open_binary(path) as file:
-        yield io.TextIOWrapper(
-            file, encoding, AS_WINDOWS_1252 if encoding == "utf-8" else "replace"
-        )
+def read_text(path: epath.PathLike, encoding: str | None = None) -> str:
+    """A whole file. See `read_chunks`."""
+    return "".join(read_chunks(path, 1 << 20, encoding))
 
 
-def read_blocks(path: epath.PathLike, size: int) -> Iterator[bytes]:
+def open_text(path: epath.PathLike, encoding: str | None = None) -> IO[str]:
+    """A whole file, for a library that wants one to read from."""
+    return io.StringIO(read_text(path, encoding))
+
+
+def read_blocks(path: epath.PathLike, size: int, encoding: str | None = None) -> Iterator[bytes]:
     """Yields the text as UTF-8, about `size` bytes at a time, in lines that end with "\\n"."""
     rest, is_too_long = b"", False
-    for chunk in itertools.chain(_chunks(path, size), [b""]):
+    chunks = filter(None, map(str.encode, read_chunks(path, size, encoding)))
+    for chunk in itertools.chain(chunks, [b""]):
         if not chunk:  # The end of the file ends its last line.
             chunk = b"\n" if rest or is_too_long else b""
-        elif b"\r" in chunk:
-            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         first, end = chunk.find(b"\n"), chunk.rfind(b"\n") + 1
         is_too_long |= len(rest) + (first if end else len(chunk)) > MAX_LINE_BYTES
         if not end:
             rest = b"" if is_too_long else rest + chunk
             continue
         start = first if is_too_long else 0
-        block = (TOO_LONG.encode() if is_too_long else rest) + memoryview(chunk)[start:end]
+        yield (TOO_LONG.encode() if is_too_long else rest) + memoryview(chunk)[start:end]
         rest, is_too_long = chunk[end:], False
-        # Files joined with `cat` have a mark at each seam, and DOS tools end on Ctrl-Z.
-        if not block.isascii():
-            block = block.decode("utf-8", AS_WINDOWS_1252).replace("\ufeff", "").encode()
-        yield block.replace(b"\x1a", b"") if b"\x1a" in block else block
 
 
-def _chunks(path: epath.PathLike, size: int) -> Iterator[bytes]:
-    """Narrow text is not decoded here, which would take longer than parsing it does."""
-    if _encoding(path) != "utf-8":
-        with open_text(path) as wide:
-            yield from iter(lambda: wide.read(size).encode(), b"")
-        return
-    with open_binary(path) as file:
-        while chunk := file.read(size):
-            while chunk.endswith(b"\r") and (following := file.read(1)):  # Perhaps half a CRLF.
-                chunk += following
-            yield chunk
-
-
-def read_lines(path: epath.PathLike) -> Iterator[tuple[int, str | None]]:
+def read_lines(
+    path: epath.PathLike, encoding: str | None = None
+) -> Iterator[tuple[int, str | None]]:
     """Yields each line without its ending, numbered from 1. One that is too long is None."""
-    lines = (
-        line for block in read_blocks(path, 1 << 16) for line in block.decode().split("\n")[:-1]
-    )
+    blocks = read_blocks(path, 1 << 16, encoding)
+    lines = (line for block in blocks for line in block.decode().split("\n")[:-1])
     return enumerate((None if line == TOO_LONG else line for line in lines), 1)

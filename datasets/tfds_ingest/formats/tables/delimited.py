@@ -20,7 +20,11 @@ BLOCK_BYTES = 1 << 22
 
 
 def open_delimited(
-    path: epath.PathLike, sample: bytes, header: grid.Header, delimiters: Sequence[str]
+    path: epath.PathLike,
+    sample: bytes,
+    header: grid.Header,
+    delimiters: Sequence[str],
+    encoding: str | None,
 ) -> Table:
     """Finds the delimiter and the header in the start of a file."""
     present = [d for d in delimiters if d == SPACES or d.encode() in sample]
@@ -38,7 +42,7 @@ def open_delimited(
         raise NotATable("it has no rows")
     return Table(
         found.names,
-        functools.partial(_read, path, delimiter, found),
+        functools.partial(_read, path, encoding, delimiter, found),
         delimiter=None if delimiter == _NONE else delimiter,
         head=[row.cells for row in found.body],
         guess_rows=lambda: text.guess_lines(path),
@@ -66,6 +70,7 @@ def _likeliest(samples: dict[str, list[grid.Row]]) -> str:
 
 def _read(
     path: epath.PathLike,
+    encoding: str | None,
     delimiter: str,
     found: grid.Grid,
     wanted: Mapping[str, int],
@@ -73,7 +78,7 @@ def _read(
 ) -> Iterator[pl.DataFrame]:
     splitter = Splitter(delimiter, len(found.names), [row.cells for row in found.body])
     line, carried = 1, b""
-    for block in text.read_blocks(path, BLOCK_BYTES):
+    for block in text.read_blocks(path, BLOCK_BYTES, encoding):
         block, carried = carried + block, b""
         if line < found.start:
             *above, block = block.split(b"\n", found.start - line)

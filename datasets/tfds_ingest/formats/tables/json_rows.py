@@ -26,13 +26,12 @@ _GAP = re.compile(r"\s*([,\]]?)\s*")
 Texts = Callable[[], Iterator[pl.DataFrame]]
 
 
-def read_json(path: epath.PathLike) -> Any:
+def read_json(path: epath.PathLike, encoding: str | None = None) -> Any:
     """A whole JSON document."""
-    with text.open_text(path) as file:
-        try:
-            return json.loads(file.read().lstrip("\ufeff"))
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise _invalid(path, error) from error
+    try:
+        return json.loads(text.read_text(path, encoding))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise _invalid(path, error) from error
 
 
 def _invalid(path: epath.PathLike, error: Exception) -> IngestError:
@@ -48,10 +47,10 @@ def is_json(start: str) -> bool:
     )
 
 
-def open_json(path: epath.PathLike, start: str, all_keys: bool) -> Table:
+def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | None) -> Table:
     """Finds the keys, and which of them hold lists."""
     is_array = start.lstrip().startswith("[")
-    texts = functools.partial(_elements if is_array else _lines, path)
+    texts = functools.partial(_elements if is_array else _lines, path, encoding)
     lines = (line for frame in texts() for line in frame["text"])
     votes = collections.Counter[str]()  # The rows in which a key holds a list, less the others.
     inner: dict[str, dict[str, None]] = collections.defaultdict(dict)
@@ -79,19 +78,18 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool) -> Table:
     )
 
 
-def _lines(path: epath.PathLike) -> Iterator[pl.DataFrame]:
+def _lines(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:
     line, content = 1, pl.col("text")
-    for block in text.read_blocks(path, _BLOCK_BYTES):
+    for block in text.read_blocks(path, _BLOCK_BYTES, encoding):
         lines = pl.Series("text", [block.decode()]).str.split("\n").explode()[:-1]
         rows = lines.str.strip_chars().to_frame().with_row_index("line", line)
         line += len(rows)
         yield rows.filter(content != "", ~content.str.contains("^(?:#|//|```)"))
 
 
-def _elements(path: epath.PathLike) -> Iterator[pl.DataFrame]:
+def _elements(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:
     """The elements of an array as lines. They take far less memory as text than as objects."""
-    with text.open_text(path) as file:
-        content = file.read()
+    content = text.read_text(path, encoding)
     decode, texts, position = json.JSONDecoder().raw_decode, [], 1
     gap: Any = _GAP.match(content, content.index("[") + 1)
     try:

@@ -18,6 +18,7 @@ def open_table(
     header: Header = None,
     delimiters: Sequence[str] = delimited.DELIMITERS,
     all_keys: bool = False,
+    encoding: str | None = None,
 ) -> Table:
     """Reads enough of a file to know its columns. Raises NotATable if it is something else.
 
@@ -28,6 +29,7 @@ def open_table(
         none, a first row with no number, above a column of numbers, is the header.
       delimiters: Those to choose among. If none fits, the table has one column.
       all_keys: Looks for the keys of JSON rows in the whole file, not just at its start.
+      encoding: That of a text file with no byte-order mark. The default is UTF-8.
     """
     with text.open_binary(path) as file:
         magic = file.read(4)
@@ -37,14 +39,14 @@ def open_table(
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return binary.open_workbook(path, header)
     sample = b""
-    for block in text.read_blocks(path, _SAMPLE_BYTES):
+    for block in text.read_blocks(path, _SAMPLE_BYTES, encoding):
         sample += block
         if sample.count(b"\n") >= 20 or len(sample) > 1 << 21:
             break
     if not sample.strip():
         raise NotATable("it is empty")
-    with text.open_text(path) as lines:  # A JSON array is often one line, of any length.
-        start = lines.read(_SAMPLE_BYTES).lstrip("\ufeff")
+    # A JSON array is often one line, of any length.
+    start = next(text.read_chunks(path, _SAMPLE_BYTES, encoding))
     if json_rows.is_json(start):
-        return json_rows.open_json(path, start, all_keys)
-    return delimited.open_delimited(path, sample, header, delimiters)
+        return json_rows.open_json(path, start, all_keys, encoding)
+    return delimited.open_delimited(path, sample, header, delimiters, encoding)
