@@ -239,6 +239,23 @@ def test_sheets_with_one_header_are_one_table(tmp_path):
     table = opened(tmp_path, content, header=True)
     assert table.read().frame.rows() == [(n, "2010-12-01 08:26:00") for n in "12"]
     assert table.unread == ["notes"]
+    assert list(table.sheets) == ["a", "notes", "b"]
+    assert table.sheets["b"].read().frame["n"].to_list() == ["2"]
+
+
+@pytest.mark.parametrize("last", [["Total", 3], ["", "Grand Total"], ["TOTAL:", ""], ["Sum", 1.5]])
+@pytest.mark.parametrize("save", [as_csv, lambda rows: as_workbook(a=rows)])
+def test_a_last_row_of_totals_is_passed_over(tmp_path, save, last):
+    rows = [["name", "n"], ["Total", 1], ["total", 2]]
+    table = opened(tmp_path, save([*rows, last] if last[0] else [*rows, [*last, 3]]), header=True)
+    assert table.read(["name", "n"]).frame.rows() == [("Total", "1"), ("total", "2")]
+
+
+def test_a_loaded_file_is_not_opened_again(tmp_path):
+    (tmp_path / "a").write_bytes(gzip.compress(FORMATS["csv"][0]))
+    loaded = text.load(tmp_path / "a")
+    (tmp_path / "a").unlink()
+    assert tables.open_table(loaded).read().frame.rows() == AS_TEXT
 
 
 @pytest.mark.parametrize(

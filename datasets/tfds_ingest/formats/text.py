@@ -6,6 +6,7 @@ Text is UTF-8, or what its byte-order mark says. `encoding` is for files that ha
 import bz2
 import codecs
 import contextlib
+import dataclasses
 import gzip
 import io
 import itertools
@@ -31,7 +32,6 @@ _NAME_IT = (
     "Set `encoding` to the one that the text was saved in, such as windows-1252 (Western "
     "European), windows-1251 (Cyrillic), shift_jis, gbk, big5 or euc-kr."
 )
-_GUESS_BYTES = 1 << 24  # Far more than a decompressor reads ahead.
 
 _TABLE_NAME = re.compile(
     r"(.*)\.(?:csv|tsv|txt|dat|data|inter|json|jsonl|ndjson|parquet|pq|xlsx)(?:\.(?:gz|bz2|zst))?",
@@ -60,6 +60,25 @@ class WrongEncoding(IngestError):
     """A file is not text in the encoding that it was read in."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Loaded(os.PathLike[str]):
+    """A file that is in memory. Every reader of text and tables takes it in place of a path."""
+
+    path: str
+    data: bytes = dataclasses.field(repr=False)
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    __str__ = __fspath__
+
+
+def load(path: epath.PathLike) -> Loaded:
+    """Reads a file once, for a caller that will look at it in several ways."""
+    with open_binary(path) as file:
+        return Loaded(os.fspath(path), file.read())
+
+
 def is_table(name: str) -> bool:
     """Whether a file's name ends as those of tables do."""
     return bool(_TABLE_NAME.fullmatch(posixpath.basename(name)))
@@ -75,24 +94,17 @@ def table_stem(name: str) -> str:
 def open_binary(path: epath.PathLike) -> Iterator[IO[bytes]]:
     """Opens a file, unpacking it if it is compressed. A failure to read it names the file."""
     try:
-        opened = folders.open_file(os.fspath(path))
+        opened = (
+            io.BytesIO(path.data)
+            if isinstance(path, Loaded)
+            else folders.open_file(os.fspath(path))
+        )
     except OSError as error:
         raise IngestError(
             f"Cannot open {path}: {error.strerror or error}. Restore it or make it readable."
         ) from error
     with opened as file, _naming_damage(path, kind := _compression(file)):
         yield _unpacked(file, kind)
-
-
-def guess_lines(path: epath.PathLike) -> int:
-    """About how many lines a file has, going by its start. It may be compressed."""
-    with folders.open_file(os.fspath(path)) as file:
-        size = file.seek(0, os.SEEK_END)
-        kind = _compression(file)
-        with _naming_damage(path, kind):
-            stream = _unpacked(file, kind)
-            lines = stream.read(_GUESS_BYTES).count(b"\n")
-            return lines * size // max(file.tell(), 1)
 
 
 def _compression(file: IO[bytes]) -> str | None:

@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.api.plan import Plan, Work, printable
 from tfds_ingest.core.api.source import Source, absolute
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.rating_sequences import filters, forecast, splits, work
+from tfds_ingest.rating_sequences import filters, splits, work
 from tfds_ingest.rating_sequences.attributes import read_attributes
 from tfds_ingest.rating_sequences.ids import ITEM_TABLE_FILE
 from tfds_ingest.rating_sequences.log import doubts
@@ -41,14 +41,12 @@ def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
     )
     assert source.scratch is not None
     shelf = Shelf(source.scratch)
-    log = load(files, config, shelf, forecast.watcher(source, files, config))
+    log = load(files, config, shelf)
     source.close()  # A log that was extracted from an archive can go now.
     partitions, steps = filters.apply_filters(log, config, shelf)
     plan.bad = log.bad
     plan.warnings += log.warnings
     plan.stats = _log_stats(log, steps.as_json(), config)
-    kept = plan.stats["events"], plan.stats["users"]
-    forecast.require_space_for_kept(source, partitions, *kept, config)
     numbers = _number(plan, source, log, list(steps.items.values())[-1], config, extras)
     cuts = None
     if config.split_by == "time":

@@ -1,6 +1,7 @@
 """Parquet files and workbooks."""
 
 import contextlib
+import dataclasses
 import functools
 import io
 import uuid
@@ -40,15 +41,14 @@ def _parquet(file: IO[bytes]) -> pq.ParquetFile:
 
 def open_parquet(path: epath.PathLike) -> Table:
     with _opened(path) as file:
-        parquet = _parquet(file)
-        schema, rows = parquet.schema_arrow, parquet.metadata.num_rows
+        schema = _parquet(file).schema_arrow
     lists = {}
     for field in schema:
         if pa.types.is_large_list(kind := _plain_type(field.type)):
             is_struct = pa.types.is_struct(kind.value_type)
             lists[field.name] = kind.value_type.names if is_struct else []
     reader = functools.partial(_read_parquet, path, schema.names)
-    return Table(schema.names, reader, lists, guess_rows=lambda: rows)
+    return Table(schema.names, reader, lists)
 
 
 def _read_parquet(
@@ -103,10 +103,19 @@ def open_workbook(path: epath.PathLike, header: grid.Header) -> Table:
         }
     if not sheets:
         raise NotATable("it is empty")
+    for cells in sheets.values():
+        if len(cells) > 1 and grid.TOTALS.fullmatch("\t".join(cells[-1])):
+            del cells[-1]
     top = next(iter(sheets.values()))[0]
     unread = [name for name, sheet in sheets.items() if sheet[0] != top]
-    cells = pa.array([row for name in sheets if name not in unread for row in sheets[name]])
-    rows = pl.Series("cells", cells).to_frame().with_row_index("line", 1)
+    each = {name: _sheet(cells, header) for name, cells in sheets.items()}
+    alike = [row for name in sheets if name not in unread for row in sheets[name]]
+    whole = _sheet(alike, header) if len(sheets) - len(unread) > 1 else next(iter(each.values()))
+    return dataclasses.replace(whole, unread=unread, sheets=each)
+
+
+def _sheet(cells: list[list[str]], header: grid.Header) -> Table:
+    rows = pl.Series("cells", pa.array(cells)).to_frame().with_row_index("line", 1)
     rows = rows.with_columns(NO_PROBLEM, is_comment=False)
     first = grid.first_rows(rows)
     found = grid.under_known_header(first, header) or grid.under_first_row(first, header)
@@ -114,7 +123,7 @@ def open_workbook(path: epath.PathLike, header: grid.Header) -> Table:
     def read(wanted: Mapping[str, int], rest: int | None) -> Iterator[pl.DataFrame]:
         yield grid.pick(rows, found, wanted, rest)
 
-    return Table(found.names, read, head=[row.cells for row in found.body], unread=unread)
+    return Table(found.names, read, head=[row.cells for row in found.body])
 
 
 def _cell(value: Any) -> str:

@@ -1,6 +1,7 @@
 """CSV and its relatives. Polars reads a block that is regular; `splitting` takes any other."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -27,6 +28,7 @@ def open_delimited(
     encoding: str | None,
 ) -> Table:
     """Finds the delimiter and the header in the start of a file."""
+    sample = _without_total(sample)
     present = [d for d in delimiters if d == SPACES or d.encode() in sample]
     samples = {d: grid.first_rows(Splitter(d).split(sample, 1)[0]) for d in [*present, _NONE]}
     known = {d: found for d in samples if (found := grid.under_known_header(samples[d], header))}
@@ -45,7 +47,6 @@ def open_delimited(
         functools.partial(_read, path, encoding, delimiter, found),
         delimiter=None if delimiter == _NONE else delimiter,
         head=[row.cells for row in found.body],
-        guess_rows=lambda: text.guess_lines(path),
     )
 
 
@@ -78,8 +79,9 @@ def _read(
 ) -> Iterator[pl.DataFrame]:
     splitter = Splitter(delimiter, len(found.names), [row.cells for row in found.body])
     line, carried = 1, b""
-    for block in text.read_blocks(path, BLOCK_BYTES, encoding):
-        block, carried = carried + block, b""
+    blocks = itertools.chain(text.read_blocks(path, BLOCK_BYTES, encoding), [b""])
+    for block, following in itertools.pairwise(blocks):
+        block, carried = carried + (block if following else _without_total(block)), b""
         if line < found.start:
             *above, block = block.split(b"\n", found.start - line)
             line += len(above)
@@ -99,6 +101,13 @@ def _read(
         line += count - carried.count(b"\n")
     if carried:
         yield grid.pick(splitter.split(carried, line)[0], found, wanted, rest)
+
+
+def _without_total(block: bytes) -> bytes:
+    """The end of a file, less a last row of totals."""
+    end = len(block.rstrip(b'\n\t ,;|"'))
+    start = block.rfind(b"\n", 0, end) + 1
+    return block[:start] if grid.TOTALS.fullmatch(block[start:].decode()) else block
 
 
 def _regular(block: bytes, lines: int, delimiter: str, names: list[str]) -> pl.DataFrame | None:

@@ -14,6 +14,10 @@ Header = bool | Callable[[list[str]], bool] | None
 
 NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?")
 _NUMBER_OR_DATE = re.compile(rf"{NUMBER.pattern}|\d+[-/.]\d+[-/.]\d+([ T].*)?")
+# A last row such as `Total,,12,3.5`. In lower case, or alone, the word may well be a label.
+TOTALS = re.compile(
+    r'[\s,;|"]*((Grand |GRAND )?(Totals?|TOTALS?)|Grand total|Sum|SUM):?"? *[\t,;| :][\W\d]*'
+)
 _SAMPLE_ROWS = 200
 _HEADER_WITHIN_ROWS = 50
 

@@ -73,9 +73,7 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | 
     for key, names in lists.items():
         types[key] = pl.List(pl.Struct(dict.fromkeys(names, pl.String)) if names else pl.String)
     reader = functools.partial(_read, texts, types)
-    return Table(
-        list(votes), reader, lists, guess_rows=lambda: 0 if is_array else text.guess_lines(path)
-    )
+    return Table(list(votes), reader, lists)
 
 
 def _lines(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:

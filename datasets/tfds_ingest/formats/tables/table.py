@@ -36,7 +36,7 @@ class Table:
       lists: The columns that hold lists. For a list of objects, it gives their keys.
       head: The cells of the first rows of a text file or a workbook, however many each has.
       unread: The sheets of a workbook that are not part of the table.
-      guess_rows: About how many rows there are, or 0 if that cannot be told quickly.
+      sheets: Each sheet of a workbook that has cells, as a table of its own.
     """
 
     names: Sequence[str]
@@ -45,7 +45,7 @@ class Table:
     delimiter: str | None = None
     head: Sequence[list[str]] = ()
     unread: Sequence[str] = ()
-    guess_rows: Callable[[], int] = lambda: 0
+    sheets: Mapping[str, "Table"] = dataclasses.field(default_factory=dict)
 
     @property
     def has_header(self) -> bool:

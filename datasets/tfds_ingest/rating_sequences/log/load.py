@@ -6,7 +6,7 @@ codes stand for, and orders each chunk of events by partition.
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ from tfds_ingest.rating_sequences.log.file import LogFile
 from tfds_ingest.rating_sequences.log.rows import RowParser
 from tfds_ingest.rating_sequences.log.values import Lookup, settle_ids
 from tfds_ingest.rating_sequences.options import ROLES, RatingSequencesConfig
-from tfds_ingest.rating_sequences.shelf import Arrays, Held, InMemory, Shelf, concatenate
+from tfds_ingest.rating_sequences.shelf import Arrays, Held, Shelf, concatenate
 
 CHUNK_EVENTS = 1 << 20
 PARTITION_EVENTS = 1 << 19
@@ -105,13 +105,8 @@ class _BadRows:
         )
 
 
-def load(
-    files: list[LogFile],
-    config: RatingSequencesConfig,
-    shelf: Shelf,
-    watch: Callable[[int, int], None],
-) -> Log:
-    """Raises IngestError if there is no event. `watch` gets the events and users in memory."""
+def load(files: list[LogFile], config: RatingSequencesConfig, shelf: Shelf) -> Log:
+    """Raises IngestError if there is no event."""
     parser, bad, chunks = RowParser(config), _BadRows(files, config), list[Held]()
     counts = {key: np.zeros(0, np.int64) for key in ("user", "item", "kind")}
     for events in _first_pass(files, parser, bad):
@@ -119,8 +114,6 @@ def load(
             new = np.bincount(events[key], minlength=len(counts[key]))
             new[: len(counts[key])] += counts[key]
             counts[key] = new
-        if not chunks or isinstance(chunks[-1], InMemory):
-            watch(int(counts["user"].sum()), len(counts["user"]))
         chunks.append(shelf.put(events))
     if not chunks:
         bad.listed(parser, is_empty=True)
