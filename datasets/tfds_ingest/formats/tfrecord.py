@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 
 import google_crc32c
+import numpy as np
 
 from tfds_ingest.errors import BadInput
 
@@ -62,6 +63,12 @@ def record_offsets(file: IO[bytes]) -> list[int]:
         offset = following
         file.seek(offset)
     return offsets
+
+
+def data_offsets(sizes: np.ndarray) -> np.ndarray:
+    """Where the data of each record starts, in a file of records of these sizes."""
+    framed = sizes.astype(np.int64) + _HEADER.size + _FOOTER.size
+    return np.cumsum(framed) - framed + _HEADER.size
 
 
 def write_record(file: IO[bytes], data: bytes) -> None:

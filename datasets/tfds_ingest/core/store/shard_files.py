@@ -64,7 +64,8 @@ class ShardReader:
     def _open_array_record(self, path: str) -> object:
         from array_record.python.array_record_module import ArrayRecordReader
 
-        reader = ArrayRecordReader(path, "readahead_buffer_size:0")
+        # Its threads would be missing in a forked child, which would then wait for them for ever.
+        reader = ArrayRecordReader(path, "readahead_buffer_size:0,max_parallelism:0")
         self.count = reader.num_records()
         return lambda index: bytes(reader.read([index])[0])
 

@@ -9,13 +9,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.api.signatures import checksum_of
-from tfds_ingest.core.store import packing, serializer, shard_files
+from tfds_ingest.core.store import index, packing, serializer, shard_files
 from tfds_ingest.core.store.cache import RangeReader
+from tfds_ingest.core.store.columns import Leaf
 from tfds_ingest.core.store.shard_files import SplitRecords
 from tfds_ingest.files import folders
 
@@ -44,6 +46,7 @@ class ShardOrder(NamedTuple):
     fields: Sequence[tuple[bytes, int]]  # The fields to add, and the bytes that they replace.
     old: OldShards
     is_packed: bool  # Whether the cache may hold some of the records compressed.
+    indexed: Sequence[Leaf] = ()  # The features that the index holds.
 
 
 class Receipt(NamedTuple):
@@ -52,18 +55,20 @@ class Receipt(NamedTuple):
     size: int
     digest: str
     record_bytes: int
+    piece_digest: str  # Of its piece of the index, which lies beside it too.
 
 
 def write_shard(work: Work, job: Job) -> Receipt:
     """Runs in a worker. Beam may run it twice at once, so the shard gets its name last."""
     order: ShardOrder = work.args
-    total = 0
+    total, piece = 0, index.Piece(order.indexed)
 
     def batches() -> Iterator[list[bytes]]:
         nonlocal total
         for batch in _fetch(order):
             job.heartbeat()
             total += sum(map(len, batch))
+            piece.add(batch)
             yield batch
 
     records = itertools.chain.from_iterable(batches())
@@ -71,11 +76,26 @@ def write_shard(work: Work, job: Job) -> Receipt:
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(partial.unlink, missing_ok=True)
         shard_files.write(os.fspath(partial), order.file_format, records, compress=order.compress)
-        receipt = Receipt(*checksum_of(partial, lambda _: job.heartbeat()), total)
+        _piece_of(order.path).write_bytes(piece.to_bytes())
+        checksum = checksum_of(partial, lambda _: job.heartbeat())
+        receipt = Receipt(*checksum, total, checksum_of(_piece_of(order.path)).digest)
         partial.replace(order.path)
         on_failure.pop_all()
     epath.Path(f"{order.path}.json").write_text(json.dumps(receipt._asdict()))
     return receipt
+
+
+def write_index(split: tfds.core.SplitInfo, paths: Sequence[str], directory: epath.Path) -> None:
+    """Joins the pieces that `write_shard` left beside these paths."""
+    path = directory / index.file_name(split.name, split.filenames)
+    with folders.open_file(os.fspath(path), "wb") as file:
+        pieces = (_piece_of(shard).read_bytes() for shard in paths)
+        index.write(file, pieces, split.filename_template.filetype_suffix)
+
+
+def _piece_of(path: str) -> epath.Path:
+    """The file of a shard's piece of the index."""
+    return epath.Path(f"{path}.piece")
 
 
 def finished_shard(path: str) -> Receipt | None:
@@ -83,7 +103,8 @@ def finished_shard(path: str) -> Receipt | None:
     with contextlib.suppress(OSError, ValueError, TypeError):
         if epath.Path(f"{path}.json").exists() and epath.Path(path).exists():
             receipt = Receipt(**json.loads(epath.Path(f"{path}.json").read_bytes()))
-            return receipt if checksum_of(path) == receipt[:2] else None
+            has_piece = checksum_of(_piece_of(path)).digest == receipt.piece_digest
+            return receipt if has_piece and checksum_of(path) == receipt[:2] else None
     return None
 
 
