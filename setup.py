@@ -21,7 +21,7 @@ setup(
         "tensorflow>=2.20",
         "absl-py>=2",
         "array_record>=0.7",
-        "av>=18",
+        "av>=18.1.1",
         "backports.zstd>=1; python_version<'3.14'",
         "cloudpickle>=3",
         "deflate>=0.8",

@@ -64,7 +64,7 @@ def test_every_frame_can_be_read_alone(stored):
 
 def test_segments_draw_one_frame_from_each_part(open_video):
     epoch = open_video("train", ClipDecoder(8, mode="segments", seed=0))
-    drawn = np.array([clips.numbers(epoch()) for _ in range(30)])
+    drawn = np.array([clips.numbers(epoch()) for _ in range(60)])
     edges = [0, 3, 7, 11, 15, 18, 22, 26, 30]
     assert [sorted(set(part)) for part in drawn.T] == [*map(list, map(range, edges, edges[1:]))]
 
@@ -100,6 +100,12 @@ def test_size_covers_the_result_and_crops_the_centre(open_video, size, box):
 def test_views_spread_their_crops_along_the_long_side(open_video):
     views = open_video("test", ClipDecoder(1, size=64, views=(1, 3)))()
     boxes = [[0, 1, left, left + 0.5] for left in (0, 0.25, 0.5)]
+    np.testing.assert_allclose([ramps.box_of(view[0]) for view in views], boxes, atol=0.025)
+
+
+def test_resize_leaves_a_border_around_the_views(open_video):
+    views = open_video("test", ClipDecoder(1, size=48, resize=64, views=(1, 3)))()
+    boxes = [[1 / 8, 7 / 8, left, left + 3 / 8] for left in (0, 5 / 16, 5 / 8)]
     np.testing.assert_allclose([ramps.box_of(view[0]) for view in views], boxes, atol=0.025)
 
 
@@ -171,6 +177,7 @@ def test_fps_on_jpeg_frames_names_the_build_option(open_video):
         {"views": (2, 1), "num_frames": None},
         {"scale": (0.5, 1)},
         {"scale": (256, 320), "size": 224},
+        {"resize": 256},
         {"flip": 0.5},
         {"fps": 0},
         {"fps": 5, "mode": "uniform"},

@@ -59,6 +59,41 @@ def test_images_of_any_size_batch_as_their_centres(open_batch):
     np.testing.assert_allclose([*map(ramps.box_of, batch)], [[0, 1, 0.25, 0.75]] * 3, atol=0.025)
 
 
+def test_resize_then_views_batch_along_the_long_side(open_batch):
+    batch = open_batch(ImageDecoder(30, resize=40, views=3))()
+    assert batch.shape == (3, 3, 30, 30, 3)
+    boxes = [[1 / 8, 7 / 8, left, left + 3 / 8] for left in (0, 5 / 16, 5 / 8)]
+    for views in batch:
+        np.testing.assert_allclose([*map(ramps.box_of, views)], boxes, atol=0.025)
+
+
+@pytest.mark.parametrize(
+    ("stored", "resize", "resized"),
+    [((375, 500), 256, (256, 341)), ((600, 300), 256, (512, 256)), ((300, 300), (240, 320), None)],
+)
+def test_resize_is_the_standard_evaluation(stored, resize, resized):
+    coarse = np.random.default_rng(0).integers(0, 256, (12, 12, 3), np.uint8)
+    photo = Image.fromarray(coarse).resize(stored[::-1])
+    height, width = resized or resize
+    top, left = (height - 224) // 2, (width - 224) // 2
+    expected = np.asarray(photo.resize((width, height), Image.Resampling.BILINEAR))
+    image = ImageDecoder(224, resize=resize).decode(encoded(np.asarray(photo), "PNG"))
+    assert np.abs(image.astype(int) - expected[top:, left:][:224, :224]).mean() < 3
+
+
+def test_shift_is_a_crop_of_the_padded_image_from_its_file_or_its_pixels():
+    pixels = np.random.default_rng(0).integers(1, 256, (8, 8, 3), np.uint8)
+    padded = np.pad(pixels, [(2, 2), (2, 2), (0, 0)])
+    crops = {padded[y : y + 8, x : x + 8].tobytes() for y in range(5) for x in range(5)}
+    decoder, drawn = ImageDecoder(8, shift=2), []
+    for stored in (pixels, encoded(pixels, "PNG")):
+        rng = np.random.default_rng(0)
+        examples = (decoder.random_map({"x": stored}, rng, "x") for _ in range(300))
+        drawn.append([example["x"].tobytes() for example in examples])
+    assert drawn[0] == drawn[1]
+    assert set(drawn[0]) == crops
+
+
 def test_random_crops_move_by_epoch_and_repeat_with_a_seed(open_batch):
     def run():
         epoch = open_batch(ImageDecoder(32, "random", flip=True, seed=0))
@@ -140,7 +175,22 @@ def test_a_random_resized_crop_fits_and_keeps_to_its_ranges(height, width, size,
     assert area > 0.29 or box.height == height or box.width == width
 
 
-@pytest.mark.parametrize("options", [{"size": None}, {"mode": "uniform"}, {"scale": (0.9, 0.1)}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"size": None},
+        {"mode": "uniform"},
+        {"scale": (0.9, 0.1)},
+        {"resize": 7},
+        {"resize": (7, 20)},
+        {"resize": 9, "scale": (0.5, 1)},
+        {"views": 0},
+        {"views": 3, "flip": True},
+        {"views": 3, "shift": 1},
+        {"shift": -1},
+        {"shift": 8},
+    ],
+)
 def test_a_bad_argument_is_refused_by_name(options):
     with pytest.raises(IngestError, match=f"`{next(iter(options))}`"):
         ImageDecoder(**{"size": 8, **options})

@@ -1,5 +1,7 @@
 """Sampling by time, and the sound that goes with a clip."""
 
+import subprocess
+import sys
 from fractions import Fraction
 
 import av
@@ -90,6 +92,30 @@ def test_the_sound_starts_with_the_first_frame_and_is_zero_where_there_is_none(r
         assert np.abs(sound - wave(seconds))[seconds < 1.95].sum() < 0.01 * count
         assert not sound[seconds > 2.1].any()
     np.testing.assert_array_equal(videos["thirty"]["audio"], np.zeros((12, count)))
+
+
+FORKING = """
+import gc, os, signal, sys
+import tfds_ingest
+
+gc.disable()
+with open(sys.argv[1], "rb") as file:
+    data = file.read()
+decoder = tfds_ingest.ClipDecoder(3, size=8, fps=5, audio_rate=16_000)
+sound = decoder.decode(data)["audio"]
+if not os.fork():
+    signal.alarm(30)
+    gc.collect()
+    os._exit(not (decoder.decode(data)["audio"] == sound).all())
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_a_child_that_is_forked_after_sound_was_read_reads_on(data_dir, tmp_path):
+    source = tfds.data_source("video_folder/array_record", split="train", data_dir=data_dir)
+    (video,) = [example["video"] for example in source if example["filename"] == b"ten.mov"]
+    (tmp_path / "video.mp4").write_bytes(video)
+    subprocess.run([sys.executable, "-c", FORKING, tmp_path / "video.mp4"], check=True)
 
 
 def test_clips_with_sound_batch(data_dir, file_format, reader):

@@ -15,14 +15,19 @@ from tfds_ingest.reading.draws import Draws
 class MediaDecoder(tfds.decode.Decoder):
     """Decodes stored bytes as a pure function of them and of some random numbers.
 
-    The stored form is one file's bytes, or an array of them with one for each frame.
+    The stored form is one file's bytes, or a sequence of them with one for each frame.
+
+    Attributes:
+      is_random: Whether the result depends on the random numbers.
+      num_draws: How many of them an example takes.
     """
 
     FEATURE: str
 
     def __init__(self, num_draws: int, is_random: bool, seed: int | None) -> None:
         super().__init__()
-        self._num_draws = num_draws
+        self.is_random = is_random
+        self.num_draws = num_draws
         self._draws = Draws(num_draws, seed) if is_random else None
         compat.never_cache_output_of(self)
 
@@ -31,39 +36,48 @@ class MediaDecoder(tfds.decode.Decoder):
         self.__dict__.update(state)
         compat.never_cache_output_of(self)
 
+    def decode(self, stored: Any, rng: np.random.Generator | None = None) -> Any:
+        """Decodes with no state but `rng`. Without one, the decoder draws for itself."""
+        return self.decode_drawn(stored, self._draw(stored, rng))
+
+    @abc.abstractmethod
+    def decode_drawn(self, stored: Any, draws: np.ndarray) -> Any:
+        """The result in NumPy arrays, for `num_draws` numbers in [0, 1)."""
+
     def deferred(self) -> dict[str, tfds.decode.Decoder]:
         """The `decoders` of a `tfds.data_source` whose examples go on to `random_map`."""
         return {self.FEATURE: _Deferred()}
 
-    def random_map(self, example: Mapping[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+    def random_map(
+        self,
+        example: Mapping[str, Any],
+        rng: np.random.Generator | None,
+        feature: str | None = None,
+    ) -> dict[str, Any]:
         """Decodes one example with no state but `rng`, so that a Grain run repeats and resumes.
 
         source = tfds.data_source(name, split="train", decoders=decoder.deferred())
         grain.MapDataset.source(source).repeat().random_map(decoder.random_map, seed=0)
         """
-        stored = example.get(self.FEATURE)
-        if not (isinstance(stored, bytes) or getattr(stored, "dtype", None) == np.dtype(object)):
+        feature = feature or self.FEATURE
+        if not self._takes(stored := example.get(feature)):
             raise IngestError(
-                f"`random_map` needs the example's `{self.FEATURE}` as it is stored. "
+                f"`random_map` needs the example's `{feature}` as it is stored. "
                 "Open the source with `decoders=decoder.deferred()`."
             )
-        return {**example, self.FEATURE: self._decode(stored, rng.random(self._num_draws))}
+        return {**example, feature: self.decode(stored, rng)}
 
     def decode_example_np(self, serialized_example: Any) -> Any:
-        if self._draws is None:
-            return self._decode(serialized_example, np.zeros(self._num_draws))
-        is_file = isinstance(serialized_example, bytes)
-        data = serialized_example if is_file else serialized_example[len(serialized_example) // 2]
-        return self._decode(serialized_example, self._draws.in_numpy(data))
+        return self.decode(serialized_example)
 
     def decode_example(self, serialized_example: Any) -> Any:
-        """Calls `_decode` from a graph. The libraries release the GIL, so threads run at once."""
+        """Calls Python from a graph. The libraries release the GIL, so threads run at once."""
         import tensorflow as tf
 
         specs = self._tensor_specs()
         flat = tf.nest.flatten(specs)
         results = tf.numpy_function(
-            lambda data, draws: tf.nest.flatten(self._decode(data, draws)),
+            lambda data, draws: tf.nest.flatten(self.decode_drawn(data, draws)),
             [serialized_example, self._draw_in_tf(serialized_example)],
             [spec.dtype for spec in flat],
             stateful=False,
@@ -72,12 +86,20 @@ class MediaDecoder(tfds.decode.Decoder):
         shaped = [tf.ensure_shape(result, spec.shape) for result, spec in results]
         return tf.nest.pack_sequence_as(specs, shaped)
 
+    def _draw(self, stored: Any, rng: np.random.Generator | None) -> np.ndarray:
+        if self._draws is None:
+            return np.zeros(self.num_draws)
+        if rng is not None:
+            return rng.random(self.num_draws)
+        is_file = isinstance(stored, bytes)
+        return self._draws.in_numpy(bytes(stored if is_file else stored[len(stored) // 2]))
+
     def _draw_in_tf(self, data: Any) -> Any:
-        return self._draws.in_tf(data) if self._draws else np.zeros(self._num_draws)
+        return self._draws.in_tf(data) if self._draws else np.zeros(self.num_draws)
 
     @abc.abstractmethod
-    def _decode(self, stored: Any, draws: np.ndarray) -> Any:
-        """The result in NumPy arrays."""
+    def _takes(self, stored: Any) -> bool:
+        """Whether `decode_drawn` can work on this value."""
 
     @abc.abstractmethod
     def _tensor_specs(self) -> Any:

@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from tfds_ingest.reading.crops import Box, Crop
+from tfds_ingest.reading.crops import Box, View
 from tfds_ingest.reading.spares import Spares
 
 Picture = np.ndarray | av.VideoFrame
@@ -21,13 +21,13 @@ _reformatters = Spares(lambda: (VideoReformatter(), VideoReformatter()))
 
 
 @contextlib.contextmanager
-def resizer(crop: Crop, stored: tuple[int, int], draws: np.ndarray) -> Iterator["Resizer"]:
+def resizer(views: list[View], stored: tuple[int, int]) -> Iterator["Resizer"]:
     with _reformatters.lend() as (scaler, converter):
-        yield Resizer(crop, stored, draws, scaler, converter)
+        yield Resizer(views, stored, scaler, converter)
 
 
 class Resizer:
-    """Gives the same crops of each picture of one example.
+    """Gives the same views of each picture of one example. They differ only in where they lie.
 
     Attributes:
       stored: The height and width of the stored pictures.
@@ -37,29 +37,29 @@ class Resizer:
 
     def __init__(
         self,
-        crop: Crop,
+        views: list[View],
         stored: tuple[int, int],
-        draws: np.ndarray,
         scaler: VideoReformatter,
         converter: VideoReformatter,
     ) -> None:
         self.stored = stored
-        self.size = crop.size or stored
-        self._boxes = [Box(*map(int, box)) for box in crop.boxes(np, *stored, draws)]
-        self._step = -1 if crop.flips(draws) else 1
-        box = self._boxes[0]
+        self._views = views
+        box, self.size, flip, _ = views[0]
+        self._step = -1 if flip else 1
         self.shrink = min(box.height / self.size[0], box.width / self.size[1])
         self.resizes = (box.height, box.width) != self.size
         self._scaler, self._converter = scaler, converter
         self._staged: tuple[Any, av.VideoFrame, list[np.ndarray]] | None = None
 
     def write(self, picture: Picture, results: Iterable[np.ndarray]) -> None:
-        """Fills one RGB array for each crop. An RGB picture may be smaller than the stored one."""
-        for box, result in zip(self._boxes, results, strict=True):
+        """Fills one RGB array for each view. An RGB picture may be smaller than the stored one."""
+        for view, result in zip(self._views, results, strict=True):
             if isinstance(picture, np.ndarray):
-                self._from_rgb(picture, box, result)
+                self._from_rgb(picture, view.box, result)
             else:
-                self._from_yuv(picture, box, result)
+                self._from_yuv(picture, view.box, result)
+            if any(view.shift):
+                result[:] = shifted(result, view.shift)
 
     def _from_rgb(self, pixels: np.ndarray, box: Box, result: np.ndarray) -> None:
         rows = _reduced(box.top, box.height, len(pixels), self.stored[0])
@@ -104,6 +104,15 @@ class Resizer:
             frame = av.VideoFrame(width, height, layout)
             self._staged = (height, width, layout), frame, _planes(frame)
         return self._staged[1:]
+
+
+def shifted(pixels: np.ndarray, shift: tuple[int, int], fill: int = 0) -> np.ndarray:
+    """A copy that is moved down and to the right, by less than its size."""
+    (down, across), (height, width) = shift, pixels.shape[:2]
+    kept = pixels[max(-down, 0) : height - max(down, 0), max(-across, 0) : width - max(across, 0)]
+    moved = np.full(pixels.shape, fill, pixels.dtype)
+    moved[max(down, 0) :, max(across, 0) :][: len(kept), : kept.shape[1]] = kept
+    return moved
 
 
 def _reduced(start: int, length: int, decoded: int, stored: int) -> slice:

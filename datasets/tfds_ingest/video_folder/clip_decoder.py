@@ -11,7 +11,7 @@ from tfds_ingest.video_folder.read.sampling import Sampling
 
 
 class ClipDecoder(MediaDecoder):
-    """Gives uint8 [num_frames, height, width, 3], in `tfds.load` and in `tfds.data_source`.
+    """Gives uint8 [num_frames, height, width, 3], in `Dataset`, `tfds.load` and `data_source`.
 
     Args:
       num_frames: The length of a clip, or None for the whole video. A video that is too short
@@ -21,7 +21,8 @@ class ClipDecoder(MediaDecoder):
         the first frame to the last, or draw one frame from each of `num_frames` equal "segments".
       size: A side of a square, or (height, width). Frames are resized to cover it and cropped, so
         that clips batch: at the centre, or in "random" and "segments" mode anywhere.
-      seed: Makes a program draw the same clips each time it runs. Epochs still differ.
+      seed: Makes a program draw the same clips each time it runs. Epochs and ranks still differ.
+      resize: Resizes the shorter side to this, or frames to (height, width), before the crop.
       views: (clips, crops) for testing, both spread evenly. It adds a first axis of clips * crops.
       scale: Makes it a random resized crop, of a share of the area between (low, high).
       flip: Mirrors half of the clips, at random.
@@ -40,6 +41,7 @@ class ClipDecoder(MediaDecoder):
         size: int | tuple[int, int] | None = None,
         seed: int | None = None,
         *,
+        resize: int | tuple[int, int] | None = None,
         views: tuple[int, int] | None = None,
         scale: tuple[float, float] | None = None,
         flip: bool = False,
@@ -51,7 +53,8 @@ class ClipDecoder(MediaDecoder):
         if self._has_views:
             num_clips, num_crops = arguments.pair("views", views, "(clips, crops)", arguments.whole)
         self._sampling = Sampling.checked(num_frames, stride, mode, fps, num_clips)
-        self._crop = crops.Crop.checked(size, scale, flip, self._sampling.is_random, num_crops)
+        anywhere = self._sampling.is_random
+        self._crop = crops.Crop.checked(size, scale, flip, anywhere, num_crops, resize)
         self._audio_rate = None if audio_rate is None else arguments.whole("audio_rate", audio_rate)
         is_random = self._sampling.is_random or self._crop.is_random
         if self._has_views and is_random:
@@ -81,7 +84,7 @@ class ClipDecoder(MediaDecoder):
     def decode_batch_example_np(self, serialized_example: Any) -> Any:
         return self.decode_example_np(serialized_example)
 
-    def _decode(self, stored: Any, draws: np.ndarray) -> Any:
+    def decode_drawn(self, stored: Any, draws: np.ndarray) -> Any:
         # Imported here, so that importing the package does not load FFmpeg.
         from tfds_ingest.reading import pictures
         from tfds_ingest.video_folder.read import arrays, audio
@@ -103,6 +106,10 @@ class ClipDecoder(MediaDecoder):
             ) from error
         sound = np.repeat(sound[:, None], self._crop.count, axis=1)
         return {"frames": self._as_views(clips), "audio": self._as_views(sound)}
+
+    def _takes(self, stored: Any) -> bool:
+        is_frames = isinstance(stored, list | np.ndarray) and len(stored)
+        return isinstance(stored[0] if is_frames else stored, bytes)
 
     def _tensor_specs(self) -> Any:
         import tensorflow as tf

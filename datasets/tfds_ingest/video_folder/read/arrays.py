@@ -1,7 +1,7 @@
 """Clips as NumPy arrays, from either storage."""
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from tfds_ingest.video_folder.read.sampling import Sampling
 
 
 def from_jpegs(
-    jpegs: np.ndarray, sampling: Sampling, crop: crops.Crop, draws: np.ndarray
+    jpegs: Sequence[bytes], sampling: Sampling, crop: crops.Crop, draws: np.ndarray
 ) -> np.ndarray:
     """uint8 [clips, crops, frames, height, width, 3]."""
     numbers = sampling.by_count(np, len(jpegs), draws[crops.DRAWS :]).astype(np.int64)
-    jpegs = jpegs[np.unique(numbers)]
-    with resizing.resizer(crop, pictures.size_of(jpegs[0]), draws) as resizer:
+    jpegs = [jpegs[number] for number in np.unique(numbers)]
+    stored = pictures.size_of(jpegs[0])
+    with resizing.resizer(crop.views(*stored, draws), stored) as resizer:
         return _assemble(pictures.decode(jpegs, resizer), numbers, resizer, crop.count)
 
 
@@ -31,7 +32,8 @@ def from_mp4(
     else:
         numbers = sampling.by_count(np, len(index.times), draws[crops.DRAWS :]).astype(np.int64)
     frames = h264.decode(data, index, np.unique(numbers))
-    with resizing.resizer(crop, (index.height, index.width), draws) as resizer:
+    stored = index.height, index.width
+    with resizing.resizer(crop.views(*stored, draws), stored) as resizer:
         clips = _assemble(frames, numbers, resizer, crop.count)
     return clips, index.times[numbers[:, 0]].tolist()
 

@@ -55,6 +55,8 @@ def _resample(samples: np.ndarray, own_rate: int, rate: int) -> np.ndarray:
         return samples
     frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
     frame.sample_rate = own_rate
-    resampler = av.AudioResampler("flt", "mono", rate)
+    # The graph is freed only by the garbage collector. In a forked child, that would wait for ever
+    # on the threads of the parent.
+    resampler = av.AudioResampler("flt", "mono", rate, threads=1)
     frames = [*resampler.resample(frame), *resampler.resample(None)]
     return np.concatenate([frame.to_ndarray()[0] for frame in frames])
