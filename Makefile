@@ -1,6 +1,7 @@
 # `make demo`, `make test` and `make bench` each set up what they need in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+S3_SERVER := .venv/seaweedfs/bin/weed
 DEMO_DIR := build/demo
 BUILDERS := $(notdir $(patsubst %/,%,$(filter-out %/__pycache__/,$(wildcard dummy_data/*/))))
 
@@ -16,7 +17,7 @@ demo: .venv/installed
 	done
 	@$(BIN)/python examples/show_batches.py $(DEMO_DIR)
 
-test: .venv/installed-dev
+test: .venv/installed-dev $(S3_SERVER)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
@@ -25,7 +26,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench
+bench: .venv/installed-bench $(S3_SERVER)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: setup.py
@@ -36,3 +37,8 @@ bench: .venv/installed-bench
 .venv/installed-%: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
+
+# The tests of buckets start a real S3 server. A `weed` that is on the path already will do.
+$(S3_SERVER): | .venv/installed
+	command -v weed || micromamba create --quiet --yes --prefix $(CURDIR)/.venv/seaweedfs \
+	  --override-channels --channel conda-forge 'seaweedfs>=4.18'

@@ -5,6 +5,8 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+pytest_plugins = ["tests.remote.fixtures"]
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 # One worker starts sooner than many. Tests of the pool itself ask for more.
 os.environ["TFDS_INGEST_WORKERS"] = "1"

@@ -1,21 +1,21 @@
-"""Lists and opens files, local or remote.
+"""Lists and opens files, on a disk or in a bucket.
 
 Paths are plain text here: an `epath.Path` costs more to make than a local file costs to stat.
 """
 
 import contextlib
-import io
 import os
 import posixpath
 import re
 import stat as stat_flags
 from collections.abc import Collection, Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO
 
-from etils import epath
-
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, raise_if_fault
 from tfds_ingest.files import links
+from tfds_ingest.files.buckets import objects, paths
+from tfds_ingest.files.ranges import is_local
+from tfds_ingest.files.stats import MISSING, Stat
 
 _JUNK = {
     *("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"),
@@ -23,22 +23,8 @@ _JUNK = {
 }
 _JUNK_STARTS = (".", "~$", "_started_", "_committed_")
 _JUNK_ENDS = ("~", "_$folder$")
-
-
 _WRITE_BUFFER_BYTES = 64 << 10
 _READ_AHEAD_BYTES = 128 << 10  # Linux may ignore the rest of a larger request.
-
-
-class Stat(NamedTuple):
-    size: int
-    mtime_ns: int
-
-
-MISSING = Stat(-1, 0)
-
-
-def is_local(path: epath.PathLike) -> bool:
-    return "://" not in os.fspath(path)
 
 
 def join(root: str, name: str) -> str:
@@ -50,8 +36,7 @@ def open_file(path: str, mode: str = "rb") -> IO[bytes]:
     """A buffered binary file, to read or to write."""
     if is_local(path):
         return open(path, mode, -1 if mode == "rb" else _WRITE_BUFFER_BYTES)
-    raw = _RemoteFile(path, mode)
-    return io.BufferedReader(raw, 1 << 20) if mode == "rb" else io.BufferedWriter(raw, 1 << 20)
+    return paths.open_object(path, mode)
 
 
 def blocks(path: str) -> Iterator[bytes]:
@@ -72,60 +57,20 @@ def read_ahead(path: str, size: int = 1) -> None:
                 os.close(descriptor)
 
 
-class _RemoteFile(io.RawIOBase):
-    """A whole file object. What epath opens is only a context manager, with few methods."""
-
-    def __init__(self, path: str, mode: str) -> None:
-        self._opened = contextlib.ExitStack()
-        self._file = self._opened.enter_context(epath.Path(path).open(mode))
-        self._reads = mode == "rb"
-
-    def readable(self) -> bool:
-        return self._reads
-
-    seekable = readable
-
-    def writable(self) -> bool:
-        return not self._reads
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def write(self, data: Any) -> int:
-        self._file.write(bytes(data))
-        return len(data)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._file.seek(offset, whence)
-        return self.tell()
-
-    def tell(self) -> int:
-        return int(self._file.tell()) if self._reads else 0
-
-    def close(self) -> None:
-        try:
-            self._opened.close()
-        finally:
-            super().close()
-
-
 def is_dir(path: str) -> bool:
-    return os.path.isdir(path) if is_local(path) else epath.Path(path).is_dir()
+    return os.path.isdir(path) if is_local(path) else objects.is_folder(path)
 
 
 def stat(path: str) -> Stat:
     """The size and time of a regular file, following links, or MISSING."""
     if not is_local(path):
-        remote = epath.Path(path)
-        if not remote.exists():
-            return MISSING
-        found = remote.stat()
-        return Stat(found.length, found.mtime * 1_000_000_000)
+        return objects.stat(path)
     try:
         local = os.stat(path)
-    except (OSError, ValueError):
+    except OSError as error:
+        raise_if_fault(error, path)
+        return MISSING
+    except ValueError:
         return MISSING
     return Stat(local.st_size, local.st_mtime_ns) if stat_flags.S_ISREG(local.st_mode) else MISSING
 
@@ -152,7 +97,25 @@ def walk(root: str, skip: Collection[str] = ()) -> Iterator[tuple[str, Stat | No
             elif (target := real_path(folder + name)) not in skip:
                 yield name, links.Folder(target)
 
-    return links.walk(real_path(root), children, root)
+    return links.walk(real_path(root), children, root) if is_local(root) else _objects(root, skip)
+
+
+def junk_part(name: str) -> str | None:
+    """The relative name as far as its first part that is junk."""
+    parts = name.split("/")
+    for depth, part in enumerate(parts, 1):
+        if is_junk(part):
+            return "/".join(parts[:depth])
+    return None
+
+
+def _objects(root: str, skip: Collection[str]) -> Iterator[tuple[str, Stat | None]]:
+    top = join(root, "")
+    skipped = tuple(f"{path[len(top) :]}/" for path in skip if path.startswith(top))
+    for name, found in objects.walk(root):
+        if not name.startswith(skipped):
+            junk = junk_part(name)
+            yield (junk, None) if junk else (name, found)
 
 
 def real_path(path: str) -> str:
@@ -161,12 +124,11 @@ def real_path(path: str) -> str:
 
 def _entries(folder: str) -> list[tuple[str, bool]]:
     try:
-        if not is_local(folder):
-            return [(child.name, child.is_dir()) for child in epath.Path(folder).iterdir()]
         with os.scandir(folder) as entries:
             # os.path.isdir, unlike DirEntry.is_dir, takes a link that points at itself calmly.
             return [(e.name, os.path.isdir(e) if e.is_symlink() else e.is_dir()) for e in entries]
     except OSError as error:
+        raise_if_fault(error, folder)
         raise IngestError(
             f"Cannot list {folder}: {error.strerror or error}. "
             "Make it readable, or move it out of the source folder."

@@ -1,0 +1,19 @@
+"""The size and time by which a file is known to be unchanged."""
+
+from typing import NamedTuple
+
+from tfds_ingest.errors import StorageFault
+
+
+class Stat(NamedTuple):
+    size: int
+    mtime_ns: int  # In a bucket, a number that stands for the object's ETag.
+
+
+MISSING = Stat(-1, 0)
+
+
+def changed(path: str) -> StorageFault:
+    return StorageFault(
+        f"{path} changed or was removed during the build. Run this again once the source is still."
+    )
