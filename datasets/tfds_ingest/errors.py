@@ -33,6 +33,14 @@ def raise_if_fault(error: OSError, path: object) -> None:
         ) from error
 
 
+def raise_any_fault(error: BaseException | None) -> None:
+    """Raises the StorageFault that this error is, or that a library wrapped in it."""
+    while error and not isinstance(error, StorageFault):
+        error = error.__cause__ or error.__context__
+    if error:
+        raise error
+
+
 def stop_for(doubts: Sequence[str]) -> None:
     """Raises one error that lists every doubt, if there is any."""
     distinct = list(dict.fromkeys(doubts))

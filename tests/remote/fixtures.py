@@ -10,23 +10,21 @@ from tfds_ingest.files.buckets import client
 
 @pytest.fixture(scope="session")
 def s3_server():
-    with s3.server() as (port, aws), s3.Proxy(port) as proxy:
-        yield aws, proxy
-        proxy.shutdown()
+    with s3.server() as empty_bucket:
+        yield empty_bucket
 
 
 @pytest.fixture
 def bucket(s3_server, monkeypatch):
     """An empty bucket. This process, and any that it starts, reaches it through `bucket.proxy`."""
-    aws, proxy = s3_server
-    proxy.reset()
+    made = s3_server()
     for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
         monkeypatch.delenv(name, raising=False)
-    for name, value in s3.environment(proxy.port).items():
+    for name, value in s3.environment(made.proxy.port).items():
         monkeypatch.setenv(name, value)
     # Should a `gs://` path escape to etils, it must not reach Google through TensorFlow.
     monkeypatch.setenv("EPATH_USE_TF", "0")
     waits = dict.fromkeys(["init_backoff", "max_backoff"], datetime.timedelta(milliseconds=2))
     monkeypatch.setattr(client, "RETRIES", client.RETRIES | {"backoff": waits})
-    yield s3.Bucket(aws, proxy)
-    proxy.reset()
+    yield made
+    made.proxy.reset()

@@ -17,7 +17,6 @@ import tempfile
 import threading
 import time
 import urllib.parse
-import uuid
 from pathlib import Path
 
 import botocore.config
@@ -65,7 +64,10 @@ def environment(port):
 
 @contextlib.contextmanager
 def server():
-    """Gives the port, and a client of AWS's own that goes round the proxy."""
+    """Runs the server and its proxy, and gives a function that empties its Bucket and returns it.
+
+    The server holds back writes for its first 15 s, so one is shared by all tests.
+    """
     names = [
         f"{part}.port{kind}"
         for part in ("s3", "master", "volume", "filer")
@@ -95,12 +97,6 @@ def server():
         try:
             port = ports["s3.port"]
             wait_for_port(port, process, Path(folder, "log"))
-            # One volume for all buckets: in its first 15 s, the server makes no second one.
-            rules = {"locations": [{"locationPrefix": "/buckets/", "collection": "all"}]}
-            filer = http.client.HTTPConnection("127.0.0.1", ports["filer.port"])
-            with contextlib.closing(filer):
-                filer.request("PUT", "/etc/seaweedfs/filer.conf?collection=all", json.dumps(rules))
-                filer.getresponse().read()
             client = botocore.session.Session().create_client(
                 "s3",
                 endpoint_url=f"http://127.0.0.1:{port}",
@@ -109,10 +105,27 @@ def server():
                 region_name="us-east-1",
                 config=botocore.config.Config(proxies={}),
             )
-            yield port, client
+
+            client.create_bucket(Bucket="tests")
+
+            def empty_bucket():
+                filer = http.client.HTTPConnection("127.0.0.1", ports["filer.port"])
+                with contextlib.closing(filer):
+                    filer.request("GET", "/buckets/tests/", headers={"Accept": "application/json"})
+                    for entry in json.load(filer.getresponse())["Entries"] or ():
+                        filer.request("DELETE", f"{entry['FullPath']}?recursive=true")
+                        filer.getresponse().read()
+                return Bucket("tests", client, proxy)
+
+            with Proxy(port) as proxy:
+                yield empty_bucket
+                proxy.shutdown()
         finally:
             process.kill()
             process.wait()
+            for port in ports.values():
+                for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                    leftover.unlink()
 
 
 def wait_for_port(port, process, log=None):
@@ -233,12 +246,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 
 class Bucket:
-    """A new bucket. Its methods go round the proxy, and use none of the product's code."""
+    """Its methods go round the proxy, and use none of the product's code."""
 
-    def __init__(self, client, proxy):
-        self.name, self.client, self.proxy = f"b{uuid.uuid4().hex[:12]}", client, proxy
-        self.url = f"s3://{self.name}"
-        client.create_bucket(Bucket=self.name)
+    def __init__(self, name, client, proxy):
+        self.name, self.client, self.proxy, self.url = name, client, proxy, f"s3://{name}"
 
     def put(self, key, data):
         self.client.put_object(Bucket=self.name, Key=key, Body=data)
@@ -272,14 +283,10 @@ class Bucket:
 
 
 if __name__ == "__main__":
-    with server() as (port, client):
-        proxy = Proxy(port)
-        proxy.delay = float(sys.argv[1]) if sys.argv[1:] else 0
-        bucket = Bucket(client, proxy).url
-        print(
-            json.dumps(
-                {"bucket": bucket, "proxy": environment(proxy.port), "direct": environment(port)}
-            ),
-            flush=True,
-        )
+    with server() as empty_bucket:
+        bucket = empty_bucket()
+        bucket.proxy.delay = float(sys.argv[1]) if sys.argv[1:] else 0
+        ports = {"proxy": bucket.proxy.port, "direct": bucket.proxy.upstream}
+        settings = {way: environment(port) for way, port in ports.items()}
+        print(json.dumps({"bucket": bucket.url, **settings}), flush=True)
         sys.stdin.read()

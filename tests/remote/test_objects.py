@@ -85,7 +85,6 @@ def test_a_lasting_fault_names_its_cause_and_no_credential(bucket, monkeypatch, 
     bucket.proxy.fault = lambda request: status
     with pytest.raises(StorageFault, match=f"{bucket.url}/a.* {status} ") as raised:
         ranges.read(bucket.put("a", DATA))
-    print(raised.value)
     assert not any(secret in str(raised.value) for secret in ("hunter2", s3.KEY, s3.SECRET))
 
 

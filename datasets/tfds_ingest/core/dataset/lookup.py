@@ -2,7 +2,6 @@
 
 import difflib
 import fnmatch
-import os
 
 import tensorflow_datasets as tfds
 from etils import epath
@@ -11,6 +10,8 @@ from tfds_ingest.core import compat
 from tfds_ingest.core.dataset import checksums, manifest
 from tfds_ingest.core.dataset.stored import REPORT_FILE
 from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.files import folders
+from tfds_ingest.files.buckets import paths
 
 
 def find(dataset: str, data_dir: epath.PathLike | None = None) -> epath.Path:
@@ -18,7 +19,7 @@ def find(dataset: str, data_dir: epath.PathLike | None = None) -> epath.Path:
 
     Without a version it is the newest, and without a config the builder's default.
     """
-    root = epath.Path(os.path.expanduser(data_dir or tfds.core.constants.DATA_DIR))
+    root = paths.adopt(data_dir or tfds.core.constants.DATA_DIR)
     wanted, _, version = dataset.partition(":")
     name, _, config = wanted.partition("/")
     own = _built(root, [name])
@@ -49,13 +50,16 @@ def _matches(version: tfds.core.Version, wanted: str) -> bool:
 
 def _built(data_dir: epath.Path, builders: list[str]) -> list[tuple[str, str, tfds.core.Version]]:
     """The builder, config and version of each of their datasets that has a file of ours."""
+    # In a bucket, files arrive one by one, and are no dataset until the last is there.
+    signs = [REPORT_FILE, manifest.FILE, checksums.FILE]
+    signs = signs if folders.is_local(data_dir) else [compat.INFO_FILE]
     return [
         (builder, config.name, tfds.core.Version(version.name))
         for builder in builders
         for config in _folders(data_dir / builder)
         for version in _folders(config)
         if tfds.core.Version.is_valid(version.name)
-        and any((version / own).exists() for own in (REPORT_FILE, manifest.FILE, checksums.FILE))
+        and any((version / own).exists() for own in signs)
     ]
 
 

@@ -11,7 +11,9 @@ from etils import epath
 
 from tfds_ingest.core.api.features import have_lost_names
 from tfds_ingest.core.store.shard_files import MEND, SplitRecords
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, StorageFault, raise_any_fault
+from tfds_ingest.files.buckets import paths
+from tfds_ingest.files.buckets.commit import read_committed
 
 REPORT_FILE = "report.json"
 
@@ -20,29 +22,30 @@ class StoredDataset:
     """A dataset's version directory, in any of TFDS's file formats."""
 
     def __init__(self, directory: epath.PathLike) -> None:
-        self.directory = epath.Path(directory)
-        try:
-            self.builder = tfds.builder_from_directory(self.directory)
-            self.info = self.builder.info
-            self.info.metadata.keys()  # Loads it: `get` and `in` do not.
-        except Exception as error:  # TFDS raises many types for a file that it cannot parse.
-            raise IngestError(f"The dataset in {directory} is damaged. {MEND}") from error
-        if have_lost_names(self.info.features):
-            raise IngestError(f"The class names of the dataset in {directory} are lost. {MEND}")
+        self.directory = paths.adopt(directory)
+        self.builder = read_committed(self.directory, self._open)
+        self.info = self.builder.info
         self.name: str = self.builder.name
 
     @functools.cached_property
     def report(self) -> dict[str, Any]:
-        path = self.directory / REPORT_FILE
         try:
-            return dict(json.loads(path.read_bytes()))
+            return dict(json.loads(self.read(REPORT_FILE)))
+        except StorageFault:
+            raise
         except (OSError, ValueError, TypeError) as error:
-            raise IngestError(f"{path} is damaged. {MEND}") from error
+            raise IngestError(f"{self.directory / REPORT_FILE} is damaged. {MEND}") from error
+
+    def read(self, name: str) -> bytes:
+        """A file of the dataset other than a shard. Raises FileNotFoundError if it has none."""
+        return read_committed(self.directory, lambda folder: bytes((folder / name).read_bytes()))
+
+    def shard_paths(self, split: str) -> list[str]:
+        return [os.fspath(self.directory / name) for name in self.info.splits[split].filenames]
 
     def records(self, split: str) -> Sequence[bytes]:
-        info = self.info.splits[split]
-        paths = [os.fspath(path) for path in info.filepaths]
-        return SplitRecords(paths, info.shard_lengths, self.info.file_format.value)
+        lengths = self.info.splits[split].shard_lengths
+        return SplitRecords(self.shard_paths(split), lengths, self.info.file_format.value)
 
     def examples(self, split: str) -> Iterator[dict[str, Any]]:
         """The examples of a split as NumPy values, with pictures left as their encoded bytes."""
@@ -54,6 +57,19 @@ class StoredDataset:
         }
         for record in self.records(split):
             yield features.deserialize_example_np(record, decoders=decoders)
+
+    def _open(self, folder: epath.Path) -> tfds.core.DatasetBuilder:
+        try:
+            builder = tfds.builder_from_directory(folder)
+            builder.info.metadata.keys()  # Loads it: `get` and `in` do not.
+        except Exception as error:  # TFDS raises many types for a file that it cannot parse.
+            raise_any_fault(error)
+            raise IngestError(f"The dataset in {self.directory} is damaged. {MEND}") from error
+        if have_lost_names(builder.info.features):
+            raise IngestError(
+                f"The class names of the dataset in {self.directory} are lost. {MEND}"
+            )
+        return builder
 
 
 class _AsStored(tfds.decode.SkipDecoding):
