@@ -238,3 +238,14 @@ def test_a_wrong_checksum_matters_only_in_a_chunk_that_makes_the_pixels(kind):
     else:
         assert images.decode(damaged).tolist() == [[[9] * 3, [200] * 3]]
         assert images.normalize(damaged) == images.normalize(data)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_measuring_gives_the_stored_size_and_the_orientation(kind, orientation):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[0x0112] = orientation
+    Image.new("RGB", (30, 20)).save(file, kind, exif=exif)
+    file.seek(0)
+    stored = images.normalize(file.getvalue())
+    assert images.measure(file) == (stored.height, stored.width, orientation)

@@ -10,7 +10,7 @@ import io
 import warnings
 import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import simplejpeg
@@ -40,6 +40,8 @@ EXTENSIONS = frozenset(" ".join(_SUFFIXES.values()).split())
 
 _MAX_STORED_PIXELS = 2**29 // 3
 _JPEG_MAX_SIDE = 65_500
+_HEADER_BYTES = 1 << 17  # Enough for the header of almost any JPEG.
+_PNG_METADATA = (b"eXIf", b"Raw profile type", b"XML:com.adobe.xmp", b"tEXtexif")
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -129,6 +131,37 @@ def decode(data: bytes, *, short_side: int | None = None) -> np.ndarray:
     return np.asarray(_decode(data, short_side)[0])
 
 
+def measure(file: IO[bytes]) -> tuple[int, int, int]:
+    """An image's upright height and width, and its EXIF orientation, without decoding it."""
+    data = file.read(_HEADER_BYTES)
+    with contextlib.suppress(BadInput):
+        if jpeg.is_jpeg(data):
+            return _measure(data)
+    return _measure(data + file.read())
+
+
+def _measure(data: bytes) -> tuple[int, int, int]:
+    with opened(data) as image:
+        # Pillow decodes a whole PNG to look for an orientation after its pixels.
+        is_bare = image.format == "PNG" and not any(map(data.__contains__, _PNG_METADATA))
+        orientation = 1 if is_bare else orientation_of(image)
+        # Pillow gives the size of a TIFF upright.
+        is_swapped = orientation > 4 and image.format != "TIFF"
+        height, width = image.size if is_swapped else image.size[::-1]
+    return height, width, orientation
+
+
+def orientation_of(image: Image.Image) -> int:
+    """EXIF's number, from 1 to 8."""
+    own = _turn(image)
+    return next((number for number, turn in _TO_UPRIGHT.items() if turn == own), 1)
+
+
+def turned(image: Image.Image, orientation: int) -> Image.Image:
+    """Upright, for an EXIF orientation."""
+    return image.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else image
+
+
 def _ready_jpeg_size(data: bytes) -> tuple[int, int] | None:
     """The size of an upright RGB JPEG, or None for other data. Refuses any damaged JPEG."""
     header = jpeg.read_header(data)
@@ -139,7 +172,7 @@ def _ready_jpeg_size(data: bytes) -> tuple[int, int] | None:
     if verdict == "unsure" or header.channels != 3:
         return None
     if verdict == "quirky" or header.has_metadata:
-        with _opened(data) as image:
+        with opened(data) as image:
             if _turn(image) is not None:
                 return None
             if verdict == "quirky":  # The quirk ended the scan early.
@@ -161,10 +194,10 @@ def _decode(data: bytes, short_side: int | None) -> tuple[Image.Image, bool]:
     """The upright, resized RGB image, and whether its file was lossless."""
     if data.startswith(b"\x89PNG"):
         data = _without_damaged_extras(data)
-        with _opened(data) as image:
+        with opened(data) as image:
             image.verify()  # Decoding alone skips the checksums.
-    with _opened(data) as image:
-        lossless = _is_lossless(image, data)
+    with opened(data) as image:
+        lossless = is_lossless(image, data)
         height, width = _stored_size(image.height, image.width, short_side)
         # A large JPEG is decoded at a fraction of its size, leaving the filter enough to work on.
         # Not HEIF, whose draft is an embedded thumbnail that an edit may have left behind.
@@ -197,7 +230,7 @@ def _without_damaged_extras(png: bytes) -> bytes:
 
 
 @contextlib.contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
+def opened(data: bytes) -> Iterator[Image.Image]:
     """Opens an image, and turns whatever Pillow raises for it into `BadInput`."""
     formats = _formats(heif=data[4:8] == b"ftyp")
     try:
@@ -247,7 +280,7 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def _is_lossless(image: Image.Image, data: bytes) -> bool:
+def is_lossless(image: Image.Image, data: bytes) -> bool:
     if image.format == "TIFF":
         return "jpeg" not in image.info.get("compression", "")
     if image.format == "WEBP":
