@@ -46,12 +46,25 @@ class View(NamedTuple):
       size: The height and width that it is resized to.
       flip: Whether left and right are then swapped.
       shift: The pixels by which it then moves down and to the right. Black fills the gap.
+      within: The height and width of the result, if the picture is padded to that.
     """
 
     box: Box
     size: tuple[int, int]
     flip: bool = False
     shift: tuple[int, int] = (0, 0)
+    within: tuple[int, int] | None = None
+
+
+def placed(pixels: np.ndarray, view: View, fill: int = 0) -> np.ndarray:
+    """Takes the last steps of a view, on pixels of its `size`: the shift and the padding."""
+    if not (view.within or any(view.shift)):
+        return pixels
+    (down, across), (height, width) = view.shift, view.within or view.size
+    result = np.full((height, width, *pixels.shape[2:]), fill, pixels.dtype)
+    kept = pixels[max(-down, 0) : height - down, max(-across, 0) : width - across]
+    result[max(down, 0) :, max(across, 0) :][: len(kept), : kept.shape[1]] = kept
+    return result
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +77,7 @@ class Crop:
       count: How many crops to spread along the side that has more room to spare.
       resize: The shorter side, or the height and width, of the picture that `size` is cut from.
       shift: The most pixels by which a result moves, each way.
+      pads: Whether the whole picture is fitted into `size`, in place of a crop.
     """
 
     size: tuple[int, int] | None
@@ -73,6 +87,7 @@ class Crop:
     count: int = 1
     resize: int | tuple[int, int] | None = None
     shift: int = 0
+    pads: bool = False
 
     @classmethod
     def checked(
@@ -115,6 +130,14 @@ class Crop:
         drawn = draws[:DRAWS].tolist()
         down, across = (anywhere(_PLAIN, 2 * self.shift, draw) - self.shift for draw in drawn[5:])
         size, flip = self.size or (height, width), self.flips(drawn)
+        if self.pads:
+            scale = min(size[0] / height, size[1] / width)
+            rows, columns = (max(round(side * scale), 1) for side in (height, width))
+            top, left = (
+                anywhere(_PLAIN, spare, draw) if self.anywhere else spare // 2
+                for spare, draw in ((size[0] - rows, drawn[2]), (size[1] - columns, drawn[3]))
+            )
+            return [View(Box(0, 0, height, width), (rows, columns), flip, (top, left), size)]
         boxes = self.boxes(_PLAIN, height, width, drawn)
         return [View(box, size, flip, (down, across)) for box in boxes]
 

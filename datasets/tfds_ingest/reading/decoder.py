@@ -1,7 +1,7 @@
 """What ClipDecoder and ImageDecoder have in common: how they plug into the readers."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -45,13 +45,13 @@ class MediaDecoder(tfds.decode.Decoder):
         """The result in NumPy arrays, for `num_draws` numbers in [0, 1)."""
 
     def deferred(self) -> dict[str, tfds.decode.Decoder]:
-        """The `decoders` of a `tfds.data_source` whose examples go on to `random_map`."""
+        """The `decoders` of a reader whose examples go on to `random_map`."""
         return {self.FEATURE: _Deferred()}
 
     def random_map(
         self,
         example: Mapping[str, Any],
-        rng: np.random.Generator | None,
+        rng: np.random.Generator | None = None,
         feature: str | None = None,
     ) -> dict[str, Any]:
         """Decodes one example with no state but `rng`, so that a Grain run repeats and resumes.
@@ -65,26 +65,19 @@ class MediaDecoder(tfds.decode.Decoder):
                 f"`random_map` needs the example's `{feature}` as it is stored. "
                 "Open the source with `decoders=decoder.deferred()`."
             )
-        return {**example, feature: self.decode(stored, rng)}
+        return self._decode_whole(example, feature, self._draw(stored, rng))
 
     def decode_example_np(self, serialized_example: Any) -> Any:
         return self.decode(serialized_example)
 
     def decode_example(self, serialized_example: Any) -> Any:
-        """Calls Python from a graph. The libraries release the GIL, so threads run at once."""
-        import tensorflow as tf
+        inputs = serialized_example, self._draw_in_tf(serialized_example)
+        return call_in_graph(self.decode_drawn, inputs, self._tensor_specs())
 
-        specs = self._tensor_specs()
-        flat = tf.nest.flatten(specs)
-        results = tf.numpy_function(
-            lambda data, draws: tf.nest.flatten(self.decode_drawn(data, draws)),
-            [serialized_example, self._draw_in_tf(serialized_example)],
-            [spec.dtype for spec in flat],
-            stateful=False,
-        )
-        results = zip(tf.nest.flatten(results), flat, strict=True)
-        shaped = [tf.ensure_shape(result, spec.shape) for result, spec in results]
-        return tf.nest.pack_sequence_as(specs, shaped)
+    def _decode_whole(
+        self, example: Mapping[str, Any], feature: str, draws: np.ndarray
+    ) -> dict[str, Any]:
+        return {**example, feature: self.decode_drawn(example[feature], draws)}
 
     def _draw(self, stored: Any, rng: np.random.Generator | None) -> np.ndarray:
         if self._draws is None:
@@ -104,6 +97,22 @@ class MediaDecoder(tfds.decode.Decoder):
     @abc.abstractmethod
     def _tensor_specs(self) -> Any:
         """The `tf.TensorSpec` of each array of the result."""
+
+
+def call_in_graph(function: Callable[..., Any], inputs: tuple[Any, ...], specs: Any) -> Any:
+    """Calls Python on nested tensors. The libraries release the GIL, so threads run at once."""
+    import tensorflow as tf
+
+    flat = tf.nest.flatten(specs)
+    results = tf.numpy_function(
+        lambda *arrays: tf.nest.flatten(function(*tf.nest.pack_sequence_as(inputs, arrays))),
+        tf.nest.flatten(inputs),
+        [spec.dtype for spec in flat],
+        stateful=False,
+    )
+    results = zip(tf.nest.flatten(results), flat, strict=True)
+    shaped = [tf.ensure_shape(result, spec.shape) for result, spec in results]
+    return tf.nest.pack_sequence_as(specs, shaped)
 
 
 class _Deferred(tfds.decode.SkipDecoding):

@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from tfds_ingest.reading.crops import Box, View
+from tfds_ingest.reading.crops import Box, View, placed
 from tfds_ingest.reading.spares import Spares
 
 Picture = np.ndarray | av.VideoFrame
@@ -31,7 +31,7 @@ class Resizer:
 
     Attributes:
       stored: The height and width of the stored pictures.
-      size: The height and width of a result.
+      size: The height and width of a result, before any padding.
       shrink: How many stored pixels a side of a result's pixel covers, at least.
     """
 
@@ -44,7 +44,7 @@ class Resizer:
     ) -> None:
         self.stored = stored
         self._views = views
-        box, self.size, flip, _ = views[0]
+        box, self.size, flip, *_ = views[0]
         self._step = -1 if flip else 1
         self.shrink = min(box.height / self.size[0], box.width / self.size[1])
         self.resizes = (box.height, box.width) != self.size
@@ -54,12 +54,13 @@ class Resizer:
     def write(self, picture: Picture, results: Iterable[np.ndarray]) -> None:
         """Fills one RGB array for each view. An RGB picture may be smaller than the stored one."""
         for view, result in zip(self._views, results, strict=True):
+            resized = result[: self.size[0], : self.size[1]]
             if isinstance(picture, np.ndarray):
-                self._from_rgb(picture, view.box, result)
+                self._from_rgb(picture, view.box, resized)
             else:
-                self._from_yuv(picture, view.box, result)
-            if any(view.shift):
-                result[:] = shifted(result, view.shift)
+                self._from_yuv(picture, view.box, resized)
+            if view.within or any(view.shift):
+                result[:] = placed(resized, view)
 
     def _from_rgb(self, pixels: np.ndarray, box: Box, result: np.ndarray) -> None:
         rows = _reduced(box.top, box.height, len(pixels), self.stored[0])
@@ -104,15 +105,6 @@ class Resizer:
             frame = av.VideoFrame(width, height, layout)
             self._staged = (height, width, layout), frame, _planes(frame)
         return self._staged[1:]
-
-
-def shifted(pixels: np.ndarray, shift: tuple[int, int], fill: int = 0) -> np.ndarray:
-    """A copy that is moved down and to the right, by less than its size."""
-    (down, across), (height, width) = shift, pixels.shape[:2]
-    kept = pixels[max(-down, 0) : height - max(down, 0), max(-across, 0) : width - max(across, 0)]
-    moved = np.full(pixels.shape, fill, pixels.dtype)
-    moved[max(down, 0) :, max(across, 0) :][: len(kept), : kept.shape[1]] = kept
-    return moved
 
 
 def _reduced(start: int, length: int, decoded: int, stored: int) -> slice:
