@@ -21,7 +21,7 @@ class BalancedImagesConfig(ImageConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.label_type != "class":
+        if self.label_type not in (None, "class"):
             raise IngestError(
                 "balanced_images needs one class an image, but `label_type` is "
                 f'"{self.label_type}". Use the builder image_folder.'

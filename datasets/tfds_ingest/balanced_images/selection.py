@@ -10,7 +10,7 @@ from tfds_ingest.core.api.plan import Bad, Plan, Work, printable
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import some_of
 from tfds_ingest.images import layouts
-from tfds_ingest.labels import planning, splits
+from tfds_ingest.labels import splits
 from tfds_ingest.labels.layout import Layout, Row
 from tfds_ingest.labels.work import make_plan, work_item
 
@@ -25,13 +25,13 @@ class Selection:
         self._config = config
         self._layout = layouts.read(source, config)
         self._names = self._layout.classes
-        self._warnings = self._layout.warnings
+        self._warnings = self._layout.findings.warnings
         self._places, self._unlabelled = _by_label(source, self._layout)
         groups: dict[str, str] = {}
         if config.group_pattern is not None:
             groups = splits.find_groups(list(self._places), config.group_pattern, self._warnings)
         rows = {name: self._places[name] for name in splits.shuffled(self._places, config.seed)}
-        is_split = "<split>" in self._layout.name or any(r.split != "train" for r in rows.values())
+        is_split = self._layout.has_splits
         self._candidates = Candidates(rows, self._names, groups, is_split)
         self._census = Census(source, self._places, self._encode_ahead())
 
@@ -42,14 +42,14 @@ class Selection:
         if self._candidates.groups and self._candidates.has_splits:
             splits.refuse_straddling(((w.name, w.split) for w in work), self._candidates.groups)
         self._warnings += choice.warnings
-        layout.notices += choice.notices
+        layout.findings.remarks += choice.notices
         self._warn_of_classes(choice)
         self._warn_of_duplicates()
         self._account_for_the_rest(kept, {item.name for item in work})
         work += self._unlabelled_test(chosen)
         layout.splits = list(chosen)
-        layout.bad += [Bad(*entry) for entry in sorted(census.bad.items())]
-        layout.stats |= self._stats(choice)
+        layout.findings.bad += [Bad(*entry) for entry in sorted(census.bad.items())]
+        layout.findings.stats |= self._stats(choice)
         return make_plan(
             layout,
             work,
@@ -101,7 +101,7 @@ class Selection:
                 reason = "its class has more than the quota"
             else:
                 reason = "its class is not among the `top_n` of train"
-            self._layout.unused[reason].append(name)
+            self._layout.findings.unused[reason].append(name)
 
     def _warn_of_classes(self, choice: Choice) -> None:
         kept, chosen = choice.kept, choice.chosen
@@ -161,19 +161,21 @@ def _by_label(source: Source, layout: Layout) -> tuple[dict[str, Row], list[Row]
             problem = "No table gives a label to an image of train. Name its column in `columns`."
         elif "<split>" in layout.name:
             problem = "There are only split folders, and no train/<class>/."
-        remedy = f"image_folder needs no labels.{planning.unused_tables(layout)}"
+        remedy = "image_folder needs no labels."
         raise layouts.refusal(source, f"{problem} {remedy}")
     places: dict[str, Row] = {}
     test, bare = list[Row](), list[Row]()
-    has_tables = not layout.name.startswith("<")
+    has_tables = not layout.has_class_folders
     for row in sorted(layout.rows, key=precedence):
         if row.label < 0:
             (test if has_tables and row.split == "test" else bare).append(row)
         elif places.setdefault(row.name, row) is not row:
-            layout.unused["it is in another split too"].append(row.name)
+            layout.findings.unused["it is in another split too"].append(row.name)
     if names := [row.name for row in bare]:
-        (layout.unused if has_tables else layout.ignored)["it has no class"] += names
-        layout.warnings.append(
+        (layout.findings.unused if has_tables else layout.findings.ignored)["it has no class"] += (
+            names
+        )
+        layout.findings.warnings.append(
             f"Ignored {len(names):,} images without a class: {some_of(names, 3)}."
         )
     return places, test

@@ -4,12 +4,12 @@ import csv
 import itertools
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfds_ingest.core.api.plan import check_class_count
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, StorageFault
 from tfds_ingest.formats import text
-from tfds_ingest.labels.layout import Layout
+from tfds_ingest.labels.layout import Findings
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name
 
@@ -29,23 +29,30 @@ def may_be(name: str) -> bool:
     return bool(_FILE.fullmatch(name.rpartition("/")[2]))
 
 
-def read(media: Media, name: str) -> dict[int, str]:
-    """Names by number. Lines are `name`, `7 name` or `name,7`; JSON is a list or a mapping."""
-    path = media.source.read(name)
+class Names(NamedTuple):
+    """The names by number, and whether the file gives those numbers or only has an order."""
+
+    by_number: dict[int, str]
+    is_numbered: bool = True
+
+
+def read(media: Media, name: str) -> Names:
+    """Lines are `name`, `7 name` or `name,7`; JSON is a list or a mapping."""
     if name.lower().endswith(".json"):
         from tfds_ingest.formats import tables
 
-        return _from_json(tables.read_json(path))
-    lines = [line.strip() for _, line in text.read_lines(path) if line and line.strip(",; \t")]
-    if (names := _from_columns(lines)) is not None:
+        document = tables.read_json(media.load(name), media.config.encoding)
+        return Names(_from_json(document), isinstance(document, dict))
+    lines = [line.strip() for _, line in media.lines(name) if line and line.strip(",; \t")]
+    if names := _from_columns(lines):
         return names
     for pattern in (_NUMBER_FIRST, _NUMBER_LAST):
         matches = [pattern.fullmatch(line) for line in lines]
         if len(matches) > 1 and all(matches[1:]):
-            return _by_number([(m["number"], _unquoted(m["name"])) for m in matches if m])
+            return Names(_by_number([(m["number"], _unquoted(m["name"])) for m in matches if m]))
     if lines and _HEADER.fullmatch(_unquoted(lines[0])):
         del lines[0]
-    return dict(enumerate(map(_unquoted, lines)))
+    return Names(dict(enumerate(map(_unquoted, lines))), False)
 
 
 def in_order(names: dict[int, str], where: str) -> list[str]:
@@ -53,29 +60,39 @@ def in_order(names: dict[int, str], where: str) -> list[str]:
     return [names.get(number) or str(number) for number in range(count)]
 
 
-def for_numbers(media: Media, candidates: list[str], layout: Layout, highest: int) -> list[str]:
-    """The names for labels up to `highest`, if the source has one file that covers them."""
-    found = {}
-    for name in candidates:
+def for_numbers(media: Media, lowest: int, highest: int, findings: Findings) -> list[str]:
+    """The names for labels from `lowest` to `highest`, if the source has a file of them."""
+    fitting = {}
+    for name in (name for name in media.others if may_be(name) and name not in findings.read):
         try:
-            found[name] = read(media, name)
-        except IngestError:
+            names, is_numbered = read(media, name)
+        except IngestError as error:
+            if isinstance(error, text.WrongEncoding | StorageFault):
+                findings.doubts.append(str(error))
             continue  # It is reported with the other tables that are not used.
-    found = {name: names for name, names in found.items() if _are_names(media, names)}
-    fitting = {name: names for name, names in found.items() if max(names, default=-1) >= highest}
-    if len({tuple(names.items()) for names in fitting.values()}) == 1:
-        layout.read += fitting
-        return in_order(next(iter(fitting.values())), next(iter(fitting)))
-    for name, names in found.items():
-        if name in fitting:
-            layout.ignored["another file gives the classes other names"].append(name)
-        elif names:
+        if not _are_names(media, names):
+            continue
+        first = media.config.first_class
+        if not is_numbered and first is None and lowest > 0 and highest <= len(names):
+            findings.doubts.append(
+                f"The labels run from {lowest} to {highest}, and {name} has {len(names)} names "
+                f"and no numbers. If `{names[0]}` is label 1, set `first_class` to 1. If it is "
+                "label 0, set `first_class` to 0."
+            )
+        names = names if is_numbered else {n + (first or 0): own for n, own in names.items()}
+        if max(names) >= highest:
+            fitting[name] = names
+        else:
             reason = f"it names classes up to {max(names):,}, but labels reach {highest:,}"
-            layout.ignored[f"{reason}; if they count from 1, number its lines"].append(name)
+            findings.ignored[reason].append(name)
+    if len({tuple(names.items()) for names in fitting.values()}) == 1:
+        findings.read.update(fitting)
+        return in_order(next(iter(fitting.values())), next(iter(fitting)))
+    findings.ignored["another file gives the classes other names"] += fitting
     return []
 
 
-def _from_columns(lines: list[str]) -> dict[int, str] | None:
+def _from_columns(lines: list[str]) -> Names | None:
     """Reads a table with a header such as `id,name,colour`. None if it has no such header."""
     delimiter = next((mark for mark in "\t;," if lines and mark in lines[0]), None)
     if not delimiter:
@@ -92,7 +109,8 @@ def _from_columns(lines: list[str]) -> dict[int, str] | None:
     names = [cells for word, *cells in columns if _HEADER.fullmatch(word) and word not in whole]
     if not names:
         return None
-    return _by_number(list(zip(numbers[0] if numbers else range(len(rows)), names[0], strict=True)))
+    pairs = zip(numbers[0] if numbers else range(len(rows)), names[0], strict=True)
+    return Names(_by_number(list(pairs)), bool(numbers))
 
 
 def _by_number(pairs: list[tuple[Any, str]]) -> dict[int, str]:

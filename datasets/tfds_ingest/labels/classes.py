@@ -4,52 +4,92 @@ import ast
 import collections
 import math
 import re
-import unicodedata
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.plan import Bad, check_class_count, storable_names
 from tfds_ingest.errors import BadInput, some_of
-from tfds_ingest.labels.layout import Cell, Layout
-from tfds_ingest.labels.names import class_name
+from tfds_ingest.labels import class_names, numbers
+from tfds_ingest.labels.layout import Cell, Findings, Reading, Row
+from tfds_ingest.labels.media import Media
+from tfds_ingest.labels.names import class_name, likeness
+from tfds_ingest.labels.numbers import whole
 
-WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
-NOT_A_NUMBER = frozenset({"na", "n/a", "nan", "null", "none"})
+Counts = collections.Counter[str]  # Every label, with 0 for those of absent media.
 
-# Gives the names of the numbers from 0 to the highest, or none.
-Namer = Callable[[int], list[str]]
+_NO_LABEL = numbers.NOT_A_NUMBER - {"none"}
+_ONE_EACH = 'If each is one class as written, set `label_type` to "class".'
 
 
-def assign(layout: Layout, namer: Namer) -> None:
+class Labels(NamedTuple):
+    """The rows whose label could be read, and what their labels mean."""
+
+    rows: list[Row]
+    label_type: str
+    classes: list[str]
+    features: dict[str, Any]
+
+
+class ClassMap(NamedTuple):
+    """The classes in order, and the number of each label that has one."""
+
+    names: list[str]
+    numbers: dict[str, int]
+    are_numbers: bool = False
+
+    def number(self, label: str) -> int:
+        if label in self.numbers:
+            return self.numbers[label]
+        if whole(label) == -1 or label.lower() in _NO_LABEL:
+            return -1
+        if self.are_numbers:
+            raise BadInput(f"its label is {label!r}, but the others are whole numbers from 0")
+        raise BadInput(f"its label is {label!r}, which is not among the publisher's classes")
+
+
+def assign(rows: list[Row], reading: Reading, media: Media, findings: Findings) -> Labels:
     """Numbers the classes alike for all splits. A row whose label cannot be read is bad input."""
-    for row in (*layout.rows, *layout.missing):
-        if isinstance(row.label, list):
+    everyone = (*rows, *reading.absent)
+    for row in everyone:
+        if isinstance(row.label, list | dict):
             row.label = tuple(str(item) for item in row.label if item is not None)
-    counts = collections.Counter(row.label for row in layout.rows)
-    cells = [*counts, *(row.label for row in layout.missing)]
-    value_of: Callable[[Any], Any] = as_number
-    if layout.label_type == "number":
-        layout.features["label"] = np.float32
+    label_type = reading.label_type or media.config.label_type or _one_hot_type(rows)
+    if label_type == "classes":
+        _keep_whole(rows, everyone)
+    counts = collections.Counter(row.label for row in rows)
+    counts.update({row.label: 0 for row in reading.absent})
+    names, features = list[str](), dict[str, Any]()
+    if label_type == "number":
+        features["label"] = np.float32
+        commas = any(numbers.has_decimal_commas(sheet) for sheet in reading.sheets)
+        value_of: Callable[[Any], Any] = lambda cell: numbers.as_number(cell, commas)  # noqa: E731
     else:
-        value_of = _number_classes(layout, counts, list(dict.fromkeys(cells)), namer)
+        names, value_of = _classes(counts, everyone, reading, label_type, media, findings)
+    if label_type == "classes":
+        feature = tfds.features.ClassLabel(names=storable_names(names))
+        features["label"] = tfds.features.Sequence(feature)
     values, reasons = {}, {}
     for cell in counts:
         try:
             values[cell] = value_of(cell)
         except BadInput as error:
             reasons[cell] = str(error)
+    for row in reading.absent:
+        number = values.get(row.label) if label_type == "class" else None
+        findings.bad_in[row.split, None if number == -1 else number] += 1
     if reasons:
-        layout.bad += [Bad(r.where, reasons[r.label]) for r in layout.rows if r.label in reasons]
-        layout.rows = [row for row in layout.rows if row.label in values]
-    for row in layout.rows:
+        findings.bad += [Bad(row.where, reasons[row.label]) for row in rows if row.label in reasons]
+        rows = [row for row in rows if row.label in values]
+    for row in rows:
         row.label = values[row.label]
+    return Labels(rows, label_type, names, features)
 
 
 def is_unlabelled(label: Any) -> bool:
-    return math.isnan(label) if isinstance(label, float) else label == -1
+    return math.isnan(label) if isinstance(label, float) else label in (-1, None)
 
 
 def as_list(cell: Cell) -> list[Any] | None:
@@ -65,149 +105,184 @@ def as_list(cell: Cell) -> list[Any] | None:
     return None
 
 
-class ClassMap:
-    """The classes of some labels: whole numbers stay as they are, and names are sorted."""
-
-    def __init__(self, counts: collections.Counter[str], known: list[str], namer: Namer) -> None:
-        """`counts` has every label, with 0 for those of absent media."""
-        self.words = sorted(c for c, n in counts.items() if n and not WHOLE_NUMBER.fullmatch(c))
-        worded = sum(counts[word] for word in self.words)
-        is_known = bool(known) and (worded > counts.total() / 10 or counts.keys() <= set(known))
-        # A few words among many numbers are slips. Taking them for names would renumber all.
-        self.are_numbers = not is_known and worded <= counts.total() / 10
-        self.highest = max(map(_whole, counts), default=-1) if self.are_numbers else -1
-        self._known, self._namer = known, namer
-        self.names = known if is_known else sorted(c for c in counts if _whole(c, None) != -1)
-        self._numbers = {name: index for index, name in enumerate(self.names)}
-
-    def name_numbers(self, where: str) -> None:
-        if self.are_numbers:
-            check_class_count(self.highest + 1, where)
-            given = self._known or (self._namer(self.highest) if self.highest >= 0 else [])
-            self.names = given + [str(n) for n in range(len(given), self.highest + 1)]
-
-    def number(self, label: str) -> int:
-        if not self.are_numbers and label in self._numbers:
-            return self._numbers[label]
-        whole = _whole(label, None)
-        if whole == -1 or (self.are_numbers and whole is not None and whole >= 0):
-            return int(whole)
-        if self.are_numbers:
-            raise BadInput(f"its label is {label!r}, but the others are whole numbers from 0")
-        raise BadInput(f"its label is {label!r}, which is not among the publisher's classes")
+def class_map(counts: Counts, known: Sequence[str], where: str) -> ClassMap:
+    """Whole numbers stay as they are, and names are sorted, unless the classes are `known`."""
+    labels = [c for c in counts if c in known or (whole(c) != -1 and c.lower() not in _NO_LABEL)]
+    worded = sum(counts[label] for label in labels if whole(label) is None)
+    # A few words among many numbers are slips. Taking them for names would renumber all.
+    if worded > counts.total() / 10 or (known and set(known).issuperset(labels)):
+        names = list(known) or sorted(labels)
+        return ClassMap(names, {name: number for number, name in enumerate(names)})
+    own = {label: n for label in labels if (n := whole(label)) is not None and n >= 0}
+    check_class_count(count := max(own.values(), default=-1) + 1, where)
+    return ClassMap([*known, *map(str, range(len(known), count))], own, are_numbers=True)
 
 
-def _whole(label: str, otherwise: Any = -1) -> Any:
-    return int(match[1]) if (match := WHOLE_NUMBER.fullmatch(label)) else otherwise
+def _one_hot_type(rows: list[Row]) -> str:
+    marked = (row.label for row in rows if row.sheet and row.sheet.one_hot and row.label != "")
+    return "class" if all(label is None or len(label) == 1 for label in marked) else "classes"
 
 
-def _number_classes(
-    layout: Layout, counts: collections.Counter[Hashable], cells: list[Any], namer: Namer
-) -> Callable[[Any], Any]:
-    column = next((row.label_column for row in layout.rows if row.label is not None), "")
-    known = layout.known.get(column) or layout.known.get("", [])
-    is_multiple = layout.label_type == "classes"
-    separator = next((s for s in ";|," if any(s in c for c in cells if _is_text(c))), None)
-    spelled = set(known)
+def _keep_whole(rows: list[Row], everyone: Sequence[Row]) -> None:
+    """A table with one label a row gives whole labels, which are not to be cut at spaces."""
+    examples = {(row.name, row.start, row.end) for row in rows}
+    # Rows that repeat their labels, as one for each caption does, say nothing of this.
+    given = {(row.name, row.start, row.end, row.label) for row in rows}
+    texts = [row for row in everyone if isinstance(row.label, str)]
+    if len(examples) < 0.9 * len(given) and not any(re.search("[;|,]", r.label) for r in texts):
+        for row in texts:
+            row.label = (row.label,)
 
-    def labels_in(cell: Any) -> list[str]:
-        if cell in spelled:
-            return [cell]
-        if is_multiple and cell:
-            items = as_list(cell)
-            items = cell.split(separator) if items is None else items
-        else:
-            items = [";".join(cell) if isinstance(cell, tuple) else cell or ""]
-        return [name for item in items if (name := class_name(str(item)))]
 
-    labels = {cell: labels_in(cell) for cell in cells}
-    each = collections.Counter[str]()
+def _classes(
+    counts: collections.Counter[Any],
+    rows: Sequence[Row],
+    reading: Reading,
+    label_type: str,
+    media: Media,
+    findings: Findings,
+) -> tuple[list[str], Callable[[Any], Any]]:
+    """The names of the classes, and what gives the value of a cell."""
+    column = next((r.sheet.roles.get("label") for r in rows if r.sheet and r.label), None)
+    one_hot = list(dict.fromkeys(name for sheet in reading.sheets for name in sheet.one_hot))
+    known = reading.known.get(column or "") or reading.known.get("") or one_hot
+    labels = _labels_in(counts, set(known), is_multiple=label_type == "classes")
+    each = Counts(dict.fromkeys(known if reading.shape else (), 0))
     for cell, names in labels.items():
         for name in names:
             each[name] += counts[cell]
-    classes = ClassMap(each, known, namer)
-    highest = {cell for cell, own in labels.items() if classes.highest in map(_whole, own)}
-    rows = (row for row in (*layout.rows, *layout.missing) if row.label in highest)
-    classes.name_numbers(f"The label at {next((row.where for row in rows), '')}")
-    layout.classes = classes.names
-    if not known:
-        layout.warnings += _doubts(classes, each, labels, is_multiple)
-        first = classes.names[0] if classes.are_numbers and classes.names else "0"
-        if first != "0" and 0 not in map(_whole, each):
-            layout.warnings.append(
-                f"No label is 0, which the file of class names calls `{first}`. If the labels "
-                "count from 1, every name is off by one: number that file's lines, as in `1 name`."
-            )
-    if not is_multiple:
-        return lambda cell: classes.number(labels[cell][0]) if labels[cell] else -1
-    feature = tfds.features.ClassLabel(names=storable_names(classes.names))
-    layout.features["label"] = tfds.features.Sequence(feature)
-    return lambda cell: tuple(n for n in dict.fromkeys(map(classes.number, labels[cell])) if n >= 0)
+
+    def where(label: str) -> str:
+        return next((row.where for row in rows if label in labels[row.label]), label)
+
+    in_train = {row.label for row in rows if row.split == "train"} if reading.shape else set()
+    spelling = _spellings(each, in_train) if reading.shape or not known else {}
+    if spelling:
+        merged = [f"{other} is {name}" for other, name in spelling.items()]
+        findings.remarks.append(f"Labels in two spellings are one class: {some_of(merged, 3)}.")
+        known = [name for name in known if name not in spelling]
+        for other, name in spelling.items():
+            each[name] += each.pop(other)
+    highest = max(each, key=lambda label: whole(label) or 0, default="")
+    if reading.shape and _are_numbered(known):
+        found = _numbered_folders(known)
+    else:
+        found = class_map(each, known, f"The label at {where(highest)}")
+    if found.are_numbers and not known and found.numbers:
+        used = found.numbers.values()
+        given = class_names.for_numbers(media, min(used), max(used), findings)
+        found.names[: len(given)] = known = given
+    if not found.are_numbers:
+        found = _as_before(found, media)
+    if not media.config.label_type:
+        is_listed = any(sheet.is_list for sheet in reading.sheets)
+        findings.doubts += _twins(each, in_train, where) if reading.shape or not known else []
+        findings.doubts += _other_kinds(found, each, where, is_listed) if not known else []
+
+    def value_of(cell: Any) -> Any:
+        own = [found.number(spelling.get(name, name)) for name in labels[cell]]
+        if label_type != "classes":
+            return own[0] if own else -1
+        return None if cell is None else tuple(n for n in dict.fromkeys(own) if n >= 0)
+
+    return found.names, value_of
 
 
-def _is_text(cell: Any) -> bool:
-    return isinstance(cell, str) and as_list(cell) is None
+def _labels_in(cells: Iterable[Any], known: set[str], is_multiple: bool) -> dict[Any, list[str]]:
+    texts = [cell for cell in cells if isinstance(cell, str) and as_list(cell) is None]
+    separator = next((mark for mark in ";|," if any(mark in cell for cell in texts)), None)
+
+    def labels_in(cell: Any) -> list[str]:
+        items = as_list(cell)
+        if cell in known:
+            items = [cell]
+        elif is_multiple and cell and items is None:
+            items = cell.split(separator)
+        elif not is_multiple and (items is None or len(items) != 1):
+            items = [";".join(cell) if isinstance(cell, tuple) else cell or ""]
+        names = (item if item in known else class_name(item) for item in map(str, items or ()))
+        return list(filter(None, names))
+
+    return {cell: labels_in(cell) for cell in cells}
 
 
-def _doubts(
-    classes: ClassMap,
-    each: collections.Counter[str],
-    labels: dict[Any, list[str]],
-    is_multiple: bool,
-) -> Iterable[str]:
-    """Warnings of labels that look like another kind."""
-    if is_multiple and each and all(len(names) <= 1 for names in labels.values()):
-        yield 'No example has more than one label. For one class each, set `label_type` to "class".'
+def _alike(labels: Iterable[str]) -> list[list[str]]:
     alike = collections.defaultdict(list)
-    for word in classes.words:
-        alike[unicodedata.normalize("NFKC", word).casefold().rstrip(".")].append(word)
-    if twins := [" and ".join(words) for words in alike.values() if len(words) > 1]:
-        yield f"Labels that look alike are classes of their own: {some_of(twins, 3, '; ')}."
-    if blanks := [word for word in classes.names if word.lower() in NOT_A_NUMBER - {"none"}]:
-        yield f"`{blanks[0]}` is taken for a class. If it means no label, leave those cells empty."
-    fractions = [word for word in classes.words if re.fullmatch(r"[+-]?[0-9]*[.,][0-9]+", word)]
-    joined = [word for word in classes.words if _looks_joined(word, each)]
-    if fractions and 2 * len(fractions) > len(classes.words):
-        yield (
-            f"Labels such as {some_of(fractions[:3])} are not whole numbers, and are taken for "
-            'classes. If they are measurements, set `label_type` to "number".'
-        )
-    elif joined and not is_multiple:
-        yield (
-            f"Labels such as `{joined[0]}` look like several, but each is taken for one class. "
-            'If they are several, set `label_type` to "classes".'
-        )
-    elif classes.are_numbers and classes.highest > max(100, 10 * len(each)):
-        yield (
-            f"Labels run up to {classes.highest:,}, but only {len(each):,} occur, so most classes "
-            'are empty. If they are measurements, set `label_type` to "number".'
-        )
-    elif not classes.are_numbers and (numbers := _present_numbers(classes, each)):
-        yield (
-            f"Labels mix names ({some_of(classes.words, 3)}) and numbers "
-            f"({some_of(numbers, 3)}), so all are taken as names."
-        )
+    for label in labels:
+        if whole(label) is None and label.lower() not in _NO_LABEL:
+            alike[likeness(label)].append(label)
+    return [own for own in alike.values() if len(own) > 1]
 
 
-def _present_numbers(classes: ClassMap, each: collections.Counter[str]) -> list[str]:
-    return [name for name in classes.names if each[name] and WHOLE_NUMBER.fullmatch(name)]
+def _spellings(each: Counts, in_train: set[str]) -> dict[str, str]:
+    """`Cat` is `cat`, if train's folder or most rows say so. But `Aa` may be no `aa`."""
+    twins = [
+        sorted(own, key=lambda label: (label not in in_train, -each[label])) for own in _alike(each)
+    ]
+    return {other: own[0] for own in twins if len(own[0]) > 2 for other in own[1:]}
 
 
-def _looks_joined(label: str, labels: collections.Counter[str]) -> bool:
+def _are_numbered(folders: Sequence[str]) -> bool:
+    """Whether folders are named by class numbers, and not by years or ids."""
+    found = {int(name) for name in folders if re.fullmatch("[0-9]{1,9}", name)}
+    return len(found) == len(folders) > 0 and not _are_sparse(max(found), len(found))
+
+
+def _are_sparse(highest: int, count: int) -> bool:
+    return highest > max(100, 10 * count)
+
+
+def _numbered_folders(folders: Sequence[str]) -> ClassMap:
+    by_number = {int(name): name for name in folders}
+    names = class_names.in_order(by_number, "The class folders")
+    return ClassMap(names, {name: number for number, name in by_number.items()})
+
+
+def _as_before(found: ClassMap, media: Media) -> ClassMap:
+    """In an update, each class keeps the number that it has."""
+    names = getattr(media.source, "number_classes", list)(stored := storable_names(found.names))
+    slots = {name: number for number, name in enumerate(names)}
+    if names == stored:
+        return found
+    return ClassMap(names, {label: slots[stored[n]] for label, n in found.numbers.items()})
+
+
+def _twins(each: Counts, apart: set[str], where: Callable[[str], str]) -> list[str]:
+    """Folders `a` and `A` side by side are meant as two."""
+    return [
+        f"The labels {' and '.join(f'`{label}` ({where(label)})' for label in own)} differ only "
+        f"in spelling. If they are one class, spell them alike. {_ONE_EACH}"
+        for own in _alike(each)
+        if not apart.issuperset(own)
+    ][:1]
+
+
+def _other_kinds(
+    found: ClassMap, each: Counts, where: Callable[[str], str], is_listed: bool
+) -> list[str]:
+    """The doubt about labels that look like measurements, or like several in one."""
+    words = [label for label in each if each[label] and whole(label) is None]
+    fractions = [word for word in words if numbers.is_fraction(word)]
+    joined = [word for word in words if _looks_joined(word, each)]
+    measured = 'If they are measurements, set `label_type` to "number".'
+    several = 'If they are several, set `label_type` to "classes".'
+    if fractions and 2 * len(fractions) > len(words):
+        label, problem = fractions[0], f"are not whole numbers. {measured}"
+        problem += f" {several}" * (label in joined)
+    elif joined:
+        label, problem = joined[0], f"look like several in one. {several}"
+    elif found.are_numbers and _are_sparse(len(found.names) - 1, len(each)) and not is_listed:
+        label = max(found.numbers, key=found.numbers.__getitem__)
+        problem = (
+            f"would make {len(found.names):,} classes, of which {len(each):,} occur. {measured}"
+        )
+    else:
+        return []
+    return [f"Labels such as `{label}` ({where(label)}) {problem} {_ONE_EACH}"]
+
+
+def _looks_joined(label: str, labels: Counts) -> bool:
     parts = re.split(r"[\s,]+", label)
     are_labels = len(parts) > 1 and all(part in labels or part.isdecimal() for part in parts)
     is_tight_comma = bool(re.search(r"\S,\S", label))
-    return are_labels or is_tight_comma or bool(re.search(r"[;|]|^\[.*\]$", label))
-
-
-def as_number(cell: Any) -> float:
-    if not cell or str(cell).lower() in NOT_A_NUMBER:
-        return math.nan
-    try:
-        # A comma before three digits could as well set off thousands.
-        value = float(re.sub(r",(?![0-9]{3}$)", ".", cell))
-    except (ValueError, TypeError):
-        value = math.inf
-    if abs(value) > float(np.finfo(np.float32).max):
-        raise BadInput(f'its label is {cell!r}, but `label_type` is "number"')
-    return value
+    return are_labels or is_tight_comma or bool(re.search(r"[;|]|^\[.*,.*\]$", label))

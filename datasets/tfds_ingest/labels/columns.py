@@ -5,37 +5,44 @@ import re
 from collections.abc import Sequence
 
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.labels.layout import Cell, Doubt, Sheet
+from tfds_ingest.labels import spans
+from tfds_ingest.labels.layout import Cell, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import SPLIT_NAMES
-from tfds_ingest.labels.options import LabelledConfig
+from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_in, words
 
-# Headers are compared in lower case, without punctuation. Within a role, the earlier is preferred.
 _PATH = re.compile(r"(image|img|photo|video|vid|clip|file)*(path|filename|name|ids?)?")
 _WHOLE_PATH = ("path", "videopath", "filepath", "filename", "file", "video")
 _LABEL = re.compile(
-    r"(label|class|category|categories|target|tag)(e?s)?(name|id|index|idx)?s?"
+    r"(label|class|cls|category|categories|target|tag)(e?s)?(name|id|index|idx)?s?"
     r"|action|activity|breed|species|diagnosis|emotion|gesture|genres?|y"
 )
 _NUMBER = re.compile(r"score|mos|rating|value|age|count|price")
+_PROSE = re.compile(r"(caption|text|description|sentence|prompt|narration|question|answer)s?$")
 _NO_LABEL = re.compile(
-    r"caption|text|description|sentence|prompt|narration|title|comment|note|name|url|author|source"
-    r"|width|height|size|duration|length|frames|fps|date|time|start|end$|fold"
+    r"(title|comment|note|^name|filename|url|link|author|source|licen[sc]e|status|message|hash|key"
+    r"|width|height|size|duration|length|frame|fps|date|time|timestamp|start|^end|fold|dir|folder"
+    r"|format|exif|sha|md|path)s?$"
 )
-_SPLIT = re.compile(r"(data)?(sub)?set|partition|phase|usage|splitname")
-_START = re.compile(r"(time|clip|segment|t)?(start|begin)(s|secs?|seconds|time|timestamp)?")
-_END = re.compile(r"(time|clip|segment|t)?(end|stop)(s|secs?|seconds|time|timestamp)?")
-_TIME_WORD = re.compile(r"start|begin|stop|end(?!er)|onset", re.IGNORECASE)
+_SPLIT = re.compile(r"(data)?(sub)?set|partition|phase|usage|splitname|mode|stage")
+# The earlier is the wider: one patient has several studies.
+_GROUPS = (
+    r"(patient|subject|participant|person|speaker|signer)(id|no|number|name|code)?",
+    r"group(id)?",
+    r"(case|study|session|recording|lesion)(id|no|number)",
+)
 _INDEX = re.compile(r"unnamed[0-9]*|indexlevel0|column1")  # As pandas writes its row numbers.
+_TRUTH = dict.fromkeys(("1", "1.0", "1,0", "true", "yes"), True) | dict.fromkeys(
+    ("0", "0.0", "0,0", "false", "no"), False
+)
 _SAMPLE = 1000
-
-
-def plain(header: str) -> str:
-    return re.sub(r"[\W_]+", "", header.casefold())
 
 
 def is_path_word(header: str) -> bool:
     return bool(plain(header) and _PATH.fullmatch(plain(header)))
+
+
+def is_whole_path(header: str) -> bool:
+    return plain(header) in _WHOLE_PATH
 
 
 def is_header_word(header: str) -> bool:
@@ -61,13 +68,18 @@ def sample(cells: Sequence[Cell]) -> list[str]:
     return [cell for cell in cells[:: len(cells) // _SAMPLE + 1] if isinstance(cell, str)]
 
 
-def choose_path(sheet: Sheet, media: Media, config: LabelledConfig) -> str | None:
-    """The column that names the media, if one does."""
-    wanted = config.roles().get("path")
+def shown(sheet: Sheet, names: Sequence[str]) -> str:
+    """Columns with their first values, for a message."""
+    first = {name: list(dict.fromkeys(sample(sheet.columns[name])))[:2] for name in names}
+    return some_of([f"`{name}` ({some_of(cells)})" for name, cells in first.items()])
+
+
+def choose_path(sheet: Sheet, media: Media, reaches_out: bool) -> str | None:
+    """The column that names the media, if one does. They may lie outside if it `reaches_out`."""
+    wanted = media.config.roles().get("path")
     if wanted and (found := find(sheet, wanted)):
         return found
-    for name in (name for word in _WHOLE_PATH for name in _named(sheet, word) if sheet.is_list):
-        # A list's paths may all lead out of the source.
+    for name in (name for word in _WHOLE_PATH for name in _named(sheet, word) if reaches_out):
         cells = sample(sheet.columns[name])
         if plain(name) == "path" or any(media.like(c) or media.has_extension(c) for c in cells):
             return name
@@ -82,51 +94,59 @@ def choose_path(sheet: Sheet, media: Media, config: LabelledConfig) -> str | Non
         return None
     rivals = [name for name in hits if len(hits[name]) > most / 2]
     rivals = [name for name in rivals if any(map(media.has_extension, hits[name]))] or rivals
-    rivals.sort(key=lambda name: (not is_path_word(name), -len(hits[name])))
-    best = rivals[0]
+    rivals = [name for name in rivals if is_path_word(name)] or rivals
+    best, *others = sorted(rivals, key=lambda name: -len(hits[name]))
     stems = {name: [media.stem(cell) for cell in sample(columns[name])] for name in rivals}
-    others = [name for name in rivals[1:] if is_path_word(name) == is_path_word(best)]
     folders = {name: {tuple(media.like(cell)) for cell in hits[name]} for name in rivals}
     for name in others:
         # An id and a file name that agree leave no doubt, but images/7.png and masks/7.png do.
         is_clearer = all(len(found) == 1 for found in folders[name])
         if stems[name] != stems[best] or (is_clearer and folders[name].isdisjoint(folders[best])):
-            raise _doubt(sheet, "path", [best, *others], f"name {media.noun}s")
+            _take(sheet, "path", [best, *others], media)
+            break
     return best
 
 
-def choose_others(sheet: Sheet, media: Media, config: LabelledConfig, *, may_guess: bool) -> None:
-    """Gives the roles other than `path` to columns, where `columns` has not."""
-    given = config.roles()
-    free = [name for name in sheet.columns if name not in {*sheet.roles.values()}]
-    free = [name for name in free if name not in {find(sheet, c) for c in given.values() if c}]
+def choose(sheet: Sheet, media: Media, *, may_guess: bool) -> None:
+    """Gives out the roles other than `path`. Beside class folders there is no need to guess."""
+    apply_option(sheet, media)
+    if sheet.fields is not None:  # A list of lines has no other columns.
+        return
     sheet.fields = [name for name in sheet.columns if name not in _row_numbers(sheet)]
-    free = [name for name in free if name in sheet.fields]
-    if "split" not in given:
-        alike = [
-            name
-            for name in _named(sheet, _SPLIT, free)
-            if (cells := {cell.lower() for cell in sample(sheet.columns[name]) if cell})
-            and cells <= SPLIT_NAMES.keys()
-        ]
-        _take(sheet, "split", _named(sheet, "split", free) or alike)
+    settled = {*media.config.roles(), *sheet.roles}
+    if "split" not in settled:
+        _choose_split(sheet, media, may_guess)
+    if "group" not in settled:
+        groups = [name for pattern in _GROUPS for name in _named(sheet, pattern, _free(sheet))]
+        _take(sheet, "group", groups[:1], media)
     if media.has_time:
-        _choose_times(sheet, free, given)
-    if "label" not in given:
-        free = [name for name in free if name not in sheet.roles.values()]
-        _choose_label(sheet, free, config.label_type, may_guess)
+        spans.choose(sheet, _free(sheet), media.config)
+    if "label" not in settled:
+        _choose_label(sheet, media, may_guess)
+    if "split" not in {*settled, *sheet.roles}:
+        _doubt_flags(sheet, media)
 
 
-def apply_option(sheets: Sequence[Sheet], media: Media, config: LabelledConfig) -> None:
+def apply_option(sheet: Sheet, media: Media) -> None:
     """Gives the roles that `columns` settles. A table of the test split may lack a column."""
-    for role, wanted in config.roles().items():
-        if role in ("start", "end") and not media.has_time:
+    for role, wanted in media.config.roles().items():
+        if role in ("start", "end", "duration") and not media.has_time:
             raise IngestError(f"Option `columns` has `{role}`, which only video has. Leave it out.")
-        for sheet in sheets:
-            if column := wanted and find(sheet, wanted):
-                sheet.roles[role] = column
-            elif role != "path":
-                sheet.roles.pop(role, None)
+        several = [find(sheet, part) for part in wanted.split("+") if part]
+        if role == "label" and len(several) > 1 and all(several) and wanted not in sheet.columns:
+            _read_one_hot(sheet, list(filter(None, several)), wanted)
+        elif (
+            role == "split" and several and all(name and _is_flag(sheet, name) for name in several)
+        ):
+            _read_flags(sheet, list(filter(None, several)))
+        elif column := wanted and find(sheet, wanted):
+            sheet.roles[role] = column
+        elif role != "path":
+            sheet.roles.pop(role, None)
+
+
+def check_option(sheets: Sequence[Sheet], media: Media) -> None:
+    for wanted in media.config.roles().values():
         if wanted and not any(find(sheet, wanted) for sheet in sheets):
             raise no_such_column("columns", wanted, sheets)
 
@@ -139,6 +159,23 @@ def no_such_column(option: str, wanted: str, sheets: Sequence[Sheet]) -> IngestE
     )
 
 
+def possible_labels(sheet: Sheet) -> list[str]:
+    """The columns of a table without a label that might be one, the likeliest first."""
+    names = [name for name in _free(sheet) if _may_be_label(sheet, name)]
+    if len(sheet.others()) == 1 and plain(sheet.roles.get("group", "id")) in ("subject", "group"):
+        names = sheet.others()
+    binary = [name for name in names if _is_binary(sheet, name)]
+    counts = {name: collections.Counter(sample(sheet.columns[name])) for name in names}
+    repeating = [name for name, own in counts.items() if 1 < len(own) <= own.total() / 2]
+    # Tables of captions and of metadata often have no label, whatever else they hold.
+    has_prose = any(_PROSE.search(plain(name)) for name in sheet.others())
+    is_metadata = bool(sheet.glob) or "metadata" in sheet.name.rpartition("/")[2].lower()
+    if has_prose or is_metadata:
+        names = [] if has_prose and is_metadata else repeating
+    names.sort(key=lambda name: (name in binary, name not in repeating))
+    return ["+".join(binary)] * (len(binary) > 1 and names[:1] == binary[:1]) + names
+
+
 def _hits(values: set[str], header: str, media: Media) -> list[str]:
     """The values that name media, or none if they are so few that it is chance."""
     hits = sorted(value for value in values if media.like(value))
@@ -148,29 +185,55 @@ def _hits(values: set[str], header: str, media: Media) -> list[str]:
     return hits if is_telling or 2 * len(hits) >= min(len(values), len(media.names)) else []
 
 
-def _choose_times(sheet: Sheet, free: list[str], given: dict[str, str]) -> None:
-    for role in ("start", "end"):
-        if role not in given:
-            _take(sheet, role, _named(sheet, role, free))
-    near = [name for name in free if name not in sheet.roles.values()]
-    found = {
-        role: _named(sheet, pattern, near)
-        for role, pattern in (("start", _START), ("end", _END))
-        if role not in sheet.roles and role not in given
-    }
-    # With one row a video, a list's `start_time` is as likely a place in some longer original.
-    paths = sheet.cells("path")
-    if all(found.values()) and (not sheet.is_list or len(set(paths)) < len(paths)):
-        for role, names in found.items():
-            _take(sheet, role, names)
-    elif found and (unread := [c for c in near if _TIME_WORD.search(c)]):
-        sheet.warnings.append(
-            f"{sheet.name}: {some_of(unread)} was not read as a span. If it holds seconds, name "
-            "it in `columns`, as `start` or `end`."
+def _choose_split(sheet: Sheet, media: Media, may_guess: bool) -> None:
+    free = [name for name in _free(sheet) if not _LABEL.fullmatch(plain(name))]
+    alike = []
+    for name in free:
+        splits = {SPLIT_NAMES.get(cell.lower()) for cell in sample(sheet.columns[name])}
+        if _SPLIT.fullmatch(plain(name)):  # A `mode` may as well be train, bus or car.
+            fits = None not in splits or (
+                "train" in splits and len(splits) > 2 - ("set" in plain(name))
+            )
+        else:
+            fits = None not in splits and len(splits) > 1
+        alike += [name] * (fits and bool(splits))
+    flags = [name for name in free if _is_flag(sheet, name) and words(name)[0] in ("is", "in")]
+    if names := _named(sheet, "split", free) or alike:
+        _take(sheet, "split", names, media)
+    elif flags and not (may_guess and flags == _free(sheet)):  # All alone, it may be the label.
+        _read_flags(sheet, flags)
+
+
+def _is_flag(sheet: Sheet, name: str) -> bool:
+    """Whether a column is like fastai's is_valid, or CUB's is_training_image."""
+    rest = set(words(name)) - SPLIT_NAMES.keys() - {"is", "in", "image", "img", "set", "split"}
+    return bool(split_in(name)) and not rest and _is_binary(sheet, name)
+
+
+def _read_flags(sheet: Sheet, names: list[str]) -> None:
+    """A row that no flag claims is in train, or else in test, or else in validation."""
+    claimed = [split_in(name) for name in names]
+    rest = next((split for split in ("train", "test", "validation") if split not in claimed), None)
+    flags = zip(*(map(_truth, sheet.columns.pop(name)) for name in names), strict=True)
+    splits = [
+        claimed[own.index(True)] if any(own) else None if None in own else rest for own in flags
+    ]
+    sheet.columns["+".join(names)] = splits
+    sheet.roles["split"] = "+".join(names)
+
+
+def _doubt_flags(sheet: Sheet, media: Media) -> None:
+    """A column `valid` of 0 and 1 may hold a split out, or say that a row is sound."""
+    if names := [name for name in sheet.columns if _is_flag(sheet, name)]:
+        advice = [media.config.columns_with(split=value) for value in ("+".join(names), "")]
+        sheet.doubts.append(
+            f"{sheet.name} has {shown(sheet, names)}, which may give the split. If it does, set "
+            f"`columns` to '{advice[0]}'. If not, set `columns` to '{advice[1]}'."
         )
 
 
-def _choose_label(sheet: Sheet, free: list[str], label_type: str, may_guess: bool) -> None:
+def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
+    free, label_type = _free(sheet), media.config.label_type
     names = _named(sheet, "labels?", free) or _named(sheet, _LABEL, free)
     if len(free) > 1:  # Beside x, y is a coordinate.
         names = [name for name in names if plain(name) != "y"]
@@ -179,18 +242,57 @@ def _choose_label(sheet: Sheet, free: list[str], label_type: str, may_guess: boo
         names = [name for name in names if name in numeric] or _named(sheet, _NUMBER, free) or names
     if len(names) > 1 and all(_says_the_same(sheet, names[0], name) for name in names[1:]):
         names = [max(names, key=lambda name: not all(map(_is_number, sample(sheet.columns[name]))))]
-    if not names and len(free) == 1 and not _NO_LABEL.search(plain(free[0])):
+    binary = [name for name in free if _is_binary(sheet, name)]
+    rest = [name for name in free if name not in binary and _may_be_label(sheet, name)]
+    is_wanted = may_guess or label_type in ("classes", "number")
+    # Among many such columns, `tag` or `action` is one more class.
+    is_unnamed = not names or (
+        len(binary) > 2 == len(names) + 1 and names[0] in binary and not rest
+    )
+    is_unnamed = is_unnamed and not _named(sheet, "labels?|target|class", free)
+    if is_wanted and is_unnamed and len(binary) > 1 and not rest and label_type != "number":
+        _read_one_hot(sheet, binary, "+".join(binary))
+        return
+    if is_wanted and not names and len(free) == 1 and _may_be_label(sheet, free[0]):
         counts = collections.Counter(sample(sheet.columns[free[0]]))
-        are_few = 0 < len(counts) <= max(counts.total() / 2, 5)
-        if label_type != "class":
-            names = free
-        elif may_guess and are_few and all(len(cell.split()) < 5 for cell in counts):
-            names = free
-            sheet.warnings.append(
-                f"{sheet.name}: its only other column, `{free[0]}`, is taken for the label. "
-                "If it is none, set `columns` to 'label='."
-            )
-    _take(sheet, "label", names)
+        are_few = len(counts) <= max(counts.total() / 2, 5)
+        names = free if are_few or label_type in ("classes", "number") else []
+    _take(sheet, "label", names, media)
+
+
+def _read_one_hot(sheet: Sheet, names: list[str], joined: str) -> None:
+    """Makes one column of labels from a column of 0 and 1 for each class."""
+    labels: list[Cell] = []
+    for index, cells in enumerate(zip(*(sheet.columns.pop(name) for name in names), strict=True)):
+        marks = dict(zip(names, map(_truth, cells), strict=True))
+        odd = [
+            cell for cell, mark in zip(cells, marks.values(), strict=True) if cell and mark is None
+        ]
+        if odd and not sheet.doubts:
+            sheet.doubts.append(f"{sheet.where(index)} has `{odd[0]}` for a class. Write 0 or 1.")
+        labels.append([name for name, mark in marks.items() if mark] if any(cells) else None)
+    sheet.columns[joined], sheet.roles["label"], sheet.one_hot = labels, joined, names
+
+
+def _may_be_label(sheet: Sheet, name: str) -> bool:
+    cells = sample(sheet.columns[name])
+    is_other = any(_NO_LABEL.search(word) for word in words(name)[-1:] if word != "name")
+    is_other = is_other or bool(_PROSE.search(plain(name)) or _NO_LABEL.fullmatch(plain(name)))
+    has_lists = any(
+        isinstance(cell, list) and cell and isinstance(cell[0], str)
+        for cell in sheet.columns[name][:9]
+    )
+    are_short = all(len(cell.split()) < 5 and "://" not in cell for cell in cells)
+    return not is_other and not is_path_word(name) and (has_lists or (bool(cells) and are_short))
+
+
+def _truth(cell: Cell) -> bool | None:
+    return _TRUTH.get(str(cell).lower())
+
+
+def _is_binary(sheet: Sheet, name: str) -> bool:
+    cells = sheet.columns[name]
+    return any(cells) and all(_truth(cell) is not None for cell in cells if cell)
 
 
 def _says_the_same(sheet: Sheet, one: str, other: str) -> bool:
@@ -199,19 +301,18 @@ def _says_the_same(sheet: Sheet, one: str, other: str) -> bool:
     return len(set(zip(*cells, strict=True))) == len(set(cells[0])) == len(set(cells[1]))
 
 
-def _take(sheet: Sheet, role: str, names: list[str]) -> None:
+def _take(sheet: Sheet, role: str, names: list[str], media: Media) -> None:
     if len(names) > 1:
-        raise _doubt(sheet, role, names, f"could be the {role}")
+        sheet.doubts.append(
+            f"{sheet.name} has several columns that could be the {role}: {shown(sheet, names)}. "
+            f"For the first, set `columns` to '{media.config.columns_with(**{role: names[0]})}'."
+        )
     if names:
         sheet.roles[role] = names[0]
 
 
-def _doubt(sheet: Sheet, role: str, names: list[str], what: str) -> Doubt:
-    shown = [f"`{name}` ({some_of(sample(sheet.columns[name])[:2])})" for name in names]
-    return Doubt(
-        f"{sheet.name} has several columns that {what}: {some_of(shown)}. "
-        f"Choose with `columns`, as in '{role}={names[0]}'."
-    )
+def _free(sheet: Sheet) -> list[str]:
+    return [name for name in sheet.others() if name != sheet.roles.get("group")]
 
 
 def _named(

@@ -1,152 +1,157 @@
-"""Finds the tables of a source that are about its media, and reads their rows."""
+"""Finds the tables of a source that are about its media, and opens them."""
 
 import collections
 import dataclasses
+import enum
 import posixpath
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
-from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.errors import IngestError, StorageFault, some_of
 from tfds_ingest.formats import text
-from tfds_ingest.labels import choice, class_names, columns, rows, sheets
-from tfds_ingest.labels.layout import Doubt, Layout, Sheet
+from tfds_ingest.labels import class_names, columns, sheets, sidecars
+from tfds_ingest.labels.layout import Findings, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import SPLIT_NAMES, split_folders, split_in
-from tfds_ingest.labels.options import LabelledConfig, is_paperwork, matches
+from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_folders, split_in, words
+from tfds_ingest.labels.options import is_annotation, matches
 
 Lists = Mapping[str, Sequence[str]]  # Files that are known to be lists, with their splits.
 
 _MAX_TABLES = 500
 _WORTH_A_PEEK_BYTES = 8 << 20
+_TELLING = frozenset(
+    {"metadata", "labels", "label", "annotations", "annotation", "split", "splits"}
+)
+_RESULTS = re.compile(r"submission|(?<![a-z])pred(s|ict[a-z]*)?(?![a-z])", re.IGNORECASE)
 
 
-def candidates(media: Media, config: LabelledConfig, layout: Layout) -> list[str]:
-    """The files that may be annotation tables. The others are noted with the reason."""
-    tables = [name for name in media.others if text.is_table(name) and not is_paperwork(name)]
-    if config.annotations is not None:
-        chosen = {name: None for glob in config.globs() for name in _fitting(glob, media, tables)}
-        layout.ignored["`annotations` leaves it out"] += [n for n in tables if n not in chosen]
-        return list(chosen)
-    sidecars = {name for name in tables if _is_sidecar(name, media)}
-    layout.ignored[f"it is about one {media.noun} only"] += sorted(sidecars)
-    tables = [name for name in tables if name not in sidecars]
-    if len(tables) <= _MAX_TABLES:
-        return tables
-    alike = collections.Counter(
-        part for name in tables for part in enumerate(posixpath.split(name))
-    )
-    crowd = {
-        name
-        for name in tables
-        if any(alike[part] > _MAX_TABLES / 2 for part in enumerate(posixpath.split(name)))
-    }
-    layout.ignored["it is one of hundreds; to read them, set `annotations`"] += sorted(crowd)
-    return [name for name in tables if name not in crowd]
+class Claim(enum.IntEnum):
+    """How a table's name says that it holds the annotations. The lower goes first."""
+
+    LIST = enum.auto()
+    EXACT = enum.auto()  # train.csv, metadata.jsonl
+    PARTIAL = enum.auto()  # train_folds.csv, HAM10000_metadata.csv, train/_classes.csv
+    NONE = enum.auto()
 
 
-def read(
-    media: Media,
-    config: LabelledConfig,
-    names: list[str],
-    lists: Lists,
-    layout: Layout,
-    has_classes: bool,
-) -> list[Layout]:
-    """The rows of each table to use. With class folders to fall back on, doubt is no error."""
-    is_optional = has_classes and not (config.annotations or config.columns)
-    opened: list[Sheet] = []
-    lost: list[Unmatched] = []
-    for name in dict.fromkeys([*lists, *names]):
-        is_given = name in lists or bool(config.annotations)
-        try:
-            sheet = _open(media, config, name, name in lists, is_given)
-            if sheet.fields is None:
-                columns.choose_others(sheet, media, config, may_guess=not has_classes)
-        except IngestError as error:
-            if is_given or (isinstance(error, Doubt) and not (is_optional or lists)):
-                raise
-            if isinstance(error, Unmatched) and error.has_labels:
-                lost.append(error)
-            reason = error.reason if isinstance(error, Unmatched) else str(error).rstrip(".")
-            layout.ignored[reason].append(name)
+def claim(name: str, media: Media) -> Claim:
+    stem = sheets.stem(name)
+    if stem.lower() in (*SPLIT_NAMES, "metadata") or stem in (media.config.split_map() or ()):
+        return Claim.EXACT
+    in_split = split_folders(name.split("/")[-2:-1], media.config.split_map())
+    is_telling = _TELLING.intersection(words(posixpath.basename(name))) or name == sidecars.NAME
+    return Claim.PARTIAL if is_telling or in_split or split_in(stem) else Claim.NONE
+
+
+def is_result(name: str) -> bool:
+    """Whether a table holds a model's answers, or shows their form."""
+    return bool(_RESULTS.search(posixpath.basename(name)))
+
+
+def candidates(media: Media, findings: Findings) -> tuple[list[str], dict[str, str]]:
+    """The files that may be annotation tables, and the sidecars. The others get a reason."""
+    names = [name for name in media.others if is_annotation(name)]
+    if media.config.annotations is not None:
+        chosen = {name: None for glob in media.config.globs() for name in _fitting(glob, media)}
+        findings.ignored["`annotations` leaves it out"] += [n for n in names if n not in chosen]
+        beside = sidecars.find(media, chosen)
+        return [name for name in chosen if name not in beside], beside
+    beside = sidecars.find(media, names)
+    tables = [name for name in names if name not in beside and text.is_table(name)]
+    places = collections.Counter(p for name in tables for p in enumerate(posixpath.split(name)))
+    kept = []
+    for name in tables:
+        stem = text.table_stem(name).removesuffix(".info")  # As yt-dlp names them.
+        crowd = max(places[place] for place in enumerate(posixpath.split(name)))
+        if is_result(name):
+            reason = "a sample submission or a table of predictions gives no labels"
+        elif claim(name, media) != Claim.EXACT and stem.lower() != "labels" and media.like(stem):
+            reason = f"it is about one {media.noun} only"
+        elif len(tables) > _MAX_TABLES and crowd > _MAX_TABLES / 2:
+            reason = "it is one of hundreds; to read them, set `annotations`"
+        else:
+            kept.append(name)
             continue
-        splits: Sequence[str | None] = lists.get(name) or [_split_of(name)]
-        splits = splits[:1] if "split" in sheet.roles else splits
-        opened += [dataclasses.replace(sheet, split=split) for split in splits]
-    if lost and not (opened or is_optional):
-        raise lost[0]  # Rather than build without the labels that the user evidently has.
-    columns.apply_option(opened, media, config)
-    parts = [
-        rows.read(sheet, media, reaches_out=sheet.is_list or bool(config.annotations))
-        for sheet in opened
-    ]
-    if config.annotations:
-        return choice.combine(parts, [], layout)
-    return choice.choose(parts, layout, is_optional)
+        findings.ignored[reason].append(name)
+    return kept, beside
 
 
-class Unmatched(IngestError):
-    """No column of a table names the media.
+def open_all(
+    media: Media, names: Sequence[str], lists: Lists, has_classes: bool, findings: Findings
+) -> list[Sheet]:
+    """The tables that name media, with their roles. `has_classes` is said of the folders."""
+    opened, lost = [], {}
+    for name in dict.fromkeys([*lists, *names]):
+        is_given = name in lists or bool(media.config.annotations)
+        try:
+            found = list(_open(media, name, is_given))
+        except IngestError as error:
+            if isinstance(error, StorageFault):
+                raise
+            if is_given or _must_be_read(error, name, media, has_classes):
+                findings.doubts.append(str(error))
+            findings.ignored[str(error).rstrip(".")].append(name)
+            continue
+        for sheet in found:
+            if "path" not in sheet.roles:
+                findings.ignored[f"no column names the {media.noun}s here"].append(sheet.name)
+                if (is_given and len(found) == 1) or _looks_like_labels(sheet, media):
+                    lost[sheet] = is_given or claim(sheet.name, media) == Claim.EXACT
+                continue
+            splits: Sequence[str | None] = lists.get(name) or [_split_of(sheet.name, media)]
+            sheet.is_list = name in lists or (sheet.is_list and bool(splits[0]))
+            columns.choose(sheet, media, may_guess=not has_classes)
+            for split in splits[:1] if "split" in sheet.roles else splits:
+                opened.append(dataclasses.replace(sheet, split=split))
+    # Rather than build without the labels or the split that the user evidently has.
+    if media.config.roles().get("label") != "" and not (has_classes and not media.config.globs()):
+        are_lost = [sheet for sheet, is_meant in lost.items() if is_meant or not opened]
+        findings.doubts += [_names_nothing(sheet, media, opened) for sheet in are_lost]
+    return opened
 
-    Attributes:
-      reason: For the report, if the table is passed over.
-      has_labels: Whether its header is that of an annotation table all the same.
-    """
 
-    def __init__(self, sheet: Sheet, media: Media) -> None:
-        first = [f"`{column}` ({cells[0]})" for column, cells in sheet.columns.items() if cells]
-        super().__init__(
-            f"No column of {sheet.name} names {media.noun}s in {media.source.root}, which has "
-            f"such as {some_of(media.names[:2]) or 'none'}. Its columns are {some_of(first, 10)}. "
-            "Mend the names, or choose other tables with `annotations` ('' for none)."
-        )
-        self.reason = f"no column names the {media.noun}s here"
-        self.has_labels = columns.names_path_and_label(sheet) and not _is_class_table(sheet, media)
-
-
-def _fitting(glob: str, media: Media, tables: list[str]) -> list[str]:
+def _fitting(glob: str, media: Media) -> list[str]:
     files = media.source.files
     found = [glob] if glob in files else [name for name in media.others if matches(name, glob)]
     if not found:
+        tables = [name for name in media.others if is_annotation(name)]
         raise IngestError(
             f"Option `annotations` has `{glob}`, which fits no file in {media.source.root}. "
             f"Its tables are: {some_of(tables, 10) or 'none'}."
         )
-    return [
-        name for name in found if not _is_submission(name) and text.table_stem(name) != "classes"
-    ] or found
+    return [n for n in found if not is_result(n) and text.table_stem(n) != "classes"] or found
 
 
-def _is_submission(name: str) -> bool:
-    return "submission" in posixpath.basename(name).lower()
+def _open(media: Media, name: str, is_given: bool) -> Iterator[Sheet]:
+    """The sheets of a file. One that names media has its `path` role."""
+    is_large = media.source.files[name].size > _WORTH_A_PEEK_BYTES
+    if is_large and not is_given and not sheets.may_name_media(media, name):
+        raise sheets.Unrelated(f"its first rows name no {media.noun} here")
+    for sheet in sheets.open_sheets(media, name, is_given=is_given):
+        path = sheet.roles.pop("path", None)
+        if is_given or not _is_class_table(sheet, media):
+            reaches_out = is_given or (media.has_time and "/" not in name)
+            path = path or columns.choose_path(sheet, media, reaches_out)
+            if path and (is_given or _names_media(sheet, path, media, reaches_out)):
+                sheet.roles["path"] = path
+        yield sheet
 
 
-def _is_sidecar(name: str, media: Media) -> bool:
-    """Whether it is like a.txt beside a.jpg. There may be a million, and none is opened."""
-    stem = text.table_stem(name).removesuffix(".info")  # As yt-dlp names them.
-    return stem.lower() not in (*SPLIT_NAMES, "metadata", "labels") and bool(media.like(stem))
+def _must_be_read(error: IngestError, name: str, media: Media, has_classes: bool) -> bool:
+    """Whether a file that cannot be read might have decided something."""
+    if isinstance(error, sheets.Unrelated):
+        return False
+    is_table = not name.lower().endswith((".txt", ".json"))
+    is_garbled = isinstance(error, text.WrongEncoding) and is_table and not has_classes
+    return is_garbled or claim(name, media) < Claim.NONE
 
 
-def _open(media: Media, config: LabelledConfig, name: str, is_list: bool, is_given: bool) -> Sheet:
-    """The table with its `path` role. The error says why, if it has no annotations."""
-    if not is_given:
-        if _is_submission(name):
-            raise IngestError("a sample submission gives no labels")
-        is_large = media.source.files[name].size > _WORTH_A_PEEK_BYTES
-        if is_large and not sheets.may_name_media(media, name):
-            raise IngestError(f"its first rows name no {media.noun} here")
-    sheet = sheets.open_sheet(media, name, config, is_given=is_given)
-    sheet.is_list = is_list
-    path = None
-    if is_given or not _is_class_table(sheet, media):
-        path = sheet.roles.get("path") or columns.choose_path(sheet, media, config)
-    if not (path and (is_given or _names_media(sheet, path, media))):
-        raise Unmatched(sheet, media)
-    sheet.roles["path"] = path
-    return sheet
-
-
-def _names_media(sheet: Sheet, column: str, media: Media) -> bool:
+def _names_media(sheet: Sheet, column: str, media: Media, reaches_out: bool) -> bool:
     """Where files are numbered, a few numbers in any table will be their stems by chance."""
+    if reaches_out and not sheet.is_list and sheet.lines:
+        is_named = claim(sheet.name, media) == Claim.EXACT and columns.is_whole_path(column)
+        if is_named or plain(column) == "path":
+            return True  # Its paths may all lead out of the source.
     numbers = set()
     for cell in sheet.columns[column]:
         if isinstance(cell, str) and media.like(cell):
@@ -155,21 +160,42 @@ def _names_media(sheet: Sheet, column: str, media: Media) -> bool:
             numbers.add(cell)
             if 2 * len(numbers) >= len(media.names):
                 return True
-    is_meant = _split_of(sheet.name) or (sheet.fields is None and columns.is_path_word(column))
+    is_meant = _split_of(sheet.name, media) or (not sheet.is_list and columns.is_path_word(column))
     return bool(is_meant) and 2 * len(numbers) >= len(sheet.lines) > 0
+
+
+def _looks_like_labels(sheet: Sheet, media: Media) -> bool:
+    has_header = columns.names_path_and_label(sheet) and not sheet.is_list
+    return has_header and not _is_class_table(sheet, media)
 
 
 def _is_class_table(sheet: Sheet, media: Media) -> bool:
     """Whether it is like a classes.csv whose `0,cat` is not about 0.jpg."""
-    is_labels = text.table_stem(sheet.name).lower().endswith("labels") and len(sheet.lines) > 1
+    is_labels = sheets.stem(sheet.name).lower().endswith("labels") and len(sheet.lines) != 1
     cells = (cell for column in sheet.columns.values() for cell in columns.sample(column))
     return (class_names.may_be(sheet.name) and not is_labels) and not any(
         media.like(cell) for cell in cells if not cell.isdecimal()
     )
 
 
-def _split_of(name: str) -> str | None:
-    """From the table's name, or else from its folder."""
+def _names_nothing(sheet: Sheet, media: Media, opened: list[Sheet]) -> str:
+    first = [f"`{column}` ({cells[0]})" for column, cells in sheet.columns.items() if cells]
+    problem = (
+        f"No column of {sheet.name} names {media.noun}s in {media.source.root}, which has such "
+        f"as {some_of(media.names[:2]) or 'none'}. Its columns are {some_of(first, 10)}. Mend it."
+        if sheet.lines
+        else f"{sheet.name} has a header ({some_of(list(sheet.columns))}) and no rows. Restore it."
+    )
+    if opened:
+        return f"{problem} To do without it, set `annotations` to '{sheets.files(opened)}'."
+    return f"{problem} To build without labels, set `columns` to 'label='."
+
+
+def _split_of(name: str, media: Media) -> str | None:
+    """From the name of the sheet or the table, or else from its folder."""
+    given = media.config.split_map() or {}
+    stems = [sheets.stem(name), text.table_stem(sheets.file_of(name))]
     folders = posixpath.dirname(name).split("/")
-    named = split_folders(folders)
-    return split_in(text.table_stem(name)) or next((named[f] for f in folders if f in named), None)
+    named = split_folders(folders, media.config.split_map())
+    found = [*(given.get(stem) or split_in(stem) for stem in stems), *map(named.get, folders)]
+    return next(filter(None, found), None)

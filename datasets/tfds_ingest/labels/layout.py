@@ -1,19 +1,14 @@
-"""What is known of a source's media: tables as sheets, and examples to be as rows."""
+"""The nouns of labelling: tables as sheets, examples to be as rows, and what was found out."""
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from tfds_ingest.core.api.plan import Bad
-from tfds_ingest.errors import IngestError
 from tfds_ingest.labels.options import ROLES
 
 Cell = Any  # Text, None, or a list of text or of mappings.
-
-
-class Doubt(IngestError):
-    """A table is about the media, but could be read in two ways."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -21,15 +16,19 @@ class Sheet:
     """An annotation table, whatever file it came from.
 
     Attributes:
-      name: Its file in the source.
+      name: Its file in the source, with any sheet of a workbook in brackets.
+      glob: What names its files in `annotations`, if it is made of sidecars.
       lines: The line of each row.
-      roles: The column of `path`, and of any of `label`, `split`, `start` and `end`.
+      roles: The column of `path`, and of any other role.
       split: The split of all its rows, where no column gives one.
-      fields: The columns that go to `meta` by default. None means all that have no role.
-      is_list: Whether a source's own `train.txt`, say, which is taken at its word: the folders of
-        its media give neither labels nor splits.
+      fields: The columns that go to `meta` by default. None means all.
+      is_list: Whether it spells out a split, as a `train.txt` does. Media that it leaves out are
+        then meant to be left out.
       keeps_repeats: Whether two rows with the same medium and span are two examples.
-      bad, warnings: They count only if the sheet is used.
+      one_hot: The classes, if the label came as a column of 0 and 1 for each.
+      has_semicolons: Whether they part its cells, as where the comma is the decimal mark.
+      spoilt: The media that its bad rows name.
+      bad, doubts, warnings: They count only if the sheet is used.
     """
 
     name: str
@@ -40,7 +39,12 @@ class Sheet:
     fields: Sequence[str] | None = None
     is_list: bool = False
     keeps_repeats: bool = False
+    one_hot: Sequence[str] = ()
+    has_semicolons: bool = False
+    glob: str = ""
+    spoilt: set[str] = dataclasses.field(default_factory=set)
     bad: list[Bad] = dataclasses.field(default_factory=list)
+    doubts: list[str] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
 
     @classmethod
@@ -58,16 +62,27 @@ class Sheet:
         roles: dict[str, str] = {key: key for key in ROLES if key in columns}
         return cls(name, columns, lines, roles, **more)
 
+    @property
+    def has_labels(self) -> bool:
+        return "label" in self.roles
+
+    @property
+    def has_splits(self) -> bool:
+        return bool(self.split) or "split" in self.roles
+
     def cells(self, role: str) -> Sequence[Cell]:
         return self.columns[self.roles[role]] if role in self.roles else [None] * len(self.lines)
 
     def where(self, index: int) -> str:
+        if self.glob:
+            return f"the sidecars of {self.cells('path')[index]}"
         return f"{self.name}:{self.lines[index]}"
 
     def others(self) -> list[str]:
-        """The columns that go to `meta` by default."""
+        """The columns that go to `meta` by default: the group, and those that have no role."""
+        taken = {column for role, column in self.roles.items() if role != "group"}
         names = self.columns if self.fields is None else self.fields
-        return [name for name in names if name in self.columns and name not in self.roles.values()]
+        return [name for name in names if name in self.columns and name not in taken]
 
 
 @dataclasses.dataclass(slots=True, eq=False)
@@ -75,10 +90,14 @@ class Row:
     """An example to be: a medium, or a span of it in seconds, in a split.
 
     Attributes:
-      label: As it was written, until `classes.assign` makes it the value to store.
+      label: As it was written, until `classes.assign` makes it the value to store. None means
+        that nothing labels the row, and "" that its cell is empty.
       sheet, index: The cells that it came from, unless its folders said all.
       repeat: How many earlier rows have the same medium, split and span.
       fields: For `Work.fields`.
+      group: Rows that share one must share a split.
+      payload: Whatever else its reader has to tell the builder.
+      more: Other rows that say more of the same example, such as further captions.
     """
 
     name: str
@@ -92,14 +111,36 @@ class Row:
     fields: Mapping[str, Any] | None = None
     group: str | None = None
     payload: Any = None
+    more: Sequence["Row"] = ()
 
     @property
     def where(self) -> str:
         return self.sheet.where(self.index) if self.sheet else self.name
 
     @property
-    def label_column(self) -> str:
-        return self.sheet.roles.get("label", "") if self.sheet else ""
+    def is_span(self) -> bool:
+        return bool(self.start) or self.end is not None
+
+
+class Reading(NamedTuple):
+    """What a reader of folders, of tables or of a publisher's files returns.
+
+    Attributes:
+      absent: Rows whose medium is not there. Their labels count, so that classes do not shift.
+      known: The classes of a column in order, where folders or a publisher settle them. Those
+        under "" are the label's, whichever column that is.
+      splits: The splits that the source declares, though they may turn out empty.
+      label_type: The publisher's, which goes before the option.
+      shape: That of the folders, such as `<split>/<class>/<image>`, if they gave the labels.
+    """
+
+    rows: list[Row]
+    sheets: Sequence[Sheet] = ()
+    absent: Sequence[Row] = ()
+    known: Mapping[str, list[str]] = {}
+    splits: Sequence[str] = ()
+    label_type: str | None = None
+    shape: str = ""
 
 
 def _by_reason() -> dict[str, list[str]]:
@@ -107,51 +148,61 @@ def _by_reason() -> dict[str, list[str]]:
 
 
 @dataclasses.dataclass(eq=False)
-class Layout:
-    """
+class Findings:
+    """What each step has to report. See `Plan` and `Source.doubts`.
+
     Attributes:
-      name: For the report: `lists`, `tables`, a published dataset or a shape of folders.
-      missing: Rows whose medium is absent. Their labels count, so that the classes do not shift.
-      contested: Media of which several fit one cell.
-      classes: The names that labels are numbered by.
-      known: The classes of a column, in order, where folders or a publisher settle them.
-      splits: The splits that the source declares, though they may turn out empty.
-      strays: Media that do not fit the class folders, with the reason.
-      merged: For a row, later rows that said more of the same example.
       read: The files that gave annotations or class names.
       unused, ignored: Media and other files that are left out, by reason.
-      notices: Warnings that the splits differ from those of an earlier build or release.
     """
 
-    name: str = ""
-    label_type: str = "class"
-    sheets: list[Sheet] = dataclasses.field(default_factory=list)
-    rows: list[Row] = dataclasses.field(default_factory=list)
-    missing: list[Row] = dataclasses.field(default_factory=list)
-    contested: set[str] = dataclasses.field(default_factory=set)
-    classes: list[str] = dataclasses.field(default_factory=list)
-    known: dict[str, list[str]] = dataclasses.field(default_factory=dict)
-    splits: list[str] = dataclasses.field(default_factory=list)
-    strays: list[Bad] = dataclasses.field(default_factory=list)
-    merged: dict[Row, list[Row]] = dataclasses.field(default_factory=dict)
-    read: list[str] = dataclasses.field(default_factory=list)
-    features: dict[str, Any] = dataclasses.field(default_factory=dict)
+    doubts: list[str]
+    read: set[str] = dataclasses.field(default_factory=set)
     bad: list[Bad] = dataclasses.field(default_factory=list)
+    bad_in: collections.Counter[tuple[str, int | None]] = dataclasses.field(
+        default_factory=collections.Counter
+    )
     unused: dict[str, list[str]] = dataclasses.field(default_factory=_by_reason)
     ignored: dict[str, list[str]] = dataclasses.field(default_factory=_by_reason)
     warnings: list[str] = dataclasses.field(default_factory=list)
-    notices: list[str] = dataclasses.field(default_factory=list)
+    remarks: list[str] = dataclasses.field(default_factory=list)
     stats: dict[str, Any] = dataclasses.field(default_factory=dict)
-    group_column: str | None = None
 
-    @property
-    def findings(self) -> Self:
-        return self
 
-    @property
-    def has_splits(self) -> bool:
-        return "<split>" in self.name or any(row.split != "train" for row in self.rows)
+class Publisher(NamedTuple):
+    """A published dataset.
 
-    @property
-    def has_class_folders(self) -> bool:
-        return "<class>" in self.name
+    Attributes:
+      files: Given the media and the names of the source's tables, picks those that are its own.
+      read: Reads those.
+    """
+
+    name: str
+    files: Callable[[Any, list[str]], list[str]]
+    read: Callable[[Any, list[str], Findings], Reading]
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class Layout:
+    """The finished rows of a source, with all else that a plan needs.
+
+    Attributes:
+      name: For the report: `lists`, `tables`, a published dataset or a shape of folders.
+      classes: The names that labels are numbered by.
+      splits: Those that the source declares, though they may turn out empty.
+      has_splits: Whether the source has splits of its own.
+      has_class_folders: Whether the labels are the names of folders.
+      group_column: The user's column that the rows' groups came from.
+    """
+
+    name: str
+    rows: list[Row]
+    sheets: Sequence[Sheet]
+    label_type: str
+    classes: list[str]
+    features: dict[str, Any]
+    splits: list[str]
+    has_splits: bool
+    has_class_folders: bool
+    group_column: str | None
+    findings: Findings

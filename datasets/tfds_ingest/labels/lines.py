@@ -5,10 +5,10 @@ from typing import Any
 
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.formats import text
-from tfds_ingest.labels.classes import WHOLE_NUMBER
 from tfds_ingest.labels.columns import is_path_word
-from tfds_ingest.labels.layout import Doubt, Sheet
+from tfds_ingest.labels.layout import Sheet
 from tfds_ingest.labels.media import Media
+from tfds_ingest.labels.numbers import whole
 
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 _QUOTED = re.compile(r"""(["'])(.+?)\1(?:[\s,;]+(.*))?""")
@@ -19,11 +19,12 @@ _TITLE_LINES = 10
 _MAX_LINE = 4096  # Longer than any path.
 
 
-def read(media: Media, name: str, label_type: str, *, reaches_out: bool) -> Sheet:
+def read(media: Media, name: str, *, reaches_out: bool) -> Sheet:
     """With `reaches_out`, a path may lead beyond the source's listing."""
-    sheet = Sheet(name, {"path": [], "label": []}, [], {"path": "path"})
+    sheet = Sheet(name, {"path": [], "label": []}, [], {"path": "path"}, fields=(), is_list=True)
+    label_type = media.config.label_type
     paths, numbers, found, rests = sheet.columns["path"], list[int](), list[Any](), list[str]()
-    for number, line in text.read_lines(media.source.read(name)):
+    for number, line in media.lines(name):
         if line is None or len(line := line.strip()) > _MAX_LINE:
             reason = text.LINE_TOO_LONG if line is None else "not a path"
             sheet.bad.append(Bad(f"{name}:{number}", reason))
@@ -53,7 +54,6 @@ def read(media: Media, name: str, label_type: str, *, reaches_out: bool) -> Shee
         sheet.columns["label"].append(rest.strip("\"'") or None)
     if any(sheet.columns["label"]):
         sheet.roles["label"] = "label"
-    sheet.fields = ()
     return sheet
 
 
@@ -114,12 +114,13 @@ def _label_of(
                     f"{sheet.where(index)}: says {medium} has {counted[1]} frames. "
                     f"It has {count}; all are used."
                 )
-    has_cells = re.search(r"[,;\t]", label) and not WHOLE_NUMBER.fullmatch(label)
-    if is_doubtful or (has_cells and label[0] not in "\"'"):
-        raise Doubt(
+    has_cells = re.search(r"[,;\t]", label) and whole(label) is None
+    if (is_doubtful or (has_cells and label[0] not in "\"'")) and not sheet.doubts:
+        last = len(_SEPARATOR.split(rest)) + 1
+        sheet.doubts.append(
             f"{sheet.where(index)}: cannot tell what `{rest}` means after {medium}. If these are "
-            'several labels, set `label_type` to "classes". If they are more columns, add a '
-            "header, or number them in `columns`, as in 'path=1,label=2'. If it is one name, "
-            "quote it."
+            'several labels, set `label_type` to "classes". If they are more columns, number '
+            f"them: set `columns` to 'path=1,label={last}', or as it should be. If it is one "
+            "name, quote it."
         )
     return label

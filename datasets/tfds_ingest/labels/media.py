@@ -3,11 +3,19 @@
 import collections
 import functools
 import posixpath
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+
+from etils import epath
 
 from tfds_ingest.core.api.source import Source
+from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
+from tfds_ingest.files.archives import listing
+from tfds_ingest.formats import text
 from tfds_ingest.labels.names import composed, split_folders
+from tfds_ingest.labels.options import LabelledConfig
+
+_HELD_BYTES = 64 << 20  # A larger file is read from its place, as it may be of no use at all.
 
 
 class Media:
@@ -22,27 +30,58 @@ class Media:
     noun = "image"
     has_time = False  # Whether a row may have a start and an end.
     nests = True  # Whether what lies in a subfolder of a class belongs to that class.
+    layouts = ""  # Those that the builder accepts, for a message.
+    lists_are_all = False  # Whether the user named the lists, so that no other table is read.
 
     def __init__(
-        self, source: Source, names: Sequence[str], extensions: Collection[str], root: str = ""
+        self,
+        source: Source,
+        config: LabelledConfig,
+        names: Sequence[str],
+        extensions: Collection[str],
+        root: str = "",
+        hidden: Collection[str] = (),
     ) -> None:
+        """`hidden` has the files that another reader has taken."""
         self.source = source
+        self.config = config
         self.names = names
         self.extensions = extensions
         self.root = root and clean(root)
+        self._hidden = hidden
+        self._loaded: dict[str, epath.PathLike] = {}
 
     @functools.cached_property
     def others(self) -> list[str]:
         """The source's files that are no media: tables, frames and the rest."""
-        names = set(self.names)
+        names = {*self.names, *self._hidden}
         return [name for name in self.source.files if name not in names]
 
+    def load(self, name: str) -> epath.PathLike:
+        """A table's file, which is read once however many ways it is tried."""
+        if name not in self._loaded:
+            path = self.source.read(name)
+            is_small = self.source.stat(name).size <= _HELD_BYTES
+            self._loaded[name] = text.load(path) if is_small else path
+        return self._loaded[name]
+
+    def lines(self, name: str) -> Iterator[tuple[int, str | None]]:
+        return text.read_lines(self.load(name), self.config.encoding)
+
+    def refusal(self, problem: str) -> IngestError:
+        return IngestError(f"{problem} {self.source.describe()}\n{self.layouts}")
+
     def has(self, path: str) -> bool:
-        return path in self.source.files and self.has_extension(path)
+        return path in self.source.files and self.has_extension(path) and path not in self._hidden
 
     def look_up(self, path: str) -> str | None:
         """A medium that the listing does not cover, if tables may name such ones."""
         return None
+
+    def archive_stem(self, name: str) -> str | None:
+        """`00001` for a medium that lies in 00001.tar."""
+        member = self.source.tree.members.get(next(iter(self.files_of(name))))
+        return listing.stem(posixpath.basename(member.archive.path)) if member else None
 
     def frame_count(self, name: str) -> int | None:
         """The number of frames, if the medium is a folder of them."""
@@ -73,6 +112,10 @@ class Media:
         same = [name for name in self._namesakes(path) if composed(name).casefold() == folded]
         return same[0] if len(same) == 1 else None
 
+    def with_key(self, key: str) -> str | None:
+        """The medium whose path, without its extension, is `key`."""
+        return next((name for name in self._namesakes(key) if self._bare(name) == key), None)
+
     def like(self, cell: str) -> list[str]:
         """The media that a path, a name or a stem fits, at any depth."""
         only = self._by_stem.get(cell.lower())
@@ -102,8 +145,9 @@ class Media:
         """The split of the outermost split folder that a file lies in."""
         return self._splits.get(name.rpartition("/")[0])
 
-    def drop_index(self) -> None:
-        """Frees what `like` needs, about 100 bytes a medium. A later call makes it again."""
+    def forget(self) -> None:
+        """Frees the tables' files, and the 100 bytes a medium that `like` needs."""
+        self._loaded.clear()
         vars(self).pop("_by_stem", None)
 
     def _bare(self, path: str) -> str:
@@ -131,7 +175,9 @@ class Media:
     @functools.cached_property
     def _splits(self) -> dict[str, str | None]:
         paths = self.folders
-        named = split_folders({part for path in paths for part in path.split("/")})
+        named = split_folders(
+            {part for path in paths for part in path.split("/")}, self.config.split_map()
+        )
         return {
             path: next((named[part] for part in path.split("/") if part in named), None)
             for path in paths

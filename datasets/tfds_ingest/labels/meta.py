@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.plan import storable_names
 from tfds_ingest.errors import BadInput, IngestError
-from tfds_ingest.labels import columns
-from tfds_ingest.labels.classes import NOT_A_NUMBER, WHOLE_NUMBER, ClassMap, as_list, as_number
-from tfds_ingest.labels.layout import Cell, Layout
-from tfds_ingest.labels.names import class_name
+from tfds_ingest.labels import columns, numbers
+from tfds_ingest.labels.classes import as_list, class_map
+from tfds_ingest.labels.layout import Cell, Reading, Row, Sheet
+from tfds_ingest.labels.names import class_name, plain
+from tfds_ingest.labels.numbers import NOT_A_NUMBER
 from tfds_ingest.labels.options import LabelledConfig
 
 _MISSING = {"int": -1, "float": math.nan, "text": "", "class": -1}
@@ -49,59 +50,65 @@ class Fields(Mapping[str, Any]):
         return dict, (dict(self),)
 
 
-def attach(layout: Layout, config: LabelledConfig) -> None:
-    """Gives each row its fields: `meta`, and the label unless that is one class."""
+def attach(
+    rows: list[Row], reading: Reading, label_type: str, config: LabelledConfig
+) -> dict[str, Any]:
+    """Gives each row its fields: `meta`, and the label unless that is one class.
+
+    Returns the feature `meta`, if there is one.
+    """
     values: dict[str, Any] = {}
-    if layout.label_type != "class":
-        labels = (row.label for row in layout.rows)
-        values["label"] = [list(label) if isinstance(label, tuple) else label for label in labels]
+    if label_type != "class":
+        values["label"] = [list(r.label) if isinstance(r.label, tuple) else r.label for r in rows]
     features = {}
-    for wanted, kind in _wanted(layout, config).items():
+    for wanted, kind in _wanted(reading.sheets, config).items():
         name = wanted.replace("/", "_")  # TFDS joins nested names with slashes.
-        features[name], column = _convert(layout, wanted, kind)
+        features[name], column = _convert(rows, reading, wanted, kind)
         values.setdefault("meta", {})[name] = column
-    if features:
-        layout.features["meta"] = tfds.features.FeaturesDict(features)
-    if values:
-        for index, row in enumerate(layout.rows):
-            row.fields = Fields(values, index)
+    for index, row in enumerate(rows if values else ()):
+        row.fields = (
+            {**row.fields, **Fields(values, index)} if row.fields else Fields(values, index)
+        )
+    return {"meta": tfds.features.FeaturesDict(features)} if features else {}
 
 
-def _wanted(layout: Layout, config: LabelledConfig) -> dict[str, str]:
+def _wanted(sheets: Sequence[Sheet], config: LabelledConfig) -> dict[str, str]:
     if (kinds := config.kinds()) is None:
         names: dict[str, str] = {}
-        for sheet in layout.sheets:
+        for sheet in sheets:
             # Two tables may spell one header in two ways. In one table, `A+` and `A-` are two.
-            earlier = set(map(columns.plain, names)) - {""}
-            names |= {name: "" for name in sheet.others() if columns.plain(name) not in earlier}
+            earlier = set(map(plain, names)) - {""}
+            names |= {name: "" for name in sheet.others() if plain(name) not in earlier}
         return names
     for wanted in kinds:
-        if not any(columns.find(sheet, wanted) for sheet in layout.sheets):
-            raise columns.no_such_column("fields", wanted, layout.sheets)
+        if not any(columns.find(sheet, wanted) for sheet in sheets):
+            raise columns.no_such_column("fields", wanted, sheets)
     return kinds
 
 
-def _cells(layout: Layout, wanted: str) -> list[Cell]:
+def _cells(rows: list[Row], sheets: Sequence[Sheet], wanted: str, kind: str) -> list[Cell]:
     """Each row's cell. Where rows of one example differ in it, as captions do, they are a list."""
-    found = {sheet: columns.find(sheet, wanted) for sheet in layout.sheets}
-    by_sheet: dict[Any, list[Cell]] = {s: s.columns[name] for s, name in found.items() if name}
-
-    cells = [by_sheet[r.sheet][r.index] if r.sheet in by_sheet else None for r in layout.rows]
-    if not layout.merged:
-        return cells
-    merged = {
-        row: [by_sheet[own.sheet][own.index] for own in (row, *more) if own.sheet in by_sheet]
-        for row, more in layout.merged.items()
-    }
-    lists = [merged.get(row, [cell]) for row, cell in zip(layout.rows, cells, strict=True)]
-    if any(cell != own[0] for own in merged.values() for cell in own):
+    by_sheet: dict[Any, list[Cell]] = {}
+    for sheet in sheets:
+        if name := columns.find(sheet, wanted):
+            by_sheet[sheet] = cells = sheet.columns[name]
+            if kind != "text" and numbers.has_decimal_commas(sheet):
+                pointed = [numbers.with_point(cell) if cell else cell for cell in cells]
+                by_sheet[sheet] = cells if _kind_of(pointed) == "text" else pointed
+    if not any(row.more for row in rows):
+        return [by_sheet[r.sheet][r.index] if r.sheet in by_sheet else None for r in rows]
+    lists = [
+        [by_sheet[own.sheet][own.index] for own in (row, *row.more) if own.sheet in by_sheet]
+        for row in rows
+    ]
+    if any(cell != own[0] for own in lists for cell in own):
         return [own if own != [None] else [] for own in lists]
     return [own[0] if own else None for own in lists]
 
 
-def _convert(layout: Layout, wanted: str, kind: str) -> tuple[Any, list[Any]]:
+def _convert(rows: list[Row], reading: Reading, wanted: str, kind: str) -> tuple[Any, list[Any]]:
     """A column's feature and its values."""
-    cells = _cells(layout, wanted)
+    cells = _cells(rows, reading.sheets, wanted, kind)
     types = set(map(type, cells))
     is_list = list in types or (
         any(cells) and kind != "text" and all(as_list(c) is not None for c in cells if c)
@@ -112,8 +119,8 @@ def _convert(layout: Layout, wanted: str, kind: str) -> tuple[Any, list[Any]]:
         items = list(itertools.chain.from_iterable(cells))
     elif dict in types:
         items = cells = [_text(cell) for cell in cells]
-    kind = kind or _kind_of(items)
-    feature, parse = _parser(kind, items, layout.known.get(wanted, []), wanted)
+    kind = kind or _kind_of(items, any(sheet.has_semicolons for sheet in reading.sheets))
+    feature, parse = _parser(kind, items, reading.known.get(wanted, []), wanted)
     missing, values = _MISSING[kind], list[Any]()
     if kind == "text" and types == {str}:
         return feature, cells
@@ -125,10 +132,19 @@ def _convert(layout: Layout, wanted: str, kind: str) -> tuple[Any, list[Any]]:
                 values.append(parse(cell) if cell else missing)
     except (ValueError, BadInput):
         raise IngestError(
-            f"{layout.rows[len(values)].where}: `{wanted}` is {cells[len(values)]!r}, which is not "
+            f"{rows[len(values)].where}: `{wanted}` is {cells[len(values)]!r}, which is not "
             f"of the kind {kind}. Mend it, or give the column another kind in `fields`."
         ) from None
+    if kind == "float" and not _fit_float32(itertools.chain(*values) if is_list else values):
+        # An Example has no list of doubles, so TFDS would round any that is not stored as bytes.
+        feature = tfds.features.Tensor(shape=(), dtype=np.float64, encoding="bytes")
     return tfds.features.Sequence(feature) if is_list else feature, values
+
+
+def _fit_float32(values: Iterable[float]) -> bool:
+    """Whether each would still be printed with the digits that it has."""
+    exact = np.unique(np.fromiter(values, np.float64))
+    return np.array_equal(exact.astype(np.float32).astype(str).astype(float), exact, equal_nan=True)
 
 
 def _items(cell: Cell) -> list[Any]:
@@ -142,7 +158,8 @@ def _text(item: Any) -> str | None:
     return None if item is None else str(item)
 
 
-def _kind_of(items: list[str | None]) -> str:
+def _kind_of(items: list[str | None], has_semicolons: bool = False) -> str:
+    """Where semicolons part the cells, `1.200` may be either number, and so stays text."""
     if all(items) and all(map(_INT.fullmatch, items)):  # type: ignore[arg-type]
         return "int" if items else "text"
     kind, has_gaps, has_negatives = "", False, False
@@ -155,8 +172,14 @@ def _kind_of(items: list[str | None]) -> str:
             kind = "float"
         else:
             return "text"
+    pointed = [item for item in items if item and "." in item]
+    if has_semicolons and pointed and all(map(numbers.is_grouped, pointed)):
+        return "text"
     # Among negative numbers, -1 could not stand for a missing one.
-    return "float" if has_gaps and has_negatives else kind or "text"
+    if kind == "float" or (has_gaps and has_negatives):
+        is_too_long = any(item and len(item) > 15 and _INT.fullmatch(item) for item in items)
+        return "text" if is_too_long else "float"
+    return kind or "text"
 
 
 def _parser(
@@ -167,10 +190,9 @@ def _parser(
     if kind == "int":
         return np.int64, _int
     if kind == "float":
-        return np.float32, as_number
+        return np.float32, numbers.as_number
     names = collections.Counter(class_name(item) for item in items if item)
-    classes = ClassMap(names, known, lambda highest: [])
-    classes.name_numbers(f"The column `{column}`")
+    classes = class_map(names, known, f"The column `{column}`")
     feature = tfds.features.ClassLabel(names=storable_names(classes.names))
     return feature, lambda item: classes.number(class_name(item))
 
@@ -178,8 +200,8 @@ def _parser(
 def _int(item: str) -> int:
     if item.isdecimal() and len(item) < 19:
         return int(item)
-    if match := WHOLE_NUMBER.fullmatch(item):
-        return int(match[1])
+    if (number := numbers.whole(item)) is not None:
+        return number
     if item.lower() in NOT_A_NUMBER:
         return -1
     raise ValueError(item)

@@ -4,13 +4,12 @@ import collections
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable
-
-from tfds_ingest.formats import text
+from collections.abc import Iterable, Mapping
 
 SPLIT_NAMES = {
     "train": "train",
     "training": "train",
+    "dev": "validation",
     "val": "validation",
     "valid": "validation",
     "validate": "validation",
@@ -30,19 +29,29 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 def composed(name: str) -> str:
-    """A file's name as a table would spell it.
-
-    macOS decomposes accents. Bytes that are not UTF-8 are read as in a table that holds them.
-    """
-    if name.isascii():
-        return name
-    name = name.encode("utf-8", "surrogateescape").decode("utf-8", text.AS_WINDOWS_1252)
-    return unicodedata.normalize("NFC", name)
+    """A file's name as a table would spell it: macOS decomposes accents."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
 
 
 def class_name(label: str) -> str:
     """A no-break space or another way to write an accent makes no new class."""
     return " ".join(unicodedata.normalize("NFC", label).split())
+
+
+def plain(header: str) -> str:
+    """Headers are compared in lower case, without punctuation."""
+    return re.sub(r"[\W_]+", "", header.casefold())
+
+
+def likeness(label: str) -> str:
+    """The same for `Sea lion` and `sea_lion`, and for `007` and `7.0`."""
+    label = unicodedata.normalize("NFKC", class_name(label)).casefold().rstrip(".")
+    return re.sub(r"^0*([0-9]+)(\.0*)?$", r"\1", re.sub(r"(?<=[^\W\d])[_-](?=[^\W\d])", " ", label))
+
+
+def is_filler(folder: str) -> bool:
+    """Whether a name such as `images` or `JPEGImages` says nothing of what a folder shows."""
+    return folder.isascii() and bool(found := words(folder)) and _FILLER.issuperset(found)
 
 
 def words(name: str) -> list[str]:
@@ -57,11 +66,15 @@ def split_in(name: str) -> str | None:
     return splits.pop() if len(splits) == 1 else None
 
 
-def split_folders(folders: Iterable[str]) -> dict[str, str]:
+def split_folders(folders: Iterable[str], given: Mapping[str, str] | None = None) -> dict[str, str]:
     """The split of each of these folder names that stands for one.
 
-    That is `train`, `train_images`, or `seg_train` if there is also a `seg_test`.
+    That is `train`, `train_images`, or `seg_train` if there is also a `seg_test`. `given` is the
+    option `split_names`: it adds names, or if it is empty says that no folder is a split.
     """
+    if given is not None:
+        folders = set(folders) if given else set()
+        return split_folders(folders) | {name: given[name] for name in folders & given.keys()}
     families: dict[tuple[str, ...], dict[str, str]] = collections.defaultdict(dict)
     for folder in folders:
         if split := SPLIT_NAMES.get(folder.lower()) or split_in(folder):

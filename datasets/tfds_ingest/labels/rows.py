@@ -2,66 +2,87 @@
 
 import collections
 import functools
-import math
 import posixpath
 import re
+import sys
 from collections.abc import Sequence
+from typing import Any
 
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import BadInput, some_of
-from tfds_ingest.labels import columns
-from tfds_ingest.labels.layout import Cell, Layout, Row, Sheet
+from tfds_ingest.labels import columns, spans
+from tfds_ingest.labels.layout import Cell, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES
-from tfds_ingest.labels.options import ROLES, is_split_name
+from tfds_ingest.labels.options import is_split_name
 
-BACKWARDS = "spans_ending_before_start"
+BACKWARDS = "is not after its `start`"
+_NO_GROUP = frozenset({"na", "n/a", "nan", "null", "none", "unknown", "-1"})
 
 
-def read(sheet: Sheet, media: Media, *, reaches_out: bool) -> Layout:
+def read_all(sheets: Sequence[Sheet], media: Media, **more: Any) -> Reading:
+    """The rows of a publisher's sheets, under `columns`. `more` has further parts of a Reading."""
+    for sheet in sheets:
+        columns.apply_option(sheet, media)
+    columns.check_option(sheets, media)
+    parts = [read(sheet, media, reaches_out=False) for sheet in sheets]
+    rows, absent = [r for p in parts for r in p.rows], [r for p in parts for r in p.absent]
+    splits = [*more.pop("splits", ()), *(split for part in parts for split in part.splits)]
+    return Reading(rows, sheets, absent, splits=splits, **more)
+
+
+def read(sheet: Sheet, media: Media, reaches_out: bool) -> Reading:
     """The rows of one sheet. With `reaches_out`, a path may lead beyond the source's listing."""
-    part = Layout(sheets=[sheet], bad=list(sheet.bad), warnings=list(sheet.warnings))
-    if sheet.split and "split" not in sheet.roles:
-        part.splits.append(sheet.split)
+    rows, absent = [], []
+    sheet.bad = list(sheet.bad)
+    failed = {bad.source for bad in sheet.bad}
     find = _Finder(sheet, media, reaches_out).find
-    has_splits = "split" in sheet.roles
-    cells = zip(*map(sheet.cells, ROLES), strict=True)
-    for index, (path, label, split, start, end) in enumerate(cells):
-        row = Row(path, "", label, 0.0, None, sheet, index)
+    has_splits, blank = "split" in sheet.roles, "" if sheet.has_labels else None
+    given = media.config.split_map() or {}
+    roles = ("path", "label", "split", "group", "start", "end", "duration")
+    for index, (path, label, split, group, *times) in enumerate(
+        zip(*map(sheet.cells, roles), strict=True)
+    ):
+        row = Row(path, "", blank if label is None else label, 0.0, None, sheet, index)
         try:
             if not path or not isinstance(path, str):
                 raise BadInput(f"its `{sheet.roles['path']}` is empty, or is no path")
-            own_split = _split(str(split or "")) if has_splits else sheet.split
-            if start or end:
-                row.start, row.end = _seconds(start, "start") or 0.0, _seconds(end, "end")
-            if row.end is not None and row.end <= row.start:
-                part.stats[BACKWARDS] = part.stats.get(BACKWARDS, 0) + 1
-                raise BadInput(f"its `end` ({row.end:g}) is not after its `start` ({row.start:g})")
+            own_split = (
+                given.get(str(split)) or _split(str(split or "")) if has_splits else sheet.split
+            )
+            if any(times):
+                row.start, row.end = _span(*times)
         except BadInput as error:
-            part.bad.append(Bad(row.where, str(error)))
+            sheet.bad.append(Bad(row.where, str(error)))
+            sheet.spoilt.update(media.like(path) if isinstance(path, str) else ())
             continue
-        found = find(path, own_split)
+        if path in failed:
+            continue
+        if group and str(group).lower() not in _NO_GROUP:
+            row.group = sys.intern(str(group))
+        found = find(path, own_split, label)
         if len(found) == 1:
             row.name = found[0]
-            row.split = own_split or (not sheet.is_list and media.folder_split(row.name)) or "train"
-            part.rows.append(row)
-        else:
-            _lose(row, found, media, part)
-    return part
+            row.split = own_split or media.folder_split(row.name) or "train"
+            rows.append(row)
+            continue
+        row.split = own_split or "train"
+        sheet.bad.append(_not_found(row, found, media))
+        sheet.spoilt.update(found)
+        # A line of a list that is nothing like a path is a title, and its last word is no class.
+        if not sheet.is_list or re.search(r"/|\.\w+$", path) or str(label).isdecimal():
+            absent.append(row)
+    return Reading(
+        rows, [sheet], absent, splits=[sheet.split] if sheet.split and not has_splits else []
+    )
 
 
-def _lose(row: Row, candidates: Sequence[str], media: Media, part: Layout) -> None:
+def _not_found(row: Row, candidates: Sequence[str], media: Media) -> Bad:
     if candidates:
-        part.contested.update(candidates)
         reason = f"`{row.name}` fits {some_of(candidates)}; write more of its path, or remove one"
-        part.bad.append(Bad(row.where, reason))
-    else:
-        what = "file or frame folder" if media.has_time else "file"
-        part.bad.append(Bad(media.resolve(row.name), f"no such {what} (listed at {row.where})"))
-    # A line of a list that is nothing like a path is a title, and its last word is no class.
-    is_title = row.sheet and row.sheet.is_list and not re.search(r"/|\.\w+$", row.name)
-    if not is_title or str(row.label).isdecimal():
-        part.missing.append(row)
+        return Bad(row.where, reason)
+    what = "file or frame folder" if media.has_time else "file"
+    return Bad(media.resolve(row.name), f"no such {what} (listed at {row.where})")
 
 
 class _Finder:
@@ -92,7 +113,7 @@ class _Finder:
                 balance[split] += 1 if split in map(media.folder_split, found) else -1
         self._at_home = {split for split, lead in balance.items() if split and lead > 0}
 
-    def find(self, cell: str, split: str | None) -> Sequence[str]:
+    def find(self, cell: str, split: str | None, label: Cell) -> Sequence[str]:
         if self._tries_exact and (found := self._exact(cell, self._is_exact)):
             return (found,)
         if self._is_exact:
@@ -102,6 +123,8 @@ class _Finder:
             fits = [name for name in fits if self._media.folder_split(name) in (split, None)]
         if len(fits) > 1 and self._folder:
             fits = [name for name in fits if name.startswith(f"{self._folder}/")] or fits
+        if len(fits) > 1:  # Each class folder may have its own 1.jpg.
+            fits = [name for name in fits if name.split("/")[-2:-1] == [label]] or fits
         return fits
 
     def _exact(self, cell: str, looks_up: bool) -> str | None:
@@ -120,15 +143,10 @@ def _split(cell: str) -> str:
     return SPLIT_NAMES.get(split, split)
 
 
-def _seconds(cell: Cell, role: str) -> float | None:
-    if not cell:
-        return None
-    try:
-        parts = [float(part) for part in str(cell).replace(",", ".").split(":")]
-    except ValueError:
-        parts = []
-    if len(parts) == 1 and 0 <= parts[0] < 1e9:
-        return parts[0]
-    if not 2 <= len(parts) <= 3 or not all(math.isfinite(p) and 0 <= p < 1e9 for p in parts):
-        raise BadInput(f"its `{role}` is {cell!r}; give seconds, or h:mm:ss")
-    return sum(part * 60.0**power for power, part in enumerate(reversed(parts)))
+def _span(start: Cell, end: Cell, duration: Cell) -> tuple[float, float | None]:
+    first, last = spans.seconds(start, "start") or 0.0, spans.seconds(end, "end")
+    if last is None and (length := spans.seconds(duration, "duration")) is not None:
+        last = round(first + length, 9)
+    if last is not None and last <= first:
+        raise BadInput(f"its `end` ({last:g}) {BACKWARDS} ({first:g})")
+    return first, last

@@ -42,7 +42,9 @@ def hold_out(layout: Layout, config: LabelledConfig, noun: str, pattern: str | N
     asked = [split for split in config.ratios if split != "train"]
     if not asked:
         if pattern:
-            groups = find_groups([row.name for row in layout.rows], pattern, layout.warnings)
+            groups = find_groups(
+                [row.name for row in layout.rows], pattern, layout.findings.warnings
+            )
             refuse_straddling(((row.name, row.split) for row in layout.rows), groups)
         return
     refuse_existing(asked, {row.split for row in layout.rows})
@@ -51,7 +53,7 @@ def hold_out(layout: Layout, config: LabelledConfig, noun: str, pattern: str | N
     has_strata = layout.label_type == "class"
     labels = {row.name: row.label if has_strata else None for row in reversed(rows)}
     if pattern and labels:
-        groups = find_groups(list(labels), pattern, layout.warnings)
+        groups = find_groups(list(labels), pattern, layout.findings.warnings)
         members = ((groups[name], label) for name, label in labels.items())
         dealt = deal_groups(members, config.ratios, config.seed)
         moved = {name: dealt[groups[name]] for name in labels}
@@ -71,7 +73,7 @@ def hold_out(layout: Layout, config: LabelledConfig, noun: str, pattern: str | N
                 f"Add {noun}s, or set `{option}` higher, or to 0."
             )
         if counts[split] < len(labels) * ratio / 2:
-            layout.warnings.append(f"{facts}, as {why}.")
+            layout.findings.warnings.append(f"{facts}, as {why}.")
     for row in rows:
         row.split = moved[row.name]
     layout.splits = [*(layout.splits or ["train"]), *asked]

@@ -28,7 +28,7 @@ def make_plan(layout: Layout, work: Sequence[Work], **more: Any) -> Plan:
         "why_ignored": ignored,
         "bad": findings.bad,
         "warnings": findings.warnings,
-        "notices": layout.notices,
+        "notices": findings.remarks,
         "stats": {"layout": layout.name, "classes": len(layout.classes), **findings.stats},
         "preview": account.preview(layout),
     }

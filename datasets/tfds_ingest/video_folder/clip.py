@@ -33,6 +33,7 @@ class Clip(NamedTuple):
     Attributes:
       repeat: Tells apart rows that name the same part of a video.
       skipped: How many frames of a frame folder come before the work item's files.
+      rate: The frames a second of a frame folder, if its publisher says. Otherwise `frame_rate`.
     """
 
     kind: Literal["file", "frames", "loader"]
@@ -40,3 +41,4 @@ class Clip(NamedTuple):
     window: Window
     repeat: int = 0
     skipped: int = 0
+    rate: float | None = None

@@ -48,6 +48,11 @@ class VideoFolderConfig(LabelledConfig):
     frame_glob: str | None = option(
         None, "Which files of a frame folder are its frames, such as 'img_*.jpg'.", scope="plan"
     )
+    span_unit: Literal["seconds", "milliseconds", "frames"] | None = option(
+        None,
+        "What a table's starts and ends count. Default: seconds, if the spans fit.",
+        scope="plan",
+    )
     root: str | None = option(None, "The prefix of the paths in lists.", scope="plan")
     list_files: dict[str, str] | None = option(
         None, 'The list of each split, such as {"train": "lists/a.txt"}.', scope="plan"

@@ -44,7 +44,7 @@ class VideoFolder(IngestBuilder):
         "deinterlaced, and frames are in sRGB, without metadata.",
     }
     BUILDER_CONFIGS = [VideoFolderConfig(description="Every frame, at its own size.")]
-    MANUAL_DOWNLOAD_INSTRUCTIONS = planning.LAYOUTS
+    MANUAL_DOWNLOAD_INSTRUCTIONS = catalog.LAYOUTS
     DESCRIPTION = "Videos with their frame times, upright, stored as JPEG frames or as H.264."
     SUPERVISED_KEYS = ("video", "label")
     COMPRESSIBLE = False

@@ -15,7 +15,7 @@ from tfds_ingest.video_folder.decode.video import Damage, Video
 def open_video(work: Work, job: Job, damage: Damage) -> Iterator[Video]:
     kind, suffix = work.args.kind, folders.suffix(work.name)
     if kind == "frames":
-        yield pictures.FrameFolder(work.reads, work.args.skipped, job)
+        yield pictures.FrameFolder(work.reads, work.args, job)
     elif kind == "loader":
         yield arrays.ArrayVideo(loader.load(job.config.loader, os.fspath(job.path(work.name))), job)
     elif suffix in headers.ARRAY_EXTENSIONS:

@@ -10,20 +10,21 @@ from PIL import ExifTags, Image
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import colors, images
-from tfds_ingest.video_folder.clip import Window
+from tfds_ingest.video_folder.clip import Clip, Window
 from tfds_ingest.video_folder.decode import headers, rendering
 from tfds_ingest.video_folder.decode.video import Damage, Still, Timed, Video
 
 
 class FrameFolder(Video):
-    def __init__(self, names: Sequence[str], skipped: int, job: Job) -> None:
+    def __init__(self, names: Sequence[str], clip: Clip, job: Job) -> None:
         self._names = names
-        self._skipped = skipped
+        self._skipped = clip.skipped
+        self._rate = clip.rate or job.config.frame_rate
         self._job = job
-        self.duration = (skipped + len(names)) / job.config.frame_rate
+        self.duration = (clip.skipped + len(names)) / self._rate
 
     def frames(self, window: Window) -> Iterator[Timed]:
-        rate = self._job.config.frame_rate
+        rate = self._rate
         for index, name in enumerate(self._names, self._skipped):
             still = Still(name, functools.partial(self._read, name))
             yield Timed(index / rate, (index + 1) / rate, still)

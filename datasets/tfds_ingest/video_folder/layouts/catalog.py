@@ -25,6 +25,15 @@ VIDEO_EXTENSIONS = frozenset(
     )
 )
 FRAME_EXTENSIONS = images.EXTENSIONS - VIDEO_EXTENSIONS
+LAYOUTS = """\
+The source folder (`manual_dir`) holds video files or folders of frames, in one of these layouts:
+  lists      train.txt, val.txt or test.txt with lines `path label`
+  published  UCF101, HMDB51, Kinetics, Something-Something v2, Charades, EPIC-KITCHENS-100,
+             ActivityNet or MSR-VTT, with the publisher's annotations
+  tables     CSV, JSON, Parquet or xlsx files with a column that names the videos
+  sidecars   <key>.cls, <key>.txt or <key>.json beside each <key>.mp4
+  folders    <split>/<class>/<video>, <class>/<video>, or just <video>"""
+
 _DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 
 
@@ -38,10 +47,14 @@ class Catalog(Media):
     noun = "video"
     has_time = True
     nests = False
+    layouts = LAYOUTS
+    config: VideoFolderConfig
 
     def __init__(self, source: Source, config: VideoFolderConfig, lists: Collection[str]) -> None:
+        """`lists` has the files of `list_files`, which may have any extension."""
         self.config = config
-        self.with_gaps: list[str] = []
+        self.lists_are_all = bool(lists) and config.annotations is None
+        self.with_gaps: set[str] = set()
         self._frames: dict[str, tuple[str, ...] | str] = {}  # Or why they are no video.
         listed = [name for name in source.files if name not in lists]
         if config.loader:
@@ -68,7 +81,7 @@ class Catalog(Media):
         ]
         extensions = VIDEO_EXTENSIONS | {folders.suffix(name) for name in odd} - {""}
         names = sorted(files if config.loader else files + frame_folders)
-        super().__init__(source, names, extensions, config.root or "")
+        super().__init__(source, config, names, extensions, config.root or "")
 
     def has(self, path: str) -> bool:
         return path in self.source.files or (bool(path) and path in self._contents)
@@ -100,7 +113,8 @@ class Catalog(Media):
         if folder not in self._frames:  # Hundreds of rows may name one folder.
             try:
                 self._frames[folder] = ordered = self._in_order(folder)
-                self.with_gaps += [folder] * _has_gaps(ordered)
+                if _has_gaps(ordered):
+                    self.with_gaps.add(folder)
             except BadInput as error:
                 self._frames[folder] = str(error)
         if isinstance(found := self._frames[folder], str):
@@ -137,15 +151,22 @@ class Catalog(Media):
 
 def _loadable(names: list[str]) -> list[str]:
     """For a loader every file is a video. Tables are not, unless they are what it mostly has."""
+    names = [name for name in names if folders.suffix(name) != ".cls"]
     counts = collections.Counter(map(folders.suffix, names))
     others = max((counts[folders.suffix(n)] for n in names if not text.is_table(n)), default=0)
     return [n for n in names if not text.is_table(n) or counts[folders.suffix(n)] > 2 * others]
 
 
+def frame_number(name: str) -> int | None:
+    """The last number in the name of a frame's file."""
+    found = re.search(r"([0-9]+)\D*\.\w+$", name.rpartition("/")[2])
+    return int(found[1]) if found else None
+
+
 def _has_gaps(frames: tuple[str, ...]) -> bool:
     """Whether frames that mostly count up by one skip a number."""
-    found = (re.search(r"([0-9]+)\D*\.\w+$", name.rpartition("/")[2]) for name in frames)
-    steps = [b - a for a, b in itertools.pairwise(int(match[1]) for match in found if match)]
+    numbers = (number for name in frames if (number := frame_number(name)) is not None)
+    steps = [b - a for a, b in itertools.pairwise(numbers)]
     return len(steps) / 2 < steps.count(1) < len(steps)
 
 

@@ -2,28 +2,33 @@
 
 import collections
 import contextlib
+import functools
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import text
-from tfds_ingest.labels import class_names, sheets
-from tfds_ingest.labels.layout import Layout, Sheet
+from tfds_ingest.labels import class_names, rows, sheets
+from tfds_ingest.labels.layout import Findings, Publisher, Reading, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name, split_in
-from tfds_ingest.labels.planning import Publisher, named
-from tfds_ingest.video_folder.layouts import classic
+from tfds_ingest.labels.numbers import whole
+from tfds_ingest.labels.planning import named
+from tfds_ingest.video_folder.layouts import classic, kinetics
 from tfds_ingest.video_folder.layouts.catalog import Catalog
+from tfds_ingest.video_folder.layouts.spans import Timing
 
 _SOMETHING = r"(something-something-v2-)?"
+_CHARADES_FRAMES = Timing(rate=24)
+_EPIC_FRAME = re.compile(r".*/frame_[0-9]{10}\.jpg")
 _ACTION = re.compile(r"c([0-9]{1,6})\s+([0-9.]+)\s+([0-9.]+)")
 
 
-def _side_file(media: Media, pattern: str, layout: Layout) -> str | None:
+def _side_file(media: Media, pattern: str, findings: Findings) -> str | None:
     """A file that goes with the annotations, whichever of them `annotations` chose."""
-    found = named(pattern)(media, list(media.source.files))[:1]
-    layout.read += found
+    found = named(pattern)(media, media.others)[:1]
+    findings.read.update(found)
     return next(iter(found), None)
 
 
@@ -41,7 +46,7 @@ def _table(media: Media, name: str, roles: dict[str, str], *needed: str) -> Shee
 def _document(media: Media, name: str) -> Iterator[Any]:
     from tfds_ingest.formats import tables
 
-    document = tables.read_json(media.source.read(name))
+    document = tables.read_json(media.load(name), media.config.encoding)
     try:
         yield document
     except (KeyError, TypeError, AttributeError, IndexError) as error:
@@ -53,19 +58,20 @@ def _document(media: Media, name: str) -> Iterator[Any]:
 def _something_files(media: Media, names: list[str]) -> list[str]:
     """The names are common ones, so a `template` in one of the files has to confirm them."""
     files = named(rf"{_SOMETHING}(train|validation|test)\.json")(media, names)
-    for name in named(rf"{_SOMETHING}(train|validation)\.json")(media, list(media.source.files)):
-        with text.open_text(media.source.read(name)) as file:
-            if re.search(r'"template"\s*:\s*"[^"]*\[', file.read(4096)):
-                return files
+    for name in named(rf"{_SOMETHING}(train|validation)\.json")(media, media.others):
+        start = next(text.read_chunks(media.load(name), 4096, media.config.encoding), "")
+        if re.search(r'"template"\s*:\s*"[^"]*\[', start):
+            return files
     return []
 
 
-def _something(media: Media, files: list[str], layout: Layout) -> None:
-    if labels := _side_file(media, rf"{_SOMETHING}labels\.json", layout):
-        layout.known["class"] = class_names.in_order(class_names.read(media, labels), labels)
+def _something(media: Media, files: list[str], findings: Findings) -> Reading:
+    known, tables = {}, []
+    if labels := _side_file(media, rf"{_SOMETHING}labels\.json", findings):
+        known["class"] = class_names.in_order(class_names.read(media, labels).by_number, labels)
     answers = {}
-    if name := _side_file(media, rf"{_SOMETHING}test-answers\.csv", layout):
-        lines = (line or "" for _, line in text.read_lines(media.source.read(name)))
+    if name := _side_file(media, rf"{_SOMETHING}test-answers\.csv", findings):
+        lines = (line or "" for _, line in media.lines(name))
         answers = {id.strip(): label for id, _, label in (line.partition(";") for line in lines)}
     for name in files:
         sheet = _table(media, name, {"path": "id", "label": "class"})
@@ -74,19 +80,17 @@ def _something(media: Media, files: list[str], layout: Layout) -> None:
         templates = sheet.columns.get("template") or map(answers.get, sheet.columns["id"])
         sheet.columns["class"] = [re.sub(r"[][]", "", template or "") for template in templates]
         sheet.roles["label"] = "class"
-        layout.sheets.append(sheet)
+        tables.append(sheet)
+    return rows.read_all(tables, media, known=known)
 
 
-def _charades(media: Catalog, files: list[str], layout: Layout) -> None:
-    if "label" not in media.config.roles():
-        layout.label_type = "classes"
+def _charades(media: Catalog, files: list[str], findings: Findings) -> Reading:
     names = [f"c{number:03}" for number in range(157)]
-    if name := _side_file(media, r"Charades_v1_classes\.txt", layout):
-        lines = (line or "" for _, line in text.read_lines(media.source.read(name)))
+    if name := _side_file(media, r"Charades_v1_classes\.txt", findings):
+        lines = (line or "" for _, line in media.lines(name))
         for found in filter(None, (re.fullmatch(r"c([0-9]{3})\s+(.+)", line) for line in lines)):
             names[int(found[1]) : int(found[1]) + 1] = [class_name(found[2])]
-    layout.known["classes"] = layout.known["span_class"] = names
-    counts = collections.Counter[str]()
+    counts, tables = collections.Counter[str](), []
     for name in files:
         sheet = _table(media, name, {"path": "id"}, "actions")
         spans = [_ACTION.findall(actions or "") for actions in sheet.columns["actions"]]
@@ -97,55 +101,83 @@ def _charades(media: Catalog, files: list[str], layout: Layout) -> None:
         sheet.roles["label"] = "classes"
         for index, length in enumerate(sheet.columns.get("length", [None] * len(spans))):
             if len(spans[index]) != (sheet.columns["actions"][index] or "").count("c"):
-                layout.warnings.append(f"{sheet.where(index)}: some `actions` cannot be read.")
+                findings.doubts.append(
+                    f"{sheet.where(index)}: `actions` is not as published, such as "
+                    "`c092 11.9 21.2;c147 0.0 12.6`. Mend it, or download the table again."
+                )
             for _, start, end in spans[index]:
                 with contextlib.suppress(ValueError):
                     counts["spans_ending_before_start"] += float(end) <= float(start)
                     counts["spans_past_end"] += float(end) > float(length or end)
-        layout.sheets.append(sheet)
-    layout.stats |= +counts
+        tables.append(sheet)
+    findings.stats |= +counts
     if late := counts["spans_past_end"]:
-        layout.warnings.append(f"{late:,} span(s) in `meta` end after their video's `length`.")
+        findings.remarks.append(f"{late:,} span(s) in `meta` end after their video's `length`.")
+    label_type = None if "label" in media.config.roles() else "classes"
+    known = {"classes": names, "span_class": names}
+    reading = rows.read_all(tables, media, known=known, label_type=label_type)
+    for row in reading.rows:
+        row.payload = _CHARADES_FRAMES
+    return reading
 
 
-def _epic(media: Media, files: list[str], layout: Layout) -> None:
+def _epic(media: Catalog, files: list[str], findings: Findings) -> Reading:
+    known, tables = {}, []
     for part in ("verb", "noun"):
-        if name := _side_file(media, rf"EPIC_100_{part}_classes\.csv", layout):
+        if name := _side_file(media, rf"EPIC_100_{part}_classes\.csv", findings):
             table = _table(media, name, {"path": "id"}, "key").columns
             pairs = zip(table["id"], table["key"], strict=True)
             names = {int(id): key for id, key in pairs if str(id).isdecimal()}
-            layout.known[f"{part}_class"] = class_names.in_order(names, name)
+            known[f"{part}_class"] = class_names.in_order(names, name)
     times = {"start": "start_timestamp", "end": "stop_timestamp"}
     for name in files:
         sheet = _table(media, name, {"path": "video_id", "label": "verb_class", **times})
         sheet.fields = ("narration_id", "narration", "noun_class", "verb_class")
         sheet.keeps_repeats = True
-        layout.sheets.append(sheet)
+        tables.append(sheet)
+    reading = rows.read_all(tables, media, known=known)
+    are_frames = functools.cache(lambda name: _EPIC_FRAME.fullmatch(media.files_of(name)[0]))
+    for row in reading.rows:
+        if row.sheet and row.sheet.roles.items() >= times.items() and are_frames(row.name):
+            row.payload = _epic_frames(row.sheet, row.index)
+    return reading
 
 
-def _activitynet(media: Media, files: list[str], layout: Layout) -> None:
+def _epic_frames(sheet: Sheet, index: int) -> Timing:
+    """The frames of the first videos, such as P01_11, come at 60 a second, and P01_101's at 50."""
+    rate = 50 if re.search(r"_[0-9]{3}$", sheet.columns["video_id"][index]) else 60
+    if not {"start_frame", "stop_frame"} <= sheet.columns.keys():
+        return Timing(rate)
+    first, last = (whole(sheet.columns[f"{end}_frame"][index] or "") for end in ("start", "stop"))
+    return Timing(rate, None if first is None or last is None else (max(first, 1), last))
+
+
+def _activitynet(media: Media, files: list[str], findings: Findings) -> Reading:
     name = max(files)  # Version 1.3 holds all of 1.2.
-    rows = []
+    found = []
     with _document(media, name) as document:
         for number, (id, video) in enumerate(document["database"].items(), 1):
             path = id if media.like(id) and not media.like(f"v_{id}") else f"v_{id}"
-            whole = {"path": path, "split": video["subset"], "label": None}
+            entire = {"path": path, "split": video["subset"], "label": None}
             for part in video.get("annotations") or ():
                 start, end = map(str, part["segment"][:2])
-                rows.append((number, whole | {"label": part["label"], "start": start, "end": end}))
+                found.append(
+                    (number, entire | {"label": part["label"], "start": start, "end": end})
+                )
             if not video.get("annotations"):
-                rows.append((number, whole))
-    layout.sheets.append(Sheet.of(name, rows, keeps_repeats=True))
+                found.append((number, entire))
+    return rows.read_all([Sheet.of(name, found, keeps_repeats=True)], media)
 
 
-def _msr_vtt(media: Media, files: list[str], layout: Layout) -> None:
+def _msr_vtt(media: Media, files: list[str], findings: Findings) -> Reading:
+    tables = []
     for name in files:
         with _document(media, name) as document:
             captions = collections.defaultdict(list)
             for sentence in document.get("sentences", ()):
                 captions[sentence["video_id"]].append(sentence["caption"])
             # A video's `start time` is a place in the YouTube original, so it is no span.
-            rows = [
+            found = [
                 {
                     "path": video["video_id"],
                     "label": str(video.get("category", "")),
@@ -154,11 +186,13 @@ def _msr_vtt(media: Media, files: list[str], layout: Layout) -> None:
                 }
                 for video in document["videos"]
             ]
-        layout.sheets.append(Sheet.of(name, enumerate(rows, 1)))
+        tables.append(Sheet.of(name, enumerate(found, 1)))
+    return rows.read_all(tables, media)
 
 
 PUBLISHERS = [
     *classic.PUBLISHERS,
+    kinetics.PUBLISHER,
     Publisher("something-something-v2", _something_files, _something),
     Publisher("charades", named(r"Charades_v1_(train|test)\.csv"), _charades),
     Publisher(

@@ -1,0 +1,250 @@
+"""Reads splits and classes from folders: `<split>/<class>/`, `<class>/`, or none."""
+
+import collections
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from tfds_ingest.core.api.plan import Bad
+from tfds_ingest.errors import some_of
+from tfds_ingest.files.archives.listing import is_archive
+from tfds_ingest.files.folders import is_junk
+from tfds_ingest.labels.layout import Findings, Reading, Row
+from tfds_ingest.labels.media import Media
+from tfds_ingest.labels.names import SPLIT_NAMES, is_filler, split_folders, split_in, words
+from tfds_ingest.labels.options import is_paperwork
+
+Folder = tuple[str, ...]
+_Counts = collections.Counter[Folder]  # How many media lie directly in each folder.
+
+_PART = re.compile(
+    r"((.*[\W_])?(part|shard|batch|chunk|images|imgs|videos|clips|data)|"
+    rf"{'|'.join(SPLIT_NAMES)})[\W_]*[0-9]+(-of-[0-9]+)?",
+    re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"(?!class|label)(?:.*[-_.])?([0-9]+)(-of-[0-9]+)?", re.IGNORECASE)
+_NO_MEDIUM = re.compile(
+    r"\.(md|rst|pdf|docx?|html?|xml|ya?ml|toml|cfg|ini|log|db|py|ipynb|m|sh|bat|url|lnk|cache"
+    r"|xmp|aae|srt|vtt|md5|sha[0-9]*|part|tmp)$",
+    re.IGNORECASE,
+)
+_HELD_OUT = frozenset({"holdout", "hold", "held", "heldout", "eval", "evaluation", "unseen"})
+
+
+class Place(NamedTuple):
+    split: str
+    label: str | None
+
+
+class Folders(NamedTuple):
+    """What the folders of a source would mean if they decided.
+
+    Attributes:
+      shape: Such as `<split>/<class>/<video>`.
+      classes: Their names, in order.
+      places: Of each folder that fits the shape. The media in any other are strays.
+      parts: The names of numbered parts, which mean nothing.
+      has_splits: Whether there are split folders.
+      has_classes: Whether the folders alone would make a labelled dataset.
+      doubts: They count only if the folders decide.
+    """
+
+    shape: str
+    classes: list[str]
+    places: Mapping[str, Place]
+    parts: Collection[str]
+    has_splits: bool
+    has_classes: bool
+    doubts: list[str]
+
+    def place(self, name: str) -> Place | None:
+        return self.places.get(name.rpartition("/")[0])
+
+
+def survey(media: Media, described: Collection[str]) -> Folders:
+    """`described` has the media that have a sidecar."""
+    parts = _numbered_parts(media, described)
+    folders = _tidied({path: _without(parts, path) for path in media.folders})
+    counts = _Counts()
+    for path, count in media.folders.items():
+        counts[folders[path]] += count
+    splits, doubts = _splits(counts, media.config.split_map())
+    inner: dict[Folder, tuple[str, Folder]] = {}
+    by_split: dict[str, _Counts] = collections.defaultdict(_Counts)
+    for folder, count in counts.items():
+        if split := (splits.get(folder[0]) if folder else None) if splits else "train":
+            inner[folder] = split, folder[bool(splits) :]
+            by_split[split][folder[bool(splits) :]] += count
+    # Each split has its own depth, since a test folder often comes without classes.
+    depths = {split: _depth(own, media.nests) for split, own in by_split.items()}
+    fitting = {
+        folder: Place(split, rest[0] if rest else None)
+        for folder, (split, rest) in inner.items()
+        if (min(len(rest), 1) if media.nests else len(rest)) == depths[split] <= 1
+    }
+    classes = _classes(place.label for place in fitting.values() if place.label)
+    if len(classes) == 1 and any(len(rest) > 1 for _, rest in inner.values()) and media.nests:
+        if any(rest[1:] and rest[-1] != rest[0] for _, rest in inner.values()):
+            fitting, classes = {}, []  # The only class would hold folders of its own.
+    elif len(classes) == 1 and is_filler(classes[0]):
+        fitting, classes = {folder: Place(p.split, None) for folder, p in fitting.items()}, []
+    places = {
+        path: Place(place.split, place.label and unicodedata.normalize("NFC", place.label))
+        for path, folder in folders.items()
+        if (place := fitting.get(folder))
+    }
+    shapes = {"<split>/" * bool(splits) + "<class>/" * bool(p.label) for p in fitting.values()}
+    shape = " and ".join(f"{start}<{media.noun}>" for start in sorted(shapes))
+    has_classes = len(classes) > 1 and 2 * sum(map(counts.__getitem__, fitting)) > counts.total()
+    return Folders(shape, classes, places, parts, bool(splits), has_classes, doubts)
+
+
+def read(folders: Folders, media: Media, findings: Findings, rows: Iterable[Row] = ()) -> Reading:
+    """A row for each medium that fits the folders, unless `rows` has one."""
+    rows = list(rows)
+    named, strays = {row.name for row in rows}, []
+    for name in media.names:
+        if name not in named:
+            if place := folders.place(name):
+                rows.append(Row(name, *place))
+            else:
+                strays.append(name)
+    _count_unknown_files(folders, media, findings)
+    findings.doubts += folders.doubts
+    if folders.doubts:  # Whatever settles them gives the strays a place.
+        findings.unused["its folder is in doubt"] += strays
+    elif not rows or (len(strays) > len(rows) and not media.nests):
+        unused = [
+            f"{some_of(own, 3)} ({reason})" for reason, own in findings.ignored.items() if own
+        ]
+        raise media.refusal(
+            f"Found no layout of {media.noun}s. Is the source one level too high or too low?"
+            + "".join(f" Not used: {entry}." for entry in unused)
+        )
+    elif not media.nests:
+        reason = f"it is not at {folders.shape}, as the others are; move it"
+        findings.bad += [Bad(name, reason) for name in strays]
+    return Reading(rows, known={"": folders.classes}, shape=folders.shape)
+
+
+def _count_unknown_files(folders: Folders, media: Media, findings: Findings) -> None:
+    """A file of an unknown kind among the class folders may be a medium, and so is bad input."""
+    own = {path: place for path, place in folders.places.items() if place.label}
+    beside = {path.rpartition("/")[0]: place for path, place in own.items()}
+    for name in sorted(media.source.ignored if own else ()):
+        folder, _, base = name.rpartition("/")
+        place = own.get(folder) or (folder and beside.get(folder.rpartition("/")[0]))
+        is_other = _NO_MEDIUM.search(base) or is_paperwork(name) or is_archive(name)
+        if not place or is_other or any(map(is_junk, name.split("/"))):
+            continue
+        # Such as a raw file, or an annotation, that has the name of its picture.
+        if not media.like(base.rpartition(".")[0] or base):
+            reason = f"it is among the class folders, and is named as no {media.noun} is"
+            findings.bad.append(Bad(name, f"{reason}; give it its extension, or move it out"))
+            findings.bad_in[place.split, None] += 1
+            media.source.ignored.discard(name)
+
+
+def _numbered_parts(media: Media, described: Collection[str]) -> set[str]:
+    """Folders such as `part_0`, and those that `00000.tar` unpacks to, only divide a download."""
+    parts = {name for path in media.folders for name in path.split("/") if _PART.fullmatch(name)}
+    for path, medium in {name.rpartition("/")[0]: name for name in media.names}.items():
+        if numbered := _NUMBERED.fullmatch(name := path.rpartition("/")[2]):
+            digits, has_sidecar = len(numbered[1]), medium in described
+            if media.archive_stem(medium) == name:
+                is_part = digits >= 3 or has_sidecar
+            else:  # Class folders may be padded too, as in GTSRB.
+                is_part = digits >= 5 and has_sidecar
+            if is_part:
+                parts.add(name)
+    return parts
+
+
+def _without(parts: Collection[str], path: str) -> Folder:
+    """Of a part such as `train-00001`, only its split is left."""
+    folder: list[str] = []
+    for name in filter(None, path.split("/")):
+        if name not in parts:
+            folder.append(name)
+        elif not split_folders(folder) and (split := split_in(name)):
+            folder.append(split)
+    return tuple(folder)
+
+
+def _tidied(folders: dict[str, Folder]) -> dict[str, Folder]:
+    """Turns `cat/train/` round, and undoubles the `seg_train/seg_train/` of an unpacked zip."""
+    tops = {folder[0] for folder in folders.values() if folder}
+    seconds = {"".join(folder[1:2]) for folder in folders.values() if folder}
+    are_splits = len(tops) > 1 < len(seconds) and split_folders(seconds).keys() == seconds
+    if are_splits and not split_folders(tops):
+        return {path: (*f[1::-1], *f[2:]) for path, f in folders.items()}
+    single = {folder[0] for folder in folders.values() if folder and folder[1:2] != folder[:1]}
+    doubled = split_folders(tops).keys() - single
+    return {path: f[1:] if f and f[0] in doubled else f for path, f in folders.items()}
+
+
+def _splits(counts: _Counts, given: Mapping[str, str] | None) -> tuple[dict[str, str], list[str]]:
+    """The split of each top folder, or nothing if they are classes, as train is beside car."""
+    sizes, lead = collections.Counter[str](), collections.Counter[str]()
+    for folder, count in counts.items():
+        if folder:
+            sizes[folder[0]] += count
+            lead[folder[0]] += count if len(folder) > 1 else -count
+    named = split_folders(sizes, given)
+    if named.keys() == sizes.keys() or given == {} or sizes.keys() & (given or ()):
+        return named, []
+    deep = {top for top, count in lead.items() if count > 0}  # Most of theirs are in subfolders.
+    if len(sizes) == len(deep) == 1 and split_in(top := min(deep)) == "train":
+        return {top: "train"}, []  # Such as ILSVRC2012_img_train/<class>/.
+    has_train = any(named.get(top) == "train" for top in deep)
+    are_splits = (has_train and (len(deep) == 1 or len(named) > 1)) or (
+        bool(deep & named.keys()) and sum(sizes[top] for top in named) >= 0.9 * sizes.total()
+    )
+    others = sorted(sizes.keys() - named.keys())
+    unknown = _like_splits(counts, others, bool(named))
+    if not unknown and (are_splits or len(set(named.values())) < 2):
+        return named if are_splits else {}, []
+    taken, advice = set(named.values()), []
+    for top in unknown or sorted(named):
+        free = [split for split in ("train", "test", "validation") if split not in taken]
+        split = named.get(top) or split_in(top) or (free[0] if free and named else "train")
+        taken.add(split)
+        advice.append(f"{top}={split}")
+    return named, [
+        f"The folders {some_of([f'{top}/' for top in sorted(sizes)])} could be splits or classes. "
+        f"If they are splits, set `split_names` to '{','.join(advice)}', or as it should be. "
+        "If they are classes, set `split_names` to ''."
+    ]
+
+
+def _like_splits(counts: _Counts, tops: list[str], has_named: bool) -> list[str]:
+    """Those of the top folders that hold the same folders as another, or say they are held out."""
+    inside = collections.defaultdict(set)
+    for folder in counts:
+        if len(folder) > 1 and not is_filler(folder[1]):
+            inside[folder[0]].add(folder[1].casefold())
+    holders = collections.Counter(name for own in inside.values() for name in own)
+
+    def is_alike(top: str) -> bool:
+        # Folders of frames, such as video1, have the same names in every class.
+        own = [name for name in inside[top] if has_named or not re.search("[0-9]", name)]
+        return 2 * sum(holders[name] > 1 for name in own) > max(len(inside[top]), 2 - has_named)
+
+    return [top for top in tops if is_alike(top) or (has_named and _HELD_OUT & set(words(top)))]
+
+
+def _depth(counts: _Counts, nests: bool) -> int:
+    """How many folders lie between a split and its media: 1 if it has classes."""
+    if nests and len({folder[0] for folder in counts if folder}) > 1:
+        return 1
+    depths = collections.Counter[int]()
+    for folder, count in counts.items():
+        depths[min(len(folder), 1) if nests else len(folder)] += count
+    return max(depths, key=lambda depth: (depths[depth], depth == 1, -depth))
+
+
+def _classes(folders: Iterable[str]) -> list[str]:
+    """Composed names, in the order of the folders' own spelling: a dataset keeps its numbers."""
+    spellings = {unicodedata.normalize("NFC", name): name for name in sorted(set(folders))}
+    return sorted(spellings, key=spellings.__getitem__)

@@ -1,0 +1,123 @@
+"""Deals with media that nothing names, and with rows that nothing labels."""
+
+import contextlib
+import re
+
+from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.labels import classes, columns, discovery, sheets
+from tfds_ingest.labels.layout import Findings, Reading, Row
+from tfds_ingest.labels.media import Media
+
+# Up to this share of the media may be left over with no question, and so may a cover or two.
+_FEW, _COVERS = 0.05, 3
+_APART = re.compile(r"(unlabell?ed|unsup|(?<![a-z])pred(s|ict[a-z]*)?(?![a-z]))[^/]*/", re.I)
+_EITHER = (
+    'To store them with no label, set `unlabeled` to "keep". '
+    'To leave them out, set `unlabeled` to "drop".'
+)
+
+
+def unlisted(reading: Reading, media: Media, findings: Findings, is_published: bool) -> list[Row]:
+    """Rows for those of the media in no row that are to be kept. The others are unused."""
+    placed = {row.name for row in reading.rows}
+    placed.update((bad.source for bad in findings.bad), *findings.unused.values(), findings.read)
+    left = [name for name in media.names if name not in placed]
+    if not left:
+        return []
+    # A labelled or listed test split is whole: adding to it would change what a score means.
+    is_closed = any(
+        row.split == "test" and (row.label or is_published or (row.sheet and row.sheet.is_list))
+        for row in reading.rows
+    )
+    is_listed = is_published or any(sheet.is_list for sheet in reading.sheets)
+    keeps = media.config.unlabeled == "keep" and not is_listed
+    added, unused = [], []
+    for name in left:
+        split = media.folder_split(name)
+        if keeps or (split == "test" and not is_closed):
+            added.append(Row(name, split or "train"))
+        else:
+            unused.append(name)
+    tables = some_of(list(dict.fromkeys(sheet.name for sheet in reading.sheets)), 3)
+    where = f"not at {reading.shape}" if not tables else f"in no usable row of {tables}"
+    findings.unused[f"it is {where}"] += unused
+    evidence = f"{len(unused):,} of {len(media.names):,} {media.noun}s are {where}"
+    is_settled = is_listed or media.config.annotations or media.config.unlabeled
+    if unused and not is_settled and reading.rows and _are_many(unused, reading, media):
+        choice = (
+            f" To take only what is named, set `annotations` to '{sheets.files(reading.sheets)}'."
+        )
+        findings.doubts.append(
+            f"{evidence}: {some_of(unused, 3)}.{choice * bool(tables)} {_EITHER}"
+        )
+    elif unused:
+        findings.remarks.append(f"{evidence}, and are left out: {some_of(unused, 3)}.")
+    return added
+
+
+def settle(
+    rows: list[Row], reading: Reading, label_type: str, media: Media, findings: Findings
+) -> list[Row]:
+    """Applies `unlabeled` to train and validation. A test split often has no labels."""
+    config = media.config
+    bare = [row for row in rows if classes.is_unlabelled(row.label)]
+    if len(bare) == len(rows):
+        if rows and "label" not in config.roles():
+            findings.doubts += _why_no_labels(reading, media)
+        bare_in_training = []
+    else:
+        bare_in_training = [row for row in bare if row.split in ("train", "validation")]
+    for row in bare if label_type == "classes" else ():
+        row.label = ()
+    if bare_in_training and config.unlabeled == "drop":
+        findings.unused["it has no label"] += [row.name for row in bare_in_training]
+        dropped = set(bare_in_training)
+        return [row for row in rows if row not in dropped]
+    if bare_in_training and not config.unlabeled:
+        splits = " and ".join(sorted({row.split for row in bare_in_training}))
+        shown = [f"{r.name} ({r.where})" if r.sheet else r.name for r in bare_in_training[:3]]
+        findings.doubts.append(
+            f"{len(bare_in_training):,} {media.noun}(s) of {splits} have no label, though others "
+            f"have one: such as {some_of(shown)}. {_EITHER}"
+        )
+    return rows
+
+
+def _are_many(unused: list[str], reading: Reading, media: Media) -> bool:
+    """Those that the source itself sets apart do not count: by their folder, or as a test."""
+    covers = [name for name in unused if "/" not in name]
+    if len(covers) <= _COVERS and all("/" in row.name for row in reading.rows):
+        unused = [name for name in unused if "/" in name]
+    left = {name for name in unused if not _APART.search(name)}
+    left.difference_update(*(sheet.spoilt for sheet in reading.sheets))
+    for name in media.others if len(left) > _FEW * len(media.names) else ():
+        if "submission" in name.lower() and discovery.is_result(name):
+            with contextlib.suppress(IngestError):
+                cells = next(iter(sheets.from_table(media, name, True).columns.values()))
+                left.difference_update(
+                    *(media.like(cell) for cell in cells if isinstance(cell, str))
+                )
+    return len(left) > _FEW * len(media.names)
+
+
+def _why_no_labels(reading: Reading, media: Media) -> list[str]:
+    """The doubt about a source without a label, if it has a column that might be one."""
+    config = media.config
+    none = f"If there is none, set `columns` to '{config.columns_with(label='')}'."
+    for sheet in reading.sheets:
+        if sheet.has_labels and sheet.split != "test":
+            if any(split != "test" for split in sheet.cells("split")) and not config.unlabeled:
+                return [f"The column `{sheet.roles['label']}` of {sheet.name} has no label. {none}"]
+        elif sheet.split != "test" and (names := columns.possible_labels(sheet)):
+            return [
+                f"No column of {sheet.name} is known as the label. It has "
+                f"{columns.shown(sheet, names)}. If the first is the label, set `columns` to "
+                f"'{config.columns_with(label=names[0])}'. {none}"
+            ]
+    if config.label_type in ("classes", "number"):
+        had = [f"{sheet.name} has {some_of(sheet.others(), 20)}" for sheet in reading.sheets]
+        return [
+            f'`label_type` is "{config.label_type}", but no column is known as the label: '
+            f"{some_of(had, 3, '; ') or 'there is no table'}. Name it in `columns`, as `label`."
+        ]
+    return []

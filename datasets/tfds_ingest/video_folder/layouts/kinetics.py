@@ -1,0 +1,190 @@
+"""Kinetics: DeepMind's tables, and the folders that CVDF's download scripts leave."""
+
+import collections
+import itertools
+import posixpath
+import re
+
+from tfds_ingest.core.api.plan import Bad
+from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.formats import text
+from tfds_ingest.labels import columns, rows, sheets
+from tfds_ingest.labels.layout import Findings, Publisher, Reading, Sheet
+from tfds_ingest.labels.media import Media
+from tfds_ingest.labels.names import SPLIT_NAMES, class_name, plain, split_folders, split_in
+from tfds_ingest.labels.numbers import whole
+from tfds_ingest.labels.options import is_annotation
+from tfds_ingest.video_folder.layouts.catalog import Catalog
+from tfds_ingest.video_folder.layouts.classic import Finder, lines
+from tfds_ingest.video_folder.layouts.spans import Timing
+
+_COLUMNS = ("youtube_id", "time_start", "time_end")
+_CLIP = re.compile(r"([\w-]{11})[_,\s]+([0-9]{1,6})[_,\s]+([0-9]{1,6})\b(\.\w+|,[a-z]+.*)?$")
+_PACKED_CLIP = re.compile(r"(.*/)?part_[0-9]+/[\w-]{11}_[0-9]{6}_[0-9]{6}\.mp4")
+_REPLACEMENTS = "replacement_for_corrupted_k400"
+_TRIMMED = Timing(is_mostly_trimmed=True)
+_BOTH_HALVES = (
+    "CVDF's script leaves the tables in k400/ and the clips in k400_targz/ beside it. "
+    "Give the folder that holds both"
+)
+
+
+def refuse_clips_alone(catalog: Catalog) -> None:
+    """Stops for CVDF's archives without their tables, which would give no labels."""
+    if catalog.config.annotations is not None or any(map(is_annotation, catalog.others)):
+        return
+    if clip := next(filter(_PACKED_CLIP.fullmatch, catalog.names), None):
+        raise IngestError(
+            f"{catalog.source.root} has clips of Kinetics, such as {clip}, but none of its "
+            f"tables. {_BOTH_HALVES}: {_parent(catalog)}. To build without labels, set "
+            "`annotations` to ''."
+        )
+
+
+def files(media: Media, names: list[str]) -> list[str]:
+    """Its tables, and the plain lists that Kinetics-600 has for train and val."""
+    lists = [name for name in names if name.lower().endswith(".txt")]
+    lists = [name for name in lists if text.table_stem(name).lower() in SPLIT_NAMES]
+    tables = [name for name in names if name.lower().endswith(".csv")]
+    found = [name for name in (*tables, *lists) if _has_header(media, name)]
+    folders = {posixpath.dirname(name) for name in found}
+    for name in lists:
+        first = next(filter(None, _head(media, name)), "")
+        is_listing = first.endswith(":") and any(
+            _CLIP.match(own or "") for _, own in media.lines(name)
+        )
+        is_beside = posixpath.dirname(name) in folders and _CLIP.search(first)
+        if name not in found and (is_listing or is_beside or re.search(f",{_CLIP.pattern}", first)):
+            found.append(name)
+    return found
+
+
+def _read(catalog: Catalog, names: list[str], findings: Findings) -> Reading:
+    if not catalog.names:
+        raise IngestError(
+            f"{catalog.source.root} has Kinetics' tables ({some_of(names, 3)}), but no video. "
+            f"{_BOTH_HALVES}: {_parent(catalog)}."
+        )
+    finder, tables, classes = Finder(catalog, findings), [], set[str]()
+    for table in _tables(catalog, names, finder, classes):
+        sheet = _clips(table, finder)
+        is_absent = not any(map(catalog.has, sheet.cells("path")))
+        # CVDF's script fetches the table of Kinetics-600's held-out clips, but not the clips.
+        if "holdout" in sheet.name and names[1:] and is_absent:
+            findings.ignored["none of its videos is here"].append(sheet.name)
+        else:
+            tables.append(sheet)
+            classes.update(filter(None, sheet.cells("label")))
+    if not catalog.config.annotations:
+        findings.doubts += _several_versions(tables)
+    splits = [split for sheet in tables for split in dict.fromkeys(sheet.cells("split"))]
+    known = {"": sorted(set(map(class_name, classes)))}
+    reading = rows.read_all(tables, catalog, known=known, splits=splits)
+    for row in reading.rows:
+        row.payload = _TRIMMED
+    return reading
+
+
+def _parent(catalog: Catalog) -> str:
+    """The folder above `k400` or `k400_targz`, or else just above the source."""
+    root = catalog.source.location
+    inside = re.fullmatch(r"(.+)/k[467]00[^/]*(/(annotations|train|val|test)(/[^/]+\.gz)?)?", root)
+    return inside[1] if inside else posixpath.dirname(root)
+
+
+def _head(media: Media, name: str) -> list[str]:
+    """The first lines. Text in another encoding is left to the reader of tables, to refuse."""
+    try:
+        return [(line or "")[:999].strip() for _, line in itertools.islice(media.lines(name), 50)]
+    except text.WrongEncoding:
+        return []
+
+
+def _has_header(media: Media, name: str) -> bool:
+    return any(all(plain(word) in plain(line) for word in _COLUMNS) for line in _head(media, name))
+
+
+def _tables(catalog: Catalog, names: list[str], finder: Finder, classes: set[str]) -> list[Sheet]:
+    """Of a .csv and a .txt of one name, the longer: CVDF's .csv is incomplete."""
+    longest: dict[str, Sheet] = {}
+    for name in names:  # The tables come first, and win a tie.
+        if _has_header(catalog, name):
+            sheet = sheets.from_table(catalog, name, sheets.having(*_COLUMNS))
+        else:
+            sheet = _list(catalog, name, finder, classes)
+        stem = posixpath.splitext(name)[0]
+        if stem not in longest or len(sheet.lines) > len(longest[stem].lines):
+            longest[stem] = sheet
+    return list(longest.values())
+
+
+def _list(catalog: Catalog, name: str, finder: Finder, classes: set[str]) -> Sheet:
+    """Reads lines with an id and two times, and adds to `classes` any that are only named.
+
+    CVDF's lists are the output of `ls -R`: `val:` and the names of the classes, and then the clips
+    of each under `val/<class>:`. In other lists the class stands before a clip, or is its folder.
+    """
+    found, bad, heading = [], list[Bad](), None
+    for number, line in lines(catalog, name, bad):
+        if line.endswith(":"):
+            heading = line[:-1].removeprefix("./")
+        elif clip := _CLIP.search(line):
+            before = line[: clip.start()].rstrip("/, \t") or heading
+            before = before or posixpath.dirname(finder.find(_trimmed(*clip.groups()[:3])) or "")
+            label = posixpath.basename(before).strip('"')
+            row = dict(zip(_COLUMNS, clip.groups(), strict=False))
+            found.append((number, row | {"label": None if label.lower() in SPLIT_NAMES else label}))
+        elif heading and (heading == "." or split_folders([heading])) and "/" not in heading:
+            classes.add(line)
+        else:
+            reason = "expected a YouTube id with its start and its end"
+            bad.append(Bad(f"{name}:{number}", reason))
+    return Sheet.of(name, found, bad=bad)
+
+
+def _trimmed(id: str, start: int | str, end: int | str) -> str:
+    return f"{id}_{int(start):06}_{int(end):06}.mp4"
+
+
+def _clips(table: Sheet, finder: Finder) -> Sheet:
+    """Finds the file of each row. A clip that CVDF has replaced is never used."""
+    headers = [columns.find(table, column) for column in (*_COLUMNS, "label", "split")]
+    cells = [table.columns.get(header or "", [None] * len(table.lines)) for header in headers]
+    found, bad = [], list(table.bad)
+    for number, id, *times, label, split in zip(table.lines, *cells, strict=True):
+        split = split_in(split or posixpath.basename(table.name))
+        start, end = (whole(time or "") for time in times)
+        if not split or start is None or end is None:
+            reason = "its times are not whole seconds" if split else "it names no split"
+            bad.append(Bad(f"{table.name}:{number}", reason))
+            continue
+        trimmed = _trimmed(id, start, end)
+        path = finder.find(trimmed, _REPLACEMENTS)
+        row = {"path": path or trimmed, "label": label, "split": split, "youtube_id": id}
+        if not path and (path := finder.find(f"{id}.mp4", _REPLACEMENTS)):
+            row |= {"path": path, "start": str(start), "end": str(end)}
+        found.append((number, row))
+    sheet = Sheet.of(table.name, found, fields=(), bad=bad)
+    sheet.roles |= {"group": "youtube_id"} if found else {}
+    return sheet
+
+
+def _several_versions(tables: list[Sheet]) -> list[str]:
+    """Kinetics-400 and -600 share clips and not classes, and their scripts fill one folder."""
+    by_split = collections.defaultdict(list)
+    for sheet in tables:
+        if "holdout" not in sheet.name:
+            for split in dict.fromkeys(sheet.cells("split")):
+                by_split[split].append(sheet)
+    for split, own in by_split.items():
+        if len({re.sub(r"(?<![0-9])[0-9]{1,2}(?![0-9])", "", sheet.name) for sheet in own}) > 1:
+            beside = posixpath.dirname(own[0].name)
+            first = [s for s in tables if posixpath.dirname(s.name) == beside and s not in own[1:]]
+            return [
+                f"Several tables of Kinetics give {split}: {some_of([s.name for s in own])}. "
+                f"For the first, set `annotations` to '{sheets.files(first)}'."
+            ]
+    return []
+
+
+PUBLISHER = Publisher("kinetics", files, _read)
