@@ -30,6 +30,7 @@ setup(
         "etils[epath]>=1.12",
         "filelock>=3.15",
         "google-crc32c>=1.6",
+        "grain>=0.2.19",
         "ijson>=3.3",
         "imageio>=2.36",
         "jinja2>=3.1",
@@ -60,7 +61,6 @@ setup(
         "cluster": ["dask[distributed]>=2026.11"],
         "dev": [
             "dask[distributed]>=2026.11",
-            "grain",
             "hypothesis",
             "import-linter",
             "jax",

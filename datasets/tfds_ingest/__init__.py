@@ -8,8 +8,11 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.builder import IngestBuilder
 from tfds_ingest.errors import BadInput, IngestError
 from tfds_ingest.image_folder.image_folder_dataset_builder import ImageFolder
+from tfds_ingest.loading.dataset import Dataset
+from tfds_ingest.loading.loader import Loader
+from tfds_ingest.loading.padded_batch import padded_batch
+from tfds_ingest.loading.padding import pad_collate
 from tfds_ingest.rating_sequences.ids import item_ids, item_table
-from tfds_ingest.rating_sequences.padding import pad_collate, padded_batch
 from tfds_ingest.rating_sequences.rating_sequences_dataset_builder import RatingSequences
 from tfds_ingest.reading.batches import collate
 from tfds_ingest.reading.image_decoder import ImageDecoder
@@ -26,12 +29,14 @@ __all__ = [
     "BadInput",
     "BalancedImages",
     "ClipDecoder",
+    "Dataset",
     "ImageDecoder",
     "ImageFolder",
     "IngestBuilder",
     "IngestConfig",
     "IngestError",
     "Job",
+    "Loader",
     "MultiHot",
     "Plan",
     "RatingSequences",

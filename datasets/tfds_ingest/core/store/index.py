@@ -75,7 +75,7 @@ def write(file: IO[bytes], pieces: Iterable[bytes], file_format: str) -> None:
 
     def placed(shard: int, piece: bytes) -> "pyarrow.Table":
         table = pyarrow.ipc.open_stream(piece).read_all()
-        sizes = _numpy(table, "_size")
+        sizes = numbers(table, "_size")
         is_framed = file_format == "tfrecord"
         offsets = tfrecord.data_offsets(sizes) if is_framed else np.arange(len(sizes))
         table = table.append_column("_shard", _numbers(np.full(len(sizes), shard, np.uint32)))
@@ -101,11 +101,11 @@ def places(table: "pyarrow.Table") -> np.ndarray:
     """A structured array with the fields of PLACES."""
     found = np.empty(len(table), list(PLACES.items()))
     for name in PLACES:
-        found[name] = _numpy(table, name)
+        found[name] = numbers(table, name)
     return found
 
 
-def _numpy(table: "pyarrow.Table", name: str) -> np.ndarray:
+def numbers(table: "pyarrow.Table", name: str) -> np.ndarray:
     return np.from_dlpack(table[name].combine_chunks())
 
 

@@ -1,0 +1,1 @@
+"""`Dataset` and `Loader`: from the records of a built dataset to training batches."""

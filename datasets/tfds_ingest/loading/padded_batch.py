@@ -1,0 +1,100 @@
+"""Padded batches in tf.data."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tfds_ingest.errors import IngestError
+from tfds_ingest.loading.padding import CLASS_LISTS, Padding, Side
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+
+def padded_batch(
+    ds: "tf.data.Dataset",
+    batch_size: int,
+    max_length: int | None = None,
+    side: Side = "right",
+    bucket_boundaries: Sequence[int] | None = None,
+    targets: bool = False,
+) -> "tf.data.Dataset":
+    """Batches rating histories or YouTube-8M's frames, with an int32 mask that is 0 on padding.
+
+    The mask is `item_mask` or `frame_mask`. YouTube-8M's lists of classes are padded with -1.
+
+    Args:
+      ds: Unbatched examples, as dicts.
+      batch_size: The last batch may be smaller, and so may the last of each bucket.
+      max_length: Keeps the latest events or the first frames of a longer sequence, and makes every
+        batch this wide. Without it, or with buckets, a batch is as wide as its longest sequence.
+      side: Where the padding goes.
+      bucket_boundaries: Ascending lengths. Only examples between the same two share a batch.
+      targets: Adds `targets`, which is the next item at each position, and 0 on padding.
+    """
+    import tensorflow as tf
+
+    spec = ds.element_spec
+    padding = Padding.of(spec, max_length, side, targets)
+    first = "items" if "items" in spec else "rgb"
+    if spec[first].shape.rank != (1 if first == "items" else 2):
+        raise IngestError("`padded_batch` takes unbatched examples: load without `batch_size`.")
+    if list(bucket_boundaries or ()) != sorted(set(bucket_boundaries or ())):
+        raise IngestError(f"`bucket_boundaries` must ascend, but got {bucket_boundaries!r}.")
+    fillers = tf.nest.map_structure(lambda own: tf.zeros([], own.dtype), spec)
+    if first == "items":
+        # A `map` of each example would take ten times as long as all the rest, so a history's
+        # length is found from a filler that no item has.
+        fillers["items"] = tf.constant(spec["items"].dtype.min, spec["items"].dtype)
+    else:
+        ds = ds.map(lambda own: own | {padding.length: tf.shape(own[first], tf.int64)[0]})
+        fillers[padding.length] = tf.zeros([], tf.int64)
+        for name in spec.keys() & CLASS_LISTS:
+            fillers[name] -= 1
+
+    def length_of(example: dict[str, Any]) -> Any:
+        return tf.minimum(tf.shape(example[first])[0], max_length or tf.int32.max)
+
+    if bucket_boundaries:
+        sizes = [batch_size] * (len(bucket_boundaries) + 1)
+        ds = ds.bucket_by_sequence_length(length_of, [*bucket_boundaries], sizes, None, fillers)
+    else:
+        ds = ds.padded_batch(batch_size, padding_values=fillers)
+    width = None if bucket_boundaries else padding.max_length
+    return ds.map(lambda batch: _aligned(batch, padding, width))
+
+
+def _aligned(batch: dict[str, Any], padding: Padding, fixed_width: int | None) -> dict[str, Any]:
+    """Cuts and shifts the sequences of a batch that TensorFlow has padded on the right."""
+    import tensorflow as tf
+
+    lists = {name: batch[name] for name in padding.names}
+    if "items" in lists:
+        is_item = lists["items"] != lists["items"].dtype.min
+        lengths = tf.math.count_nonzero(is_item, 1, dtype=tf.int32)
+        lists["items"] *= tf.cast(is_item, lists["items"].dtype)
+    else:
+        lengths = tf.cast(batch[padding.length], tf.int32)
+    kept = tf.minimum(lengths, padding.max_length or tf.int32.max)[:, None]
+    width = fixed_width or tf.reduce_max(kept)
+    steps = tf.range(width)[None] - (width - kept if padding.side == "left" else 0)
+    mask = (steps >= 0) & (steps < kept)
+    if padding.keeps_end:
+        steps += lengths[:, None] - kept
+
+    def taken(values: Any, steps: Any) -> Any:
+        """Where the mask is not set, it takes the zeros of one further step."""
+        longest = tf.shape(values)[1]
+        values = tf.pad(values, [(0, 0), (0, 1), *[(0, 0)] * (values.shape.rank - 2)])
+        starts = tf.range(tf.shape(values)[0])[:, None] * (longest + 1)
+        rows = tf.reshape(values, [-1, *values.shape[2:]])
+        return tf.gather(rows, starts + tf.where(mask, steps, longest))
+
+    padded = {name: taken(values, steps) for name, values in lists.items()}
+    if padding.targets:
+        is_last = mask & (steps == lengths[:, None] - 1)
+        following = taken(lists["items"], steps + 1)
+        padded["targets"] = tf.where(is_last, batch["label"][:, None], following)
+    padded[padding.mask] = tf.cast(mask, tf.int32)
+    for values in padded.values():
+        values.set_shape([None, fixed_width, *values.shape[2:]])
+    return batch | padded | {padding.length: tf.cast(kept[:, 0], tf.int64)}
