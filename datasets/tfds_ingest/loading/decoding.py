@@ -30,7 +30,7 @@ class Decoding:
         self.records = records
         self._features = features
         self._decoders = _checked(decoders, features)
-        self.leaves = {name: self._leaves_of(name) for name in features.keys()}  # noqa: SIM118
+        self.leaves = {name: self._leaves_of(name) for name in sorted(features.keys())}
         self._media = {
             name: decoder
             for name, decoder in self._decoders.items()

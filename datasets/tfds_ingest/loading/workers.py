@@ -48,15 +48,15 @@ class Workers:
         self._course = shared_memory.ShareableList([count, first])
         turns = grain.MapDataset.range(sys.maxsize).map(_Turns(pickled, self._course, count))
         in_turn = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
-        self._results = iter(
-            turns.to_iter_dataset(in_turn).mp_prefetch(
-                grain.MultiprocessingOptions(num_workers=count, per_worker_buffer_size=1),
-                worker_init_fn=_start_worker,
-            )
+        results = turns.to_iter_dataset(in_turn).mp_prefetch(
+            grain.MultiprocessingOptions(num_workers=count, per_worker_buffer_size=1),
+            worker_init_fn=_start_worker,
         )
+        # `close` empties this list. Grain's iterator complains if it lives until Python exits.
+        self._results = [iter(results)]
         self.close = weakref.finalize(self, _stop, self._results, self._course, os.getpid())
         with _main_module_left_alone():
-            self._results.start_prefetch()
+            self._results[0].start_prefetch()
             self._skip(count)  # Each worker has then started.
 
     def get(self, number: int) -> Any:
@@ -80,7 +80,7 @@ class Workers:
 
     def _take(self) -> Any:
         try:
-            result = next(self._results)
+            result = next(self._results[0])
         except BaseException as error:
             self.close()
             if isinstance(error, RuntimeError) and "terminated unexpectedly" in str(error):
@@ -155,7 +155,7 @@ def _start_worker(number: int, count: int) -> None:
 def _stop(results: Any, course: Any, owner: int) -> None:
     if os.getpid() == owner:
         course[0] = sys.maxsize
-        results.close()
+        results.pop().close()
         course.shm.close()
         course.shm.unlink()
 

@@ -102,10 +102,10 @@ class Leaf:
 
 
 def leaves_of(feature: Any, key: str = "", axes: tuple[Any, ...] = ()) -> list[Leaf]:
-    """`axes` are those of the Sequences that the feature is in."""
+    """`axes` are those of the Sequences that the feature is in. TFDS keeps no order of keys."""
     kind, stock = type(feature), tfds.features
     if kind is stock.FeaturesDict:
-        keys = {name: f"{key}/{name}" if key else name for name in feature.keys()}  # noqa: SIM118
+        keys = {name: f"{key}/{name}" if key else name for name in sorted(feature.keys())}
         return [leaf for name in keys for leaf in leaves_of(feature[name], keys[name], axes)]
     if kind in (stock.Sequence, stock.Video) and not axes:
         return leaves_of(feature.feature, key, (None,))
