@@ -66,7 +66,7 @@ def read_layout(
         classes=labels.classes,
         features=features,
         splits=list(dict.fromkeys(reading.splits)),
-        has_splits="<split>" in reading.shape or any(row.split != "train" for row in rows),
+        has_splits="<split>" in reading.shape or any(_is_held_out(row) for row in rows),
         has_class_folders=bool(reading.shape and labels.classes),
         group_column=_group_column(reading, media, bool(publisher)),
         findings=findings,
@@ -87,6 +87,11 @@ def _publisher(
         )
         stop_for(findings.doubts)
     return next(iter(found), None)
+
+
+def _is_held_out(row: Row) -> bool:
+    """A competition's test, which has no labels, leaves the rest to be divided."""
+    return row.split != "train" and not (row.split == "test" and classes.is_unlabelled(row.label))
 
 
 def _group_column(reading: Reading, media: Media, is_published: bool) -> str | None:
