@@ -28,22 +28,21 @@ def run(args: argparse.Namespace) -> int:
     builder = flags.builder_class(args.builder)(config=config, data_dir=data_dir)
     download = tfds.download.DownloadConfig(manual_dir=args.source)
     spec = builder.build_spec(download, file_format=args.file_format)
-    plan, planned, size, records = survey(spec, measure=True)
-    lines = [*report.summary(planned, limit=20), *report.left_out(planned)]
-    if not plan.examples:
+    found = survey(spec, measure=True)
+    lines = [*report.summary(found.report, limit=20), *report.left_out(found.report)]
+    if not found.is_exact:
         lines[0] += " (inputs, each of which may give several examples)"
-    if names := storable_names(plan.classes):
-        counts = collections.Counter(work.label for work in plan.work)
-        shown = [f"{name} ({counts[i]:,})" if counts[i] else name for i, name in enumerate(names)]
-        lines.insert(1, f"Classes ({len(names):,}): {some_of(shown, 20)}")
-    if plan.work:
-        lines.append(space.describe(size))
-    terminal.show([*terminal.section("Found", planned["stats"]), *plan.preview, *lines])
+    if found.plan.classes and not found.report["classes"]:
+        names = storable_names(found.plan.classes)
+        lines.insert(1, f"Classes ({len(names):,}): {some_of(names, 20)}")
+    if found.plan.work:
+        lines.append(space.describe(found.size))
+    terminal.show([*terminal.section("Found", found.report["stats"]), *found.plan.preview, *lines])
     try:
-        if refusal := report.refusal(planned, limit=0):
-            raise IngestError(refusal)
-        if size and not args.ignore_space:
-            space.require_space(spec, size, records)
+        if found.refusal:
+            raise IngestError(found.refusal)
+        if found.size and not args.ignore_space:
+            space.require_space(spec, found.size, found.records)
     except IngestError as error:
         raise IngestError(f"A build would fail. {error}") from None
     terminal.show(["Nothing was written. A build also finds inputs that fail to encode."])

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 def _mending(existing: Existing) -> str:
     config_dir = existing.directory.parent
     name, config, data_dir = config_dir.parent.name, config_dir.name, config_dir.parent.parent
-    source = "SOURCE" if existing.source is None else existing.source
+    source = "SOURCE" if getattr(flags.BUILDERS.get(name), "_NEEDS_SOURCE", True) else None
     cap = {"max_examples_per_split": existing.metadata.get("max_examples_per_split")}
     if name in flags.BUILDERS:
         return update_command(f"{name}/{config}", None, source, data_dir, {}, cap)

@@ -8,6 +8,11 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
+import dataclasses
+from tfds_ingest.core.api.plan import Work
+from tfds_ingest.core.store.results import Encoded
+from tfds_ingest.core.build.survey import survey
+from tfds_ingest.core.dataset.paths import Paths, is_hidden
 from tfds_ingest.core import compat, messages, progress
 from tfds_ingest.core.api.builder import BuilderParts
 from tfds_ingest.core.api.features import have_lost_names, name_classes
@@ -54,6 +59,8 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
         file_format: str | tfds.core.FileFormat | None = None,
         keep_old_shards: bool = False,
         ignore_space: bool = False,
+        allow_shrink: bool = False,
+        reset_options: bool = False,
         **kwargs: Any,
     ) -> None:
         """Builds the dataset, or reuses it if nothing has changed, or refuses.
@@ -63,6 +70,9 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
         Args:
           keep_old_shards: Lets a job that is reading the old dataset read it to its end.
           ignore_space: Goes on even if the dataset is not expected to fit on the disk.
+          allow_shrink: Goes on even if an update would lose over half of the examples.
+          reset_options: Has an update take the defaults, not the stored options, for those that
+            the config was not given.
         """
         if compat.is_mocked():
             return
@@ -79,6 +89,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
             "file_format": asked.value if asked else None,
             "keep_old_shards": keep_old_shards or _is_set("TFDS_INGEST_KEEP_OLD_SHARDS"),
             "ignore_space": ignore_space or _is_set("TFDS_INGEST_IGNORE_SPACE"),
+            "allow_shrink": allow_shrink or _is_set("TFDS_INGEST_ALLOW_SHRINK"),
         }
         spec = self.build_spec(download, **settings)
         workspace = Workspace(spec.dataset_dir)
@@ -88,11 +99,15 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
                 if is_update or self._needs_building(spec):
                     existing = Existing(self.data_path)
                     if is_update:
-                        self._settle_options(existing)
+                        is_reset = reset_options or _is_set("TFDS_INGEST_RESET_OPTIONS")
+                        self._choose_options(spec, existing, is_reset)
                     self._build(self.build_spec(download, **settings), workspace, existing, kwargs)
                     return
         existing = Existing(self.data_path)
-        if staleness.require_current(spec, existing):
+        if self.builder_config.name in self.builder_configs and not existing.damage:
+            # A default may have changed since. Naming a built-in config asks for no option.
+            self._use_options(existing.options_for(self.builder_config, Paths(None)))
+        if staleness.require_current(spec, existing, lambda: survey(spec).source):
             workspace.discard_if_idle()
         progress.say(messages.reused(spec, existing))
 
@@ -115,7 +130,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
             raise WrongFileFormat(
                 f"tfds.data_source {why} files, which {self.info.full_name} is stored in. Use "
                 "tfds.load, or change the format to array_record:\n"
-                f"  {spec.update_command(existing.source, {})}"
+                f"  {spec.update_command(None, {})}"
             )
         found = super().as_data_source(split=split, **kwargs)
         for data_source in _flat(found):  # An update through this builder must not rename classes.
@@ -141,21 +156,36 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
         root = spec.find_root(Existing(self.data_path).metadata)
         return root is not None or not self._NEEDS_SOURCE or not self.is_built
 
-    def _settle_options(self, existing: Existing) -> None:
-        """An update keeps the stored options if none is given, and otherwise says which change."""
-        config = self.builder_config
-        if config in self.BUILDER_CONFIGS or not existing.names:
+    def _choose_options(self, spec: BuildSpec, existing: Existing, is_reset: bool) -> None:
+        """An update keeps each stored option that it is not given, and says which change."""
+        if not existing.names:
             return
-        if not (config.sets_options or config.departures()):
-            if existing.options is None:
-                raise IngestError(
-                    f"The options of {existing.directory} are lost with its damaged files. "
-                    "Give them again; if it had none, give any one at its default."
-                )
-            known = {k: value for k, value in existing.options.items() if k in config.defaults()}
-            self.use_config(type(config)(name=config.name, **known))
-        elif changes := staleness.option_changes(config, existing.options or config.as_json()):
+        config, paths = self.builder_config, Paths(spec.find_root(existing.metadata))
+        built_in = self.builder_configs.get(config.name)
+        given = () if built_in else config.given | config.departures().keys()
+        stored = existing.options_for(config, paths)
+        if is_reset:
+            config = built_in or config
+        elif existing.options is None and not built_in:
+            raise IngestError(
+                f"The options of {existing.directory} are lost with its damaged files. Give them "
+                "again, with --reset-options (or TFDS_INGEST_RESET_OPTIONS=1)."
+            )
+        kept = {} if is_reset else {k: value for k, value in stored.items() if k not in given}
+        if lost := [name for name, value in kept.items() if is_hidden(value)]:
+            raise IngestError(
+                f"Option `{lost[0]}` was {kept[lost[0]]}. A dataset holds no absolute path and no "
+                "credential, so give that option again."
+            )
+        self.use_config(config)
+        self._use_options(kept)
+        if changes := staleness.option_changes(self.builder_config, stored, paths):
             progress.say("\n  ".join(["This update changes the options:", *changes]))
+
+    def _use_options(self, options: dict[str, Any]) -> None:
+        config = self.builder_config
+        if any(value != getattr(config, name) for name, value in options.items()):
+            self.use_config(dataclasses.replace(config, **options))
 
     def _build(
         self, spec: BuildSpec, workspace: Workspace, existing: Existing, kwargs: dict[str, Any]
@@ -212,21 +242,18 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
             metadata=tfds.core.MetadataDict(),
         )
 
-    def _split_generators(
-        self, dl_manager: tfds.download.DownloadManager
-    ) -> dict[str, Iterator[tuple[str, Part]]]:
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         self._current.encode(dl_manager.download)
         self.use_features(self._current.features)
         self.info.metadata.update(self._current.metadata)
         return {split: self._generate_examples(split) for split in self._current.splits}
 
-    def _generate_examples(self, split: str) -> Iterator[tuple[str, Part]]:
-        """The examples of each work item, which the workers have already serialized."""
-        return ((part.encoded.id, part) for part in self._current.splits[split])
+    def _generate_examples(self, split: str) -> Iterator[tuple[Work, Encoded]]:
+        """Each work item, with where the records lie that the workers have made of it."""
+        return iter(self._current.splits[split].outcomes)
 
     def _write_splits(self, generators: dict[str, Any]) -> list[tfds.core.SplitInfo]:
-        splits = {split: [part for _, part in parts] for split, parts in generators.items()}
-        return self._current.write(splits, self.data_path)
+        return self._current.write(self.data_path)
 
     def _require_readable(self) -> None:
         if compat.is_mocked():

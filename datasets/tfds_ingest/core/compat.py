@@ -71,7 +71,9 @@ class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
         self.info.set_file_format(self.asked_format)
 
     def use_config(self, config: tfds.core.BuilderConfig) -> None:
-        self._builder_config = self._original_state["config"] = config
+        self._builder_config = config
+        if config.name not in self.builder_configs:
+            self._original_state["config"] = config
 
     def prepare_in(self, directory: epath.Path, **kwargs: Any) -> None:
         """Runs TFDS's `download_and_prepare` for the current version, two folders below its own."""

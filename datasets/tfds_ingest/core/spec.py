@@ -27,6 +27,7 @@ class BuildSpec:
       file_format: The one asked for, if any.
       keep_old_shards: Whether an update leaves the old shards for a job that is reading them.
       ignore_space: Whether to go on when the dataset is not expected to fit.
+      allow_shrink: Whether an update may lose over half of the examples.
     """
 
     builder: BuilderParts
@@ -36,6 +37,7 @@ class BuildSpec:
     file_format: str | None = None
     keep_old_shards: bool = False
     ignore_space: bool = False
+    allow_shrink: bool = False
 
     def __post_init__(self) -> None:
         if self.download.manual_dir == "":
@@ -136,7 +138,7 @@ class BuildSpec:
             )
         return source
 
-    def update_command(self, source: str | None, stored_options: Mapping[str, Any]) -> str:
+    def update_command(self, root: epath.Path | None, stored_options: Mapping[str, Any]) -> str:
         """The command that replaces the stored dataset by what this spec asks for."""
         builder, config = self.builder, self.config
         departures = config.departures()
@@ -146,10 +148,10 @@ class BuildSpec:
             if name in departures or value != stored_options.get(name, value)
         }
         name, options = builder.name, {"name": config.name} | options
-        if config in builder.BUILDER_CONFIGS:
+        if config.name in builder.builder_configs:
             name, options = f"{name}/{config.name}", {}
         flags = {"file_format": self.file_format, "max_examples_per_split": self.cap}
-        source = source or ("SOURCE" if builder._NEEDS_SOURCE else None)
+        source = os.fspath(root or "") or ("SOURCE" if builder._NEEDS_SOURCE else None)
         return update_command(name, self.module, source, self.data_dir, options, flags)
 
 

@@ -19,6 +19,7 @@ class Job:
       heartbeat: Call it during slow work to show progress, which restarts `timeout_s`. Yielding
         an example does so too.
       note: Set it to a small JSON value to hand that to `Plan.summarize`.
+      fingerprint: Set it to a few hundred bytes at most, to hand those to `Plan.settle`.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Job:
         self.config = config
         self.heartbeat = heartbeat
         self.note: Any = None
+        self.fingerprint = b""
         self.warnings: list[str] = []
         self._tree = Tree(tree) if isinstance(tree, str) else tree
         self._at_hand = at_hand or {}  # Contents that core has just read.

@@ -112,11 +112,11 @@ class IngestConfig(tfds.core.BuilderConfig):
     """The options that every builder has. A subclass that adds checks calls `__post_init__`.
 
     Attributes:
-      sets_options: Whether any option was given. If none was, an update keeps the stored ones.
+      given: The names of the options that were given. An update keeps the others as stored.
     """
 
     if typing.TYPE_CHECKING:
-        sets_options: bool = False
+        given: frozenset[str] = frozenset()
 
     name: str = "default"
     max_bad_fraction: float = option(
@@ -147,7 +147,7 @@ class IngestConfig(tfds.core.BuilderConfig):
             hint = f" Did you mean `{close[0]}`?" if close else ""
             raise IngestError(f"Unknown option `{name}`.{hint} Options: {', '.join(known)}.")
         config = super().__new__(cls)
-        config.sets_options = bool(kwargs.keys() - _STOCK_FIELDS)
+        config.given = frozenset(kwargs.keys() - _STOCK_FIELDS)
         return config
 
     def __post_init__(self) -> None:
@@ -190,6 +190,16 @@ class IngestConfig(tfds.core.BuilderConfig):
         """Those of `as_json` that are not at their defaults, which a new option leaves alone."""
         defaults = self.defaults()
         return {k: value for k, value in self.as_json(*scopes).items() if value != defaults[k]}
+
+    @classmethod
+    def from_stored(cls, options: Mapping[str, Any], version: str) -> dict[str, Any]:
+        """The options of a dataset of this version, as today's.
+
+        Override it when an option is renamed, or when a new one's default is not what the older
+        datasets were built by.
+        """
+        known = cls.defaults()
+        return {name: value for name, value in options.items() if name in known}
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:

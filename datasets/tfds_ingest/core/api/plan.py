@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from tfds_ingest.errors import IngestError
 
 MAX_CLASSES = 1_000_000
@@ -27,7 +28,7 @@ class Work:
 
     Attributes:
       name: The input's path, relative to the source folder. Reports call it by this name.
-      split: The split that its examples go to.
+      split: The split that its examples go to, unless `Plan.settle` chooses another.
       label: If given, core stores it as the `label` of each example. `encode` must not use it or
         `split`: a video is then not encoded again just because the classes were renumbered.
       files: The files that `encode` reads, if that is not just `name`. Empty if it reads none.
@@ -60,6 +61,24 @@ class Work:
         return (self.name,) if self.files is None else self.files
 
 
+class Encodings(NamedTuple):
+    """What `Plan.settle` is told of the work items that gave examples, in the plan's order.
+
+    Attributes:
+      fingerprints: The `job.fingerprint` of each. They are read from disk as they are asked for.
+      digests: Of the contents of the files that each read, with the dtype `S16`.
+      counts: Of their examples.
+      earlier: The split that each had in the dataset that is replaced, under its own name or as a
+        file that has since moved. None for a new one.
+    """
+
+    work: Sequence[Work]
+    fingerprints: Sequence[bytes]
+    digests: np.ndarray
+    counts: np.ndarray
+    earlier: Sequence[str | None]
+
+
 @dataclasses.dataclass(kw_only=True)
 class Plan:
     """Everything that is decided before any example is encoded.
@@ -78,15 +97,25 @@ class Plan:
       why_unused, why_ignored: For the report: the names of those inputs and files, by reason.
         Inputs that have no names, such as the rows of a log, are given as a count.
       bad: Inputs already known to be unusable.
-      warnings: For the report.
-      notices: Warnings that cannot wait: they are also shown before anything is encoded.
+      bad_in: How many of those belong to each pair of a split and a label, where that is known.
+        The limit on bad inputs holds for each split, and no class may lose all.
+      remarks: Facts for the summary and the report, such as a choice that was made by default.
+      warnings: Likewise, for what is amiss but leaves the data right.
+      class_counts: For each split, the count of each class by name. Without it, examples are
+        counted by their work items' labels.
+      class_noun: What those are counts of.
       stats: For the report. Values are plain JSON ones.
       preview: Lines that `tfds-ingest check` shows, such as a few rows as they were read.
+      metadata: Further JSON values for `info.metadata`.
       attachments: Files to store beside the dataset, by name.
       on_encoded: Called with a work item that this build will not encode again, so that files in
         `source.scratch` can be deleted early. It may not be called for every item.
-      summarize: Called once all is encoded, with each used work item and the `job.note` that its
-        `encode` left. It may add to this plan's `warnings` and `stats`.
+      settle: Called once all is encoded. It returns each item's final split, or None to leave it
+        out. It may add to this plan's `remarks`, `stats` and `attachments`, or raise IngestError,
+        after which the next run reuses the encoding. An item that changes split is copied on disk.
+      left_out_as: The report's reason for the items that `settle` leaves out.
+      summarize: Called after that, with each used work item and the `job.note` that its `encode`
+        left. It may add to this plan's `remarks`, `warnings` and `stats`.
     """
 
     work: Sequence[Work]
@@ -100,13 +129,20 @@ class Plan:
     why_unused: Mapping[str, Sequence[str] | int] = dataclasses.field(default_factory=dict)
     why_ignored: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     bad: list[Bad] = dataclasses.field(default_factory=list)
+    bad_in: Mapping[tuple[str, int | None], int] = dataclasses.field(default_factory=dict)
+    remarks: list[str] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
     notices: Sequence[str] = ()
+    class_counts: Mapping[str, Mapping[str, int]] = dataclasses.field(default_factory=dict)
+    class_noun: str = "examples"
     stats: dict[str, Any] = dataclasses.field(default_factory=dict)
     preview: Sequence[str] = ()
-    attachments: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    metadata: dict[str, Any] = dataclasses.field(default_factory=dict)
+    attachments: dict[str, bytes] = dataclasses.field(default_factory=dict)
     on_encoded: Callable[[Work], None] | None = None
-    summarize: Callable[["Plan", list[tuple[Work, Any]]], None] | None = None
+    settle: Callable[["Plan", Encodings], Sequence[str | None]] | None = None
+    left_out_as: str = "left out once it was encoded"
+    summarize: Callable[["Plan", Sequence[tuple[Work, Any]]], None] | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.work, list):  # A sequence might make its items anew at each look.

@@ -1,9 +1,11 @@
 """Tells whether a file is still the one that was read: by size and time, then by contents."""
 
+import bisect
+import struct
 import itertools
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import xxhash
@@ -37,20 +39,35 @@ class Signer:
         self._on_progress = on_progress
         self._known: dict[tuple[str, folders.Stat], str | None] = {}
 
-    def sign(self, name: str) -> Signature:
+    def sign(self, name: str, *, digests: bool = True) -> Signature:
         """Call this before reading the file, so that an edit in between shows as a change."""
         stat = self._tree.stat(name)
         self.last_read = {}
-        return Signature(*stat, self._digest(name, stat))
+        return Signature(*stat, self._digest(name, stat) if digests else None)
 
-    def matches(self, name: str, now: folders.Stat, then: Signature) -> bool:
+    def matches(
+        self, name: str, now: folders.Stat, then: Signature, *, trusts_time: bool = True
+    ) -> bool:
+        """Whether a file has the contents that it had, as far as those were read."""
         if now.size != then.size:
             return False
         # A time of 0 comes from a file system that keeps none.
         is_untouched = now.mtime_ns == then.mtime_ns != 0 and then.digest != _UNREADABLE
-        if then.digest is None or is_untouched:
+        if then.digest is None or (is_untouched and trusts_time):
             return True
         return self._digest(name, now) == then.digest
+
+    def renew(
+        self, names: Iterable[str], stats: Iterable[folders.Stat], then: Iterable[Signature]
+    ) -> list[Signature] | None:
+        """The signatures with the files' present times, or None if a file may have changed."""
+        renewed = []
+        for name, now, seen in zip(names, stats, then, strict=False):
+            is_touched = now.mtime_ns != seen.mtime_ns
+            if (is_touched and seen.digest is None) or not self.matches(name, now, seen):
+                return None
+            renewed.append(seen._replace(mtime_ns=now.mtime_ns) if is_touched else seen)
+        return renewed
 
     def _digest(self, name: str, stat: folders.Stat) -> str | None:
         if stat == folders.MISSING:
@@ -71,6 +88,39 @@ class Signer:
         if stat.size >= _SMALL_BYTES:
             self._known[name, stat] = digest
         return digest
+
+
+class Signed:
+    """The signatures of the files that were read, in 40 bytes for each of the listed ones."""
+
+    _ROW = struct.Struct("<?qq16s")
+
+    def __init__(self, listed: Iterable[str]) -> None:
+        """`listed` is sorted."""
+        self._names = list(listed)
+        self._rows = bytearray(len(self._names) * self._ROW.size)
+        self.others: dict[str, Signature] = {}
+
+    def get(self, name: str) -> Signature | None:
+        if (at := self._offset(name)) is not None and self._rows[at]:
+            _, size, mtime_ns, digest = self._ROW.unpack_from(self._rows, at)
+            return Signature(size, mtime_ns, digest.hex())
+        return self.others.get(name)
+
+    def add(self, name: str, signature: Signature) -> None:
+        """The first one of a file that has a digest counts."""
+        at = self._offset(name)
+        if signature.digest is None or name in self.others or (at is not None and self._rows[at]):
+            return
+        if at is None or not signature.is_read:
+            self.others[name] = signature
+        else:
+            size, mtime_ns, digest = signature
+            self._ROW.pack_into(self._rows, at, True, size, mtime_ns, bytes.fromhex(digest or ""))
+
+    def _offset(self, name: str) -> int | None:
+        at = bisect.bisect_left(self._names, name)
+        return at * self._ROW.size if self._names[at : at + 1] == [name] else None
 
 
 class Checksum(NamedTuple):
@@ -97,6 +147,9 @@ def digest_of(value: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
-def fingerprint(settings: Any, files: Mapping[str, Signature]) -> str:
+def digest_of_source(settings: Any, files: Iterable[tuple[str, Signature]]) -> str:
     """Identifies a dataset's contents, wherever and whenever it was built."""
-    return digest_of([settings, {name: (s.size, s.digest) for name, s in files.items()}])
+    state = xxhash.xxh3_128(digest_of(settings).encode())
+    for name, (size, _, digest) in files:
+        state.update(f"{name}\0{size}\0{digest}\0".encode("utf-8", "surrogatepass"))
+    return state.hexdigest()

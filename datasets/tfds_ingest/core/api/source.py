@@ -8,6 +8,10 @@ from typing import Any
 
 from etils import epath
 
+from collections.abc import Iterator
+from typing import Protocol
+from tfds_ingest.core.api.plan import storable_names
+from tfds_ingest.core.api.signatures import Signed
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Plan, Work
@@ -17,8 +21,31 @@ from tfds_ingest.files import folders, scan
 from tfds_ingest.files.archives.catalog import Catalog
 
 Probe = Callable[[Work, Job], Any]
-Prober = Callable[["Source", Probe, Sequence[str]], list[Any]]
+Prober = Callable[["Source", Probe, Sequence[str], bool], list[Any]]
 Downloader = Callable[[dict[str, str]], dict[str, epath.Path]]
+
+
+class Earlier(Protocol):
+    """The dataset that a build replaces. It may be of an older version.
+
+    Attributes:
+      options, metadata: As it was built with them.
+    """
+
+    version: str
+    options: dict[str, Any]
+    metadata: dict[str, Any]
+
+    @property
+    def classes(self) -> list[str]:
+        """Its plan's class names, by number."""
+
+    def classes_of(self, feature: str) -> list[str]:
+        """The names of any of its ClassLabel features, such as `objects/label`, or none."""
+
+    @property
+    def splits(self) -> Mapping[str, str]:
+        """The split of each input that it has or once had, by `printable(work.name)`."""
 
 
 class Source:
@@ -30,6 +57,8 @@ class Source:
         `root`, sorted. Junk is left out. A broken link has size -1.
       scratch: An empty folder for files that the plan hands to `encode`. It lies in the data
         directory, so every worker reaches it, and is removed once all is encoded.
+      earlier: The dataset that this build replaces, if there is one.
+      tables: The files that the plan has read itself.
       doubts: Whatever could be read in two ways that give different data. Each is a few sentences
         with the evidence and the option that settles it. A plan that adds one may go on, so as to
         find the others: the build then stops with all of them, before it encodes.
@@ -48,6 +77,7 @@ class Source:
         downloader: Downloader | None = None,
         scratch: epath.Path | None = None,
         previous: Callable[[str], bytes | None] = lambda name: None,
+        earlier: Earlier | None = None,
         is_data: Callable[[str], bool] = lambda name: True,
         archives: bool | None = None,
         listings: Mapping[str, str] | None = None,
@@ -58,6 +88,8 @@ class Source:
         self.scratch = scratch
         self.doubts: list[str] = []
         self.foresight: Any = None
+        self.earlier = earlier
+        self.tables: list[str] = []
         self._previous = previous
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
@@ -73,7 +105,6 @@ class Source:
         self.signer = Signer(self.tree)
         self.ignored: set[str] = set()
         self.looked_up: list[str] = []
-        self._signed: dict[str, Signature] = {}
         self._prober = prober
         self._downloader = downloader
         files = {}
@@ -83,6 +114,7 @@ class Source:
             else:
                 self.ignored.add(name)
         self.files: dict[str, folders.Stat] = dict(sorted(files.items()))
+        self._signed = Signed(self.files)
 
     def read(self, name: str) -> epath.Path:
         """The path of a file that the plan itself reads. A later edit makes the dataset stale.
@@ -90,8 +122,9 @@ class Source:
         A file in an archive is extracted for this, and stays until all is encoded.
         """
         path = self.tree.path(name)
-        if name not in self._signed:
-            self._signed[name] = self.signer.sign(name)
+        if self._signed.get(name) is None:
+            self.tables.append(name)
+            self._signed.add(name, self.signer.sign(name))
         return epath.Path(path)
 
     def look_up(self, name: str) -> list[str]:
@@ -106,22 +139,23 @@ class Source:
         self.ignored.difference_update(files)
         return list(files)
 
-    def probe(self, function: Probe, names: Sequence[str]) -> list[Any]:
+    def probe(self, function: Probe, names: Sequence[str], *, head_only: bool = False) -> list[Any]:
         """Runs `function(work, job)` on each file in the workers, for a plan that must look inside.
 
-        Returns each call's JSON value, or the BadInput that it raised.
+        Returns each call's JSON value, or the BadInput that it raised. With `head_only` the
+        files are not read whole to digest them, and a result holds while their size and time do.
         """
         if self._prober is None:
             raise RuntimeError("This Source only lists files.")
-        return self._prober(self, function, names)
+        return self._prober(self, function, names, head_only)
 
     def digest(self, name: str) -> str:
         """A digest of the contents of a file that was read or probed."""
-        return self._signed[name].digest or ""
+        return (seen.digest or "") if (seen := self._signed.get(name)) else ""
 
     def has_digest(self, name: str) -> bool:
         """Whether a file was read or probed, and could be read."""
-        return name in self._signed and self._signed[name].is_read
+        return bool((seen := self._signed.get(name)) and seen.is_read)
 
     def download(self, urls: dict[str, str]) -> dict[str, epath.Path]:
         """Fetches and verifies files with TFDS's download manager."""
@@ -135,6 +169,15 @@ class Source:
     def previous(self, attachment: str) -> bytes | None:
         """An attachment of the dataset that this build replaces, or None if there is none."""
         return self._previous(attachment)
+
+    def number_classes(self, names: Sequence[str]) -> list[str]:
+        """These classes in the order that keeps their numbers through updates.
+
+        Those of the earlier dataset stay in their places, also if they are gone. New ones follow.
+        """
+        stored = dict(zip(storable_names(names), names, strict=True))
+        kept = [stored.pop(name, name) for name in (self.earlier.classes if self.earlier else ())]
+        return [*kept, *stored.values()]
 
     def describe(self) -> str:
         """One line on what the folder holds, for an error message."""
@@ -161,15 +204,16 @@ class Source:
     def record(self, signatures: Mapping[str, Signature]) -> None:
         """Notes the files that a worker read."""
         for name, signature in signatures.items():
-            self._signed.setdefault(name, signature)
+            self._signed.add(name, signature)
 
     def stat(self, name: str) -> folders.Stat:
         return self.files.get(name) or self.tree.stat(name)
 
-    def signatures(self) -> dict[str, Signature]:
+    def signatures(self) -> Iterator[tuple[str, Signature]]:
         """Every file that the dataset depends on."""
-        listed = {name: Signature(*stat, None) for name, stat in self.files.items()}
-        return listed | self._signed
+        for name, stat in self.files.items():
+            yield name, self._signed.get(name) or Signature(*stat, None)
+        yield from sorted(pair for pair in self._signed.others.items() if pair[0] not in self.files)
 
     def close(self) -> None:
         """Deletes what `read` extracted. A plan that is done with its files may call it too."""

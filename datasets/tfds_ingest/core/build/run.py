@@ -1,33 +1,35 @@
-"""One build, from the plan to the files of a dataset: plan, encode, account, write."""
+"""One build, from the plan to the files of a dataset: plan, encode, settle, account, write."""
 
 import contextlib
-import dataclasses
 import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_ingest.core import compat, progress
 from tfds_ingest.core.api import signatures
 from tfds_ingest.core.api.features import class_labels
-from tfds_ingest.core.build import report, space, writing
-from tfds_ingest.core.build.scheduler import Outcome, Scheduler, worker_spec
-from tfds_ingest.core.build.workspace import Workspace, link_or_move
-from tfds_ingest.core.dataset import checksums
+from tfds_ingest.core.api.plan import storable_names
+from tfds_ingest.core.build import report, settling, space, writing
+from tfds_ingest.core.build.scheduler import Scheduler, worker_spec
+from tfds_ingest.core.build.workspace import Workspace
+from tfds_ingest.core.dataset import checksums, earlier
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.manifest import Manifest
+from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.core.dataset.stored import REPORT_FILE
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.core.store.cache import Cache
-from tfds_ingest.core.store.order import Part
-from tfds_ingest.core.store.results import Encoded
+from tfds_ingest.core.store.order import Parts
+from tfds_ingest.core.store.results import Encoded, Lazy, Outcomes, each
 from tfds_ingest.core.workers.runner import check_example_size
 from tfds_ingest.errors import IngestError
 
-_SHARD_NAME = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"  # TFDS's own.
+_CACHE_FORMAT = 2  # Raise it when the cache's files change, so that old ones are not read.
 
 
 class Build:
@@ -44,14 +46,16 @@ class Build:
         self, spec: BuildSpec, root: epath.Path | None, workspace: Workspace, existing: Existing
     ) -> None:
         self._spec, self._root, self._workspace, self._existing = spec, root, workspace, existing
+        self._paths = Paths(root)
+        self._earlier = earlier.Earlier(existing, self._paths) if existing.names else None
         self.file_format = spec.format_to_build(existing.file_format)
         self._user_code = spec.builder._user_code()
-        settings = [spec.version, spec.config.departures("encode"), self._user_code]
-        self._encoder = signatures.digest_of(settings)
-        key = signatures.digest_of([self._encoder, _code_of(spec.builder.encode)])
+        options = self._paths.hide(spec.config.departures("encode"))
+        self._encoder = signatures.digest_of([spec.version, options, self._user_code])
+        key = signatures.digest_of([_CACHE_FORMAT, self._encoder, _code_of(spec.builder.encode)])
         self._cache = Cache(workspace.cache_dir(key, os.fspath(root or "")))
         is_forced = spec.download.download_mode.force_download
-        stored = [] if is_forced else existing.reusable(self._encoder)
+        stored = () if is_forced else existing.reusable(self._encoder)
         beam_config = spec.download if spec.on_beam else None
         self._scheduler = Scheduler(spec.config, self._cache, stored, beam_config)
         self._lost_attachments: list[str] = []
@@ -69,143 +73,156 @@ class Build:
         self._scheduler.close()
 
     def encode(self, download: Callable[[dict[str, str]], dict[str, epath.Path]]) -> None:
-        """Plans, encodes and accounts for every input. Raises if too many are bad."""
+        """Plans, encodes and accounts for every input. Raises if the result is not to be kept."""
         spec, scheduler = self._spec, self._scheduler
-
-        def download_quietly(urls: dict[str, str]) -> dict[str, epath.Path]:
-            with compat.stock_bars(shown=progress.is_watched()):
-                return download(urls)
-
         scheduler.may_be_freed = writing.has_finished_shards(self._cache)
-        self._source = source = spec.open_source(
-            self._root,
-            None if spec.download.download_mode.force_download else self._existing.listings,
-            listings_dir=self._workspace.listings_dir,
-            prober=scheduler.probe,
-            downloader=download_quietly,
-            scratch=self._workspace.new_scratch(),
-            previous=self._attachment,
-        )
-        if self._existing.manifest:
-            self._existing.manifest.refuse_subfolder(source)
-        self._plan = plan = source.planned_by(spec.builder.plan)
-        plan.warnings += self._lost_attachments
-        for notice in plan.notices:
-            progress.say(notice)
+        self._make_plan(download)
+        source, plan = self._source, self._plan
         workers = worker_spec(spec, source, plan, self.file_format, self._cache.directory)
         self.features: Any = workers.features
-        self._fields = writing.serialize_fields(self.features, plan.work)
-        outcomes = scheduler.encode(source, workers, plan, spec.cap, self._announce)
-        self._divide(outcomes)
+        if spec.cap:
+            tried = scheduler.encode_first(source, workers, plan, spec.cap)
+            self._fields = writing.serialize_fields(self.features, tried.work)
+        else:
+            self._fields = writing.serialize_fields(self.features, plan.work)
+            # After a stop while writing, a second round may have to encode any item again.
+            on_encoded = None if scheduler.may_be_freed else plan.on_encoded
+            tried = scheduler.encode(source, workers, plan.work, self._announce, on_encoded)
+        self._require_usable(tried, report.Tally.of(tried))
+        self._is_kept = settling.settle(plan, tried, self._earlier)
+        self._left_out = tried.where(~self._is_kept)
+        self._divide(scheduler.in_their_splits(source, workers, tried.where(self._is_kept)))
         if scheduler.may_be_freed and self._writer.lacks_records(self._existing.shards):
             scheduler.may_be_freed = False
-            self._divide(outcomes := scheduler.encode(source, workers, plan, spec.cap))
+            again = scheduler.encode(source, workers, self._kept.work)
+            self._divide(scheduler.in_their_splits(source, workers, again))
         source.close()
         self._workspace.remove_scratch()
-        self._account(outcomes)
+        tried.numbers[self._is_kept] = self._kept.numbers
+        self._account(tried)
 
-    def write(
-        self, splits: Mapping[str, Sequence[Part]], directory: epath.Path
-    ) -> list[tfds.core.SplitInfo]:
+    def write(self, directory: epath.Path) -> list[tfds.core.SplitInfo]:
         """Writes the shards, and our own files beside them."""
-        writer, existing = self._writer, self._existing
-        writer.write(self._scheduler, existing.shards)
-        for name, data in self._plan.attachments.items():
+        source, plan, hide = self._source, self._plan, self._paths.hide_name
+        self._writer.write(self._scheduler, self._existing.shards)
+        for name, data in plan.attachments.items():
             (directory / name).write_bytes(data)
         (directory / REPORT_FILE).write_bytes(report.to_bytes(self.report))
         contents, tag = self._contents()
-        self._shards: dict[str, signatures.Checksum] = {}
-        infos, lengths = [], {}
-        for split in splits:
-            own = [shard for shard in writer.shards if shard.split == split]
-            receipts = [writer.receipts[shard.path] for shard in own]
-            template = tfds.core.ShardedFileTemplate(
-                data_dir=directory,
-                template=_SHARD_NAME + tag,
-                dataset_name=self._spec.builder.name,
-                split=split,
-                filetype_suffix=self.file_format,
-            )
-            info = tfds.core.SplitInfo(
-                name=split,
-                shard_lengths=[shard.stop - shard.start for shard in own],
-                num_bytes=sum(receipt.record_bytes for receipt in receipts),
-                filename_template=template,
-            )
-            for shard, receipt, path in zip(own, receipts, info.filepaths, strict=True):
-                link_or_move(epath.Path(shard.path), path)
-                self._shards[path.name] = signatures.Checksum(receipt.size, receipt.digest)
-            lengths[split] = dict(zip(info.filenames, info.shard_lengths, strict=True))
-            infos.append(info)
+        infos, self._shards = self._writer.hand_over(directory, tag)
         Manifest(
-            files=self._source.signatures(),
-            looked_up=self._source.looked_up,
-            listings=self._source.listings,
-            options=self.report["options"],
+            directory,
+            looked_up=list(map(hide, source.looked_up)),
+            tables=list(map(hide, source.tables)),
+            listings=source.listings,
+            options=self.metadata["options"],
+            classes=storable_names(plan.classes),
             encoder=self._encoder,
-            encoded=self._reusable(splits),
             file_format=self.file_format,
-            shards=lengths,
+            shards={i.name: dict(zip(i.filenames, i.shard_lengths, strict=True)) for i in infos},
             contents=contents,
             name_tag=tag,
-        ).save(directory)
+        ).save(((hide(name), seen) for name, seen in source.signatures()), self._reusable())
+        earlier.save(directory, self._placed())
         return infos
 
     def seal(self, directory: epath.Path) -> None:
         """Records the checksums, once TFDS has written its own files too."""
         small = checksums.of_files(p for p in directory.iterdir() if p.name not in self._shards)
-        checksums.Checksums(os.fspath(self._root or ""), self._shards, small).save(directory)
+        checksums.Checksums("", self._shards, small).save(directory)
 
-    def _announce(self, expected: space.Estimate) -> None:
-        """Says the size, and raises if it will not fit."""
-        size = expected.size
-        if size is not None:
-            size += sum(map(len, self._fields.values()))
-        progress.say(space.describe(size))
-        if size and not self._spec.ignore_space:
-            space.require_space(self._spec, size, expected.records, expected.cached)
+    def _make_plan(self, download: Callable[[dict[str, str]], dict[str, epath.Path]]) -> None:
+        spec, existing = self._spec, self._existing
+
+        def download_quietly(urls: dict[str, str]) -> dict[str, epath.Path]:
+            with compat.stock_bars(shown=progress.is_watched()):
+                return download(urls)
+
+        self._source = spec.open_source(
+            self._root,
+            None if spec.download.download_mode.force_download else existing.listings,
+            listings_dir=self._workspace.listings_dir,
+            prober=self._scheduler.probe,
+            downloader=download_quietly,
+            scratch=self._workspace.new_scratch(),
+            previous=self._attachment,
+            earlier=self._earlier,
+        )
+        self._plan = self._source.planned_by(spec.builder.plan)
+        self._plan.warnings += self._lost_attachments
+        if self._earlier and not spec.allow_shrink:
+            settling.refuse_wrong_source(self._source, self._plan, existing)
 
     def _attachment(self, name: str) -> bytes | None:
         if name in self._existing.damage:
             self._lost_attachments.append(f"The old {name} was damaged, so it was made afresh.")
         return self._existing.attachment(name)
 
-    def _divide(self, outcomes: list[Outcome]) -> None:
-        room = dict.fromkeys(self._plan.split_names, self._spec.cap or 1 << 62)
-        splits: dict[str, list[Part]] = {split: [] for split in room}
-        for work, encoded in outcomes:
-            # For reused work: the limit may be lower than it was.
-            check_example_size(work, encoded.largest, self._spec.config)
-            if take := min(encoded.count, room[work.split]):
-                splits[work.split].append(Part(encoded, self._fields.get(id(work), b""), take))
-                room[work.split] -= take
-        self.splits = {split: parts for split, parts in splits.items() if parts}
-        self._writer = writing.ShardWriter(self._spec, self.file_format, self._cache, self.splits)
+    def _announce(self, expected: space.Estimate) -> None:
+        """Says the size, and raises if it will not fit."""
+        size = expected.size
+        if size is not None:
+            size += sum(map(len, self._fields))
+        progress.say(space.describe(size))
+        if size and not self._spec.ignore_space:
+            space.require_space(self._spec, size, expected.records, expected.cached)
 
-    def _account(self, outcomes: list[Outcome]) -> None:
-        spec, plan, config = self._spec, self._plan, self._spec.config
-        for work, encoded in () if plan.items_are_inputs else outcomes:
-            if encoded.bad:
-                raise IngestError(
-                    f"Encoding {work.name} failed: {encoded.bad}. Run the build again."
-                )
-        if plan.summarize:
-            plan.summarize(plan, [(work, done.note) for work, done in outcomes if done.count])
-        if spec.cap:
-            plan.warnings.append(f"Each split is capped at {spec.cap:,} by max_examples_per_split.")
-        counts = {
-            split: sum(part.take for part in self.splits.get(split, ()))
-            for split in plan.split_names
-        }
-        self.report = report.make(config.as_json(), self._source, plan, outcomes, counts)
-        if refusal := report.refusal(self.report):
+    def _require_usable(self, tried: Outcomes, tally: report.Tally) -> None:
+        """Raises if too many inputs are bad, and leaves their report in the workspace."""
+        plan, config = self._plan, self._spec.config
+        for place, reason in () if plan.items_are_inputs else tally.bad.items():
+            name = tried.work[place].name
+            raise IngestError(f"Encoding {name} failed: {reason}. Run the build again.")
+        if len(tried):  # For reused work: the limit may be lower than it was.
+            sizes = tried.column("largest")
+            check_example_size(tried.work[int(sizes.argmax())], int(sizes.max()), config)
+        if refusal := report.refusal(plan, tally, config.max_bad_fraction):
             path = self._workspace.directory / REPORT_FILE
-            path.write_bytes(report.to_bytes(self.report))
+            path.write_bytes(report.to_bytes(report.make(config, self._source, plan, tally)))
             raise IngestError(f"{refusal}\nFinished work is kept. The full report is {path}")
-        settings = [config.departures("encode", "plan"), spec.cap]
+
+    def _divide(self, kept: Outcomes) -> None:
+        """Gives each split its parts, as far as any cap leaves room."""
+        names = self._plan.split_names
+        codes = np.fromiter((names.index(item.split) for item in kept.work), np.uint16, len(kept))
+        self._kept, self._taken = kept, kept.column("count").astype(np.int64)
+        among_tried = np.flatnonzero(self._is_kept)
+        self.splits: dict[str, Parts] = {}
+        for code, split in enumerate(names):
+            is_own = codes == code
+            ends = np.cumsum(self._taken[is_own]).clip(max=self._spec.cap or 1 << 62)
+            self._taken[is_own] = np.diff(ends, prepend=0)
+            if (is_own := is_own & (self._taken > 0)).any():
+                fields = [self._fields[place] for place in each(among_tried[is_own])]
+                self.splits[split] = Parts(kept.where(is_own), fields, self._taken[is_own])
+        self._writer = writing.ShardWriter(
+            self._spec, self.file_format, self.features, self._cache, self.splits
+        )
+
+    def _account(self, tried: Outcomes) -> None:
+        spec, plan, config, kept = self._spec, self._plan, self._spec.config, self._kept
+        examples = np.zeros(len(tried), int)
+        examples[self._is_kept] = self._taken
+        tally = report.Tally.of(tried)._replace(examples=examples, is_kept=self._is_kept)
+        self._require_usable(tried, tally)
+        used = kept.where(self._taken > 0)
+        if self._earlier and not spec.allow_shrink:
+            lost = 0
+            if plan.items_are_inputs:
+                names = (item.name for item in used.work)
+                lost = self._earlier.examples_lost(names, used.column("contents"))
+            settling.refuse_loss(self._existing, int(examples.sum()), lost)
+        if plan.summarize:
+            plan.summarize(plan, Lazy(len(used), lambda at: (used.work[at], used[at].note)))
+        if spec.cap:
+            plan.remarks.append(f"This is a trial: each split is capped at {spec.cap:,} examples.")
+        self.report = self._paths.hide(report.make(config, self._source, plan, tally))
+        settings = [self._paths.hide(config.departures("encode", "plan")), spec.cap]
+        files = ((self._paths.hide_name(name), seen) for name, seen in self._source.signatures())
         self.metadata = {
-            "options": config.as_json(),
-            "fingerprint": signatures.fingerprint(settings, self._source.signatures()),
+            **plan.metadata,
+            "options": self.report["options"],
+            "fingerprint": signatures.digest_of_source(settings, files),
             "max_examples_per_split": spec.cap,
             "user_code": self._user_code,
             "default_source": spec.download.manual_dir is None and self._root is not None,
@@ -218,27 +235,40 @@ class Build:
         A reader opens shards by name at each epoch. If an update kept the names, it would read
         new records against the class names that it loaded at its start.
         """
+        plan = self._plan
         shards = [self._writer.receipts[shard.path].digest for shard in self._writer.shards]
         names = [label.names for label in class_labels(self.features)]
-        attached = {k: signatures.digest_of(v.hex()) for k, v in self._plan.attachments.items()}
-        contents = signatures.digest_of([shards, names, attached, self.features.to_json()])
+        attached = {k: signatures.digest_of(v.hex()) for k, v in plan.attachments.items()}
+        seen = [shards, names, attached, self.features.to_json(), plan.metadata]
+        contents = signatures.digest_of(seen)
         old = self._existing.manifest
         if old and old.contents == contents:
             return contents, old.name_tag
         return contents, f".{contents[:8]}" if self._existing.names else ""
 
-    def _reusable(self, splits: Mapping[str, Sequence[Part]]) -> list[Encoded]:
-        """The work as an update will find it: in this dataset's shards."""
+    def _reusable(self) -> Iterator[Encoded]:
+        """The work as an update will find it: in this dataset's shards, or left out of them."""
         if not self._spec.builder._REUSES_RECORDS or self._spec.cap:
-            return []
-        elsewhere: dict[str, Any] = {"segment": "", "rows": b"", "positions": ()}
-        return [*self._scheduler.probed.values()] + [
-            dataclasses.replace(
-                part.encoded, split=split, fields_size=len(part.fields), **elsewhere
-            )
-            for split, parts in splits.items()
-            for part in parts
-        ]
+            return
+        yield from self._scheduler.probed()
+        for split, parts in self.splits.items():
+            for (_, encoded), fields in zip(parts.outcomes, parts.fields, strict=True):
+                encoded.split, encoded.fields_size = split, len(fields)
+                yield encoded
+        for _, encoded in self._left_out:
+            encoded.split, encoded.keys = "", ()
+            yield encoded
+
+    def _placed(self) -> Iterator[earlier.Placed]:
+        if not (self._plan.items_are_inputs or self._plan.settle):
+            return
+        used, taken = self._kept.where(self._taken > 0), self._taken[self._taken > 0]
+        rows = zip(used.work, each(used.column("contents")), each(taken), strict=True)
+        for item, contents, examples in rows:
+            name = earlier.stored_name(item.name, self._paths)
+            yield earlier.Placed(name, contents, item.split, examples)
+        if self._earlier:
+            yield from self._earlier.absent_from((item.name for item in used.work), len(used))
 
 
 def _code_of(function: Any) -> str:

@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core import progress
@@ -16,13 +18,13 @@ from tfds_ingest.core.build import identity
 from tfds_ingest.core.build.space import Estimate
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.core.store.cache import Cache
-from tfds_ingest.core.store.results import Encoded
+from tfds_ingest.core.store.results import Encoded, Lazy, Outcomes, Results, each
 from tfds_ingest.core.workers.pool import Pool, worker_count
 from tfds_ingest.core.workers.runner import Item, WorkerSpec
 from tfds_ingest.errors import BadInput
 from tfds_ingest.files.tree import Parcel
 
-Outcome = tuple[Work, Encoded]
+_NONE = -1  # In place of a result's number.
 
 
 def worker_spec(
@@ -46,7 +48,6 @@ class Scheduler:
     """
     Attributes:
       reused: How many work items were not encoded again.
-      probed: What each probe of this build found.
       may_be_freed: Whether to count on work whose cache buckets went into finished shards.
     """
 
@@ -58,74 +59,119 @@ class Scheduler:
         beam_config: tfds.download.DownloadConfig | None = None,
     ) -> None:
         self.reused = 0
-        self.probed: dict[str, Encoded] = {}
         self.may_be_freed = False
         self._config = config
         self._cache = cache
         self._beam_config = beam_config
         self._pool = Pool(worker_count())
-        self._earlier: dict[str, list[Encoded]] = {}
+        self._results = Results(cache.directory if cache and cache.is_local else None)
+        self._probed: list[np.ndarray] = []
         self._own_segments: set[str] = set()  # What this build wrote needs no check.
-        self._remember([*stored, *(cache.load() if cache else ())])
+        for encoded in itertools.chain(stored, cache.load() if cache else ()):
+            self._results.add(encoded)
 
-    def probe(self, source: Source, function: Probe, names: Sequence[str]) -> list[Any]:
-        spec = WorkerSpec(function, self._config, source.location)
+    def probe(
+        self, source: Source, function: Probe, names: Sequence[str], head_only: bool = False
+    ) -> list[Any]:
+        spec = WorkerSpec(function, self._config, source.location, digests=not head_only)
         done = self._get(source, spec, [Work(name) for name in names], "Checking")
-        self.probed |= {encoded.id: encoded for encoded in done if encoded.bad is None}
-        return [encoded.note if encoded.bad is None else BadInput(encoded.bad) for encoded in done]
+        self._probed.append(done.numbers[~done.column("is_bad")])
+        return [own.note if own.bad is None else BadInput(own.bad) for _, own in done]
+
+    def probed(self) -> Iterator[Encoded]:
+        """What each probe of this build found."""
+        numbers = np.unique(np.concatenate([np.empty(0, int), *self._probed]))
+        return map(self._results.__getitem__, each(numbers))
 
     def encode(
         self,
         source: Source,
         spec: WorkerSpec,
-        plan: Plan,
-        cap: int | None = None,
+        work: Sequence[Work],
         on_estimate: Callable[[Estimate], None] | None = None,
-    ) -> list[Outcome]:
-        """Each work item with what came of it. With a cap, only the first that fill each split.
-
-        `on_estimate` is called once, as soon as enough is encoded to tell the size of the rest.
-        """
+        on_encoded: Callable[[Work], None] | None = None,
+    ) -> Outcomes:
+        """`on_estimate` is called once, when enough is encoded to tell the size of the rest."""
         self.reused = 0
-        if cap is None:
-            # After a stop while writing, a second round may have to encode any item again.
-            on_encoded = None if self.may_be_freed else plan.on_encoded
-            done = self._get(source, spec, plan.work, "Encoding", on_estimate, on_encoded)
-            return list(zip(plan.work, done, strict=True))
-        outcomes: list[Outcome] = []
+        return self._get(source, spec, work, "Encoding", on_estimate, on_encoded)
+
+    def encode_first(self, source: Source, spec: WorkerSpec, plan: Plan, cap: int) -> Outcomes:
+        """Encodes only the first work items, which give each split `cap` examples."""
+        work: list[Work] = []
+        numbers: list[int] = []
         for split in plan.split_names:
-            waiting = [work for work in plan.work if work.split == split]
+            waiting = [item for item in plan.work if item.split == split]
             tried = count = 0
             while count < cap and tried < len(waiting):
                 # As many as the yield so far suggests, but never many more than were tried.
                 size = min(math.ceil((cap - count) * tried / max(count, 1)), 64 * tried) or 1
-                wave = waiting[tried : tried + size]
-                done = self._get(source, spec, wave, "Encoding")
-                for work, encoded in zip(wave, done, strict=True):
+                done = self._get(source, spec, waiting[tried : tried + size], "Encoding")
+                for place, (item, encoded) in enumerate(done):
                     if count < cap:
-                        outcomes.append((work, encoded))
+                        work.append(item)
+                        numbers.append(done.numbers[place])
                         tried, count = tried + 1, count + encoded.count
-        return outcomes
+        return Outcomes(work, np.array(numbers, int), self._results)
+
+    def in_their_splits(self, source: Source, spec: WorkerSpec, done: Outcomes) -> Outcomes:
+        """The same work items, with records that a shard of each one's split can be written from.
+
+        The cache files records by split, so those that were encoded for another are copied. Those
+        that lie nowhere, or only in finished shards, are encoded again.
+        """
+        assert self._cache
+        codes = (self._results.code_of(item.split) for item in done.work)
+        is_there = done.column("split") == np.fromiter(codes, np.uint16, len(done))
+        is_there = is_there & done.column("is_cached") | done.column("is_old")
+        places = np.flatnonzero(~is_there & (done.column("count") > 0))
+        numbers, copies, lost = done.numbers.copy(), [], []
+        for place, known in zip(each(places), self._known(done.column("id")[places]), strict=True):
+            item = done.work[place]
+            found = self._recall(source, item, known)
+            if found is None or not (found[1].segment or found[1].positions):
+                lost.append(place)
+            elif found[1].positions or found[1].split == item.split:
+                numbers[place] = found[0]
+            else:
+                copy = self._cache.copy(found[1], item.split, self._cache)
+                numbers[place] = self._results.add(copy)
+                copies.append(numbers[place])
+        self._cache.flush()
+        for start in range(0, len(copies), 4096):
+            self._cache.save([self._results[number] for number in copies[start : start + 4096]])
+        if lost:
+            work = [done.work[place] for place in lost]
+            again = self._get(source, spec, work, "Encoding", recalls=False)
+            numbers[lost] = self.in_their_splits(source, spec, again).numbers
+            self.reused = max(self.reused - len(lost), 0)
+        return dataclasses.replace(done, numbers=numbers)
 
     def measure(
-        self, source: Source, spec: WorkerSpec, work: Sequence[Work], done: Iterable[Encoded] = ()
-    ) -> Estimate:
-        """Encodes a sample of the work for as long as an estimate may take, and keeps nothing."""
-        numbered = [(str(number), item) for number, item in enumerate(work)]
-        estimate = Estimate(source, numbered, spec.packs, done)
+        self, source: Source, spec: WorkerSpec, estimate: Estimate, work: Sequence[Work]
+    ) -> Outcomes:
+        """Encodes the estimate's sample of the work for as long as that may take.
+
+        It keeps no records, and returns the items that were done.
+        """
         files = source.tree.parcel()
         # A compressed tar gives its first members sooner than any that are spread over it.
-        is_streamed = files and any(files.streams(item.reads) for _, item in estimate.sample)
-        items = estimate.sample_first if is_streamed else estimate.sample
+        is_streamed = files and any(files.streams(work[place].reads) for place in estimate.sample)
+        places = estimate.sample_first if is_streamed else estimate.sample
+        items = Lazy(len(places), lambda at: (f"{places[at]:032x}", work[places[at]]))
         spec = dataclasses.replace(spec, cache_dir="")
+        numbers = {}
         with (
             contextlib.closing(self._pool),  # Workers that still owe an answer cannot be reused.
             contextlib.closing(self._pool.run(spec, items, estimate.give_up_at, files)) as batches,
         ):
             for batch in batches:
-                if estimate.add(batch):
+                done = [int(encoded.id, 16) for encoded in batch]
+                numbers |= dict(zip(done, map(self._results.add, batch), strict=True))
+                if estimate.add(done, batch):
                     break
-        return estimate
+        done = sorted(numbers)
+        in_order = np.array([numbers[place] for place in done], int)
+        return Outcomes([work[place] for place in done], in_order, self._results)
 
     def run(
         self,
@@ -147,6 +193,7 @@ class Scheduler:
 
     def close(self) -> None:
         self._pool.close()
+        self._results.close()
         if self._cache:
             self._cache.close()
 
@@ -158,85 +205,93 @@ class Scheduler:
         title: str,
         on_estimate: Callable[[Estimate], None] | None = None,
         on_encoded: Callable[[Work], None] | None = None,
-    ) -> list[Encoded]:
-        is_probe = spec.features is None
-        on_beam = bool(self._beam_config) and not is_probe
-        ids = list(map(identity.identifier(spec), work))
-        # Items that differ only in their split or their fields are encoded once.
-        items = dict(zip(ids, work, strict=True))
-        recalled = ((id, self._recall(source, id, item)) for id, item in items.items())
-        done = {id: encoded for id, encoded in recalled if encoded}
-        missing = [(id, item) for id, item in items.items() if id not in done]
+        *,
+        recalls: bool = True,
+    ) -> Outcomes:
+        on_beam = bool(self._beam_config) and spec.features is not None
+        id_of = identity.identifier(spec)
+        ids = np.fromiter((bytes.fromhex(id_of(item)) for item in work), "S16", len(work))
+        # Items that differ only in their split or their fields are encoded once, as the first.
+        distinct, firsts = np.unique(ids, return_index=True)
+        numbers = np.full(len(work), _NONE)
+
+        def finish(place: int, number: int, encoded: Encoded) -> None:
+            numbers[place], item = number, work[place]
+            # A worker that crashed signed nothing.
+            signatures = encoded.files or [source.signer.sign(name) for name in item.reads]
+            source.record(dict(zip(item.reads, signatures, strict=True)))
+            if on_encoded:
+                on_encoded(item)
+
+        own = np.sort(firsts)
+        for place, known in zip(each(own), self._known(ids[own]) if recalls else (), strict=False):
+            if found := self._recall(source, work[place], known):
+                finish(place, *found)
+                self.reused += bool(spec.features) and found[1].segment not in self._own_segments
+        missing = own[numbers[own] == _NONE]
         if files := source.tree.parcel():  # A disk, or a remote store, reads ahead.
-            missing.sort(key=lambda item: files.place(item[1].reads))
-        if not is_probe:
-            self.reused += sum(own.segment not in self._own_segments for own in done.values())
+            in_order = sorted(each(missing), key=lambda place: files.place(work[place].reads))
+            missing = np.array(in_order, int)
         estimate = None
-        if on_estimate and on_beam and missing:  # A pipeline tells nothing until it has ended.
-            on_estimate(self.measure(source, spec, [item for _, item in missing], done.values()))
-        elif on_estimate:
-            estimate = Estimate(source, missing, spec.packs, done.values())
-            missing = estimate.sample_first
-            if not missing:
+        if on_estimate:
+            estimate = Estimate(source, work, missing)
+            estimate.count_done(self._results, numbers[numbers != _NONE], spec.packs)
+            if on_beam and len(missing):  # A pipeline tells nothing until it has ended.
+                self.measure(source, spec, estimate, work)
+            if on_beam or not len(missing):
                 on_estimate(estimate)
-        on_encoded = on_encoded or (lambda work: None)
-        for id in done:
-            on_encoded(items[id])
+                estimate = None
+            else:
+                missing = estimate.sample_first
+
+        def item_at(at: int) -> Item:
+            place = missing[at]
+            return ids[place : place + 1].tobytes().hex(), work[place]
+
+        items = Lazy(len(missing), item_at)
         with (
-            progress.phase(title, len(items), len(done)) as count,
-            contextlib.closing(self.run(spec, missing, files, on_beam=on_beam)) as batches,
+            progress.phase(title, len(own), len(own) - len(missing)) as count,
+            contextlib.closing(self.run(spec, items, files, on_beam=on_beam)) as batches,
         ):
             for batch in batches:
                 if self._cache and not on_beam:
                     self._cache.save(batch)
-                self._remember(batch)
                 self._own_segments.update(encoded.segment for encoded in batch if encoded.segment)
-                for encoded in batch:
-                    done[encoded.id] = encoded
-                    on_encoded(items[encoded.id])
+                done = np.array([bytes.fromhex(encoded.id) for encoded in batch], "S16")
+                places = firsts[distinct.searchsorted(done)].tolist()
+                for place, encoded in zip(places, batch, strict=True):
+                    finish(place, self._results.add(encoded), encoded)
                 count(len(batch))
-                if on_estimate and estimate and estimate.add(batch):
+                if on_estimate and estimate and estimate.add(places, batch):
                     on_estimate(estimate)
                     estimate = None
-        for id, item in items.items():
-            # A worker that crashed signed nothing.
-            signatures = done[id].files or [source.signer.sign(name) for name in item.reads]
-            source.record(dict(zip(item.reads, signatures, strict=True)))
-        return [self._in_split(source, spec, done[id], w) for id, w in zip(ids, work, strict=True)]
+        if len(distinct) < len(ids):
+            numbers = numbers[firsts[distinct.searchsorted(ids)]]
+        return Outcomes(work, numbers, self._results)
 
-    def _remember(self, batch: Iterable[Encoded]) -> None:
+    def _known(self, ids: np.ndarray) -> Iterator[list[int]]:
+        """For each id, the numbers of the results that there are for it so far."""
         # A bad input is tried again: what made it bad may have been mended elsewhere.
-        for encoded in batch:
-            if encoded.bad is None:
-                self._earlier.setdefault(encoded.id, []).append(encoded)
+        good = np.flatnonzero(~self._results.column("is_bad"))
+        good = good[np.argsort(self._results.column("id", good), kind="stable")]
+        known = self._results.column("id", good)
+        starts, stops = known.searchsorted(ids), known.searchsorted(ids, "right")
+        return (good[a:b].tolist() for a, b in zip(each(starts), each(stops), strict=True))
 
-    def _recall(self, source: Source, id: str, work: Work) -> Encoded | None:
-        earlier = self._earlier.get(id, ())
-        for encoded in sorted(earlier, key=lambda encoded: encoded.split != work.split):
-            stats = [source.stat(name) for name in work.reads]
+    def _recall(self, source: Source, work: Work, known: list[int]) -> tuple[int, Encoded] | None:
+        """The first of these results that still holds, with its number."""
+        earlier = [(number, self._results[number]) for number in known]
+        earlier.sort(key=lambda found: (found[1].split != work.split, not found[1].split))
+        for number, encoded in earlier:
+            now = source.signer.renew(work.reads, map(source.stat, work.reads), encoded.files)
             may_be_freed = self.may_be_freed and encoded.split == work.split
-            if all(map(source.signer.matches, work.reads, stats, encoded.files)) and (
+            if now is not None and (
                 not self._cache
                 or encoded.segment in self._own_segments
                 or self._cache.is_whole(encoded, may_be_freed=may_be_freed)
             ):
-                encoded.files = [
-                    seen._replace(mtime_ns=now.mtime_ns)
-                    for seen, now in zip(encoded.files, stats, strict=True)
-                ]
-                return encoded
+                if now != encoded.files:
+                    encoded.files = now
+                    number = self._results.add(encoded)
+                return number, encoded
         return None
-
-    def _in_split(self, source: Source, spec: WorkerSpec, encoded: Encoded, work: Work) -> Encoded:
-        """The cache files records by split, so those of an item in another split are copied."""
-        if not (self._cache and encoded.segment) or encoded.split == work.split:
-            return encoded
-        found = self._recall(source, encoded.id, work)
-        if found is None:  # Its records are in finished shards only.
-            self._earlier.pop(encoded.id)
-            return self._get(source, spec, [work], "Encoding")[0]
-        if found.segment and found.split != work.split:
-            found = self._cache.copy(found, work.split, self._cache)
-            self._cache.flush()
-            self._cache.save([found])
-        return found

@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from tfds_ingest.core.api.plan import Work
+from tfds_ingest.core.store.results import Lazy, Results
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.progress import in_bytes
 from tfds_ingest.core.spec import BuildSpec
@@ -34,45 +36,50 @@ class Estimate:
     """The size of what is still to encode, by how records grow with the size of their files.
 
     Attributes:
-      sample: Items spread evenly from the smallest input to the largest, as any start of it is.
+      sample: The places of items that are spread evenly from the smallest input to the largest, as
+        any start of it is.
       give_up_at: The `time.monotonic()` at which to stop waiting for it.
       cached: The bytes of records that are in the cache already.
     """
 
-    def __init__(
-        self, source: Source, missing: Sequence[Item], packs: bool, done: Iterable[Encoded] = ()
-    ) -> None:
-        """With `packs`, sizes are those of the compressed records."""
+    def __init__(self, source: Source, work: Sequence[Work], missing: np.ndarray) -> None:
+        """`missing` has the places in `work` of the items that are still to encode."""
         self._missing = missing
-        sharers = collections.Counter(name for _, work in missing for name in work.reads)
-        self._weights = {
-            id: sum(max(source.stat(name).size, 0) / sharers[name] for name in work.reads)
-            for id, work in missing
-        }
-        by_weight = sorted(missing, key=lambda item: self._weights[item[0]])
+        items = Lazy(len(missing), lambda at: work[missing[at]])
+        parts = (item for item in items if item.args is not None)  # Such as the spans of a video.
+        sharers = collections.Counter(name for item in parts for name in item.reads)
+        weights = (
+            sum(max(source.stat(name).size, 0) / sharers.get(name, 1) for name in item.reads)
+            for item in items
+        )
+        self._weights = np.zeros(len(work))
+        self._weights[missing] = np.fromiter(weights, float, len(missing))
+        by_weight = missing[np.argsort(self._weights[missing], kind="stable")]
         # The golden ratio's multiples fill the gaps that the earlier ones leave.
-        places = (0.5 + np.arange(2 * _SAMPLE_ITEMS) * 0.6180339887) % 1 * len(missing)
-        chosen = list(dict.fromkeys(places.astype(int).tolist()))[:_SAMPLE_ITEMS]
-        self.sample = [by_weight[place] for place in chosen] if missing else []
-        self._sizes: dict[str, int] = {}
-        self._records = 0
+        spread = (0.5 + np.arange(2 * _SAMPLE_ITEMS) * 0.6180339887) % 1 * len(missing)
+        chosen = list(dict.fromkeys(spread.astype(int).tolist()))[:_SAMPLE_ITEMS]
+        self.sample = by_weight[chosen] if len(missing) else missing
+        self._sizes: dict[int, int] = {}
+        self._records = self._done = self.cached = 0
         self._started = time.monotonic()
         self.give_up_at = self._started + _PATIENCE_SECONDS
-        done = list(done)
-        self._done = sum(encoded.stored if packs else encoded.size for encoded in done)
-        self.cached = sum(encoded.stored for encoded in done if encoded.segment)
+
+    def count_done(self, results: Results, numbers: np.ndarray, packs: bool) -> None:
+        """Takes in the work that need not be encoded. With `packs`, as it is compressed."""
+        stored = results.column("stored", numbers)
+        self._done = int((stored if packs else results.column("size", numbers)).sum())
+        self.cached = int(stored[results.column("is_cached", numbers)].sum())
 
     @property
-    def sample_first(self) -> list[Item]:
-        """All the items. A build encodes its sample first, so the estimate costs it nothing."""
-        if len(self.sample) == len(self._missing):
-            return list(self._missing) if len(self.sample) <= _ENOUGH_ITEMS else self.sample
-        sampled = {id for id, _ in self.sample}
-        return [*self.sample, *(item for item in self._missing if item[0] not in sampled)]
+    def sample_first(self) -> np.ndarray:
+        """All the missing items. A build encodes its sample first, so the estimate is free."""
+        if len(self._missing) <= _ENOUGH_ITEMS:
+            return self._missing
+        return np.concatenate([self.sample, self._missing[~np.isin(self._missing, self.sample)]])
 
-    def add(self, batch: Sequence[Encoded]) -> bool:
+    def add(self, places: Sequence[int], batch: Sequence[Encoded]) -> bool:
         """Takes in finished items. True once there are enough, or time is up."""
-        self._sizes |= {encoded.id: encoded.stored for encoded in batch}
+        self._sizes |= {place: own.stored for place, own in zip(places, batch, strict=True)}
         self.cached += sum(encoded.stored for encoded in batch if encoded.segment)
         self._records += sum(encoded.count for encoded in batch)
         now, count = time.monotonic(), len(self._sizes)
@@ -88,18 +95,16 @@ class Estimate:
     def size(self) -> int | None:
         """The bytes of all records. None if not one item was encoded in time."""
         if not self._sizes:
-            return None if self._missing else self._done
+            return None if len(self._missing) else self._done
         sizes = np.array(list(self._sizes.values()), float)
-        weights = np.array([self._weights[id] for id in self._sizes])
+        weights, count = self._weights[list(self._sizes)], len(self._missing)
         slope = sizes.sum() / weights.sum() if weights.any() else 0
         if len(sizes) >= _ENOUGH_ITEMS and weights.std() > 0:
             # Resized pictures do not grow with their files, and copied ones do: the data decides.
             fitted = np.mean((weights - weights.mean()) * sizes) / weights.var()
             slope = np.clip(fitted, 0, 1.5 * slope)
-        surplus = sum(self._weights.values()) - weights.mean() * len(self._weights)
-        return self._done + int(
-            max(sizes.sum(), sizes.mean() * len(self._weights) + slope * surplus)
-        )
+        surplus = self._weights.sum() - weights.mean() * count
+        return self._done + int(max(sizes.sum(), sizes.mean() * count + slope * surplus))
 
 
 def wave_bytes(total: int, spare: int, *, on_beam: bool = False) -> float:

@@ -15,6 +15,12 @@ from typing import Any, NamedTuple
 import xxhash
 from etils import epath
 
+import dataclasses
+import numpy as np
+import tensorflow_datasets as tfds
+from tfds_ingest.core.store import index
+from tfds_ingest.core.api.signatures import Checksum
+from tfds_ingest.core.build.workspace import link_or_move
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.core.build import space
@@ -22,12 +28,13 @@ from tfds_ingest.core.build.scheduler import Scheduler
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.core.store import serializer, shards
 from tfds_ingest.core.store.cache import Cache
-from tfds_ingest.core.store.order import Part, SplitOrder, boundaries
+from tfds_ingest.core.store.order import Parts, SplitOrder, boundaries
 from tfds_ingest.core.store.shards import OldShards, Receipt, ShardOrder
 from tfds_ingest.core.workers.runner import WorkerSpec
 from tfds_ingest.errors import IngestError
 
 _PREFIX = "shards-"
+_SHARD_NAME = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"  # TFDS's own.
 _SMALLEST_WAVE_BYTES = 32 << 20
 # Fetching smaller records one by one from a remote cache would take far longer than copying it.
 _WORTH_A_REQUEST_BYTES = 16 << 10
@@ -41,23 +48,23 @@ class Shard(NamedTuple):
     path: str
 
 
-def serialize_fields(features: Any, work: Sequence[Work]) -> dict[int, bytes]:
-    """What is added to the records of each item with a label or fields, by the item's `id()`."""
+def serialize_fields(features: Any, work: Sequence[Work]) -> list[bytes]:
+    """For each item, what is added to its records: its label and its fields."""
     serialize = serializer.Serializer(features)
-    by_label: dict[int | None, bytes] = {}
-    fields = {}
-    for item in work:
+    by_label: dict[int | None, bytes] = {None: b""}
+
+    def serialized(item: Work) -> bytes:
         if not item.fields and item.label in by_label:
-            fields[id(item)] = by_label[item.label]
-        elif added := item.added:
-            try:
-                fields[id(item)] = bytes(serializer.body(serialize(added, added.keys())))
-            except Exception as error:
-                error.add_note(f"This happened on the label or fields of {printable(item.name)}.")
-                raise
-            if not item.fields:
-                by_label[item.label] = fields[id(item)]
-    return fields
+            return by_label[item.label]
+        added = item.added
+        try:
+            fields = bytes(serializer.body(serialize(added, added.keys())))
+        except Exception as error:
+            error.add_note(f"This happened on the label or fields of {printable(item.name)}.")
+            raise
+        return fields if item.fields else by_label.setdefault(item.label, fields)
+
+    return list(map(serialized, work))
 
 
 def has_finished_shards(cache: Cache) -> bool:
@@ -72,29 +79,31 @@ class ShardWriter:
     """
 
     def __init__(
-        self, spec: BuildSpec, file_format: str, cache: Cache, splits: Mapping[str, Sequence[Part]]
+        self, spec: BuildSpec, file_format: str, features: Any, cache: Cache, splits: Mapping[str, Parts]
     ) -> None:
         self._spec, self._format, self._cache, self._splits = spec, file_format, cache, splits
-        sizes = {split: sum(part.size for part in parts) for split, parts in splits.items()}
-        counts = {split: sum(part.take for part in parts) for split, parts in splits.items()}
+        self._indexed = index.small_leaves(features)
+        sizes = {split: parts.size for split, parts in splits.items()}
+        counts = {split: int(parts.taken.sum()) for split, parts in splits.items()}
         choose = spec.download.get_shard_config().get_number_shards
         cuts = {s: boundaries(n, min(n, choose(sizes[s], n))) for s, n in counts.items()}
         self._folder = epath.Path(cache.directory) / f"{_PREFIX}{self._digest(cuts)}"
         self.shards = [
             Shard(
-                split, *cut, sizes[split] / len(own), os.fspath(self._folder / f"{split}-{index}")
+                split, *cut, sizes[split] / len(own), os.fspath(self._folder / f"{split}-{number}")
             )
             for split, own in cuts.items()
-            for index, cut in enumerate(own)
+            for number, cut in enumerate(own)
         ]
         found = {
             s.path: shards.finished_shard(s.path) for s in self.shards if self._folder.exists()
         }
         self.receipts = {path: receipt for path, receipt in found.items() if receipt}
         self._total, self._count = sum(sizes.values()), sum(counts.values())
-        encoded = [part.encoded for parts in splits.values() for part in parts]
-        self._on_disk = max(self._total - sum(own.size - own.stored for own in encoded), 1)
-        self._is_packed = any(own.packed for own in encoded)
+        outcomes = [parts.outcomes for parts in splits.values()]
+        full, stored = (sum(int(o.column(n).sum()) for o in outcomes) for n in ("size", "stored"))
+        self._on_disk = max(self._total - (full - stored), 1)
+        self._is_packed = any(own.column("is_packed").any() for own in outcomes)
         for path in self._folder.parent.iterdir():
             if path.name.startswith(_PREFIX) and path != self._folder:
                 path.rmtree()
@@ -119,15 +128,43 @@ class ShardWriter:
             cache, splits = self._cache, self._splits
             if is_small and not cache.is_local:
                 cache = Cache(stack.enter_context(tempfile.TemporaryDirectory()))
-                splits = {split: list(self._copied(split, cache)) for split in splits}
+                splits = {split: self._copied(split, cache) for split in splits}
             self._write(scheduler, old, cache, splits)
+
+    def hand_over(
+        self, directory: epath.Path, tag: str
+    ) -> tuple[list[tfds.core.SplitInfo], dict[str, Checksum]]:
+        """Puts the shards in a dataset's directory, with each split's index. Names end in `tag`."""
+        infos, checksums = [], {}
+        for split in self._splits:
+            own = [shard for shard in self.shards if shard.split == split]
+            receipts = [self.receipts[shard.path] for shard in own]
+            template = tfds.core.ShardedFileTemplate(
+                data_dir=directory,
+                template=_SHARD_NAME + tag,
+                dataset_name=self._spec.builder.name,
+                split=split,
+                filetype_suffix=self._format,
+            )
+            info = tfds.core.SplitInfo(
+                name=split,
+                shard_lengths=[shard.stop - shard.start for shard in own],
+                num_bytes=sum(receipt.record_bytes for receipt in receipts),
+                filename_template=template,
+            )
+            for shard, receipt, path in zip(own, receipts, info.filepaths, strict=True):
+                link_or_move(epath.Path(shard.path), path)
+                checksums[path.name] = Checksum(receipt.size, receipt.digest)
+            shards.write_index(info, [shard.path for shard in own], directory)
+            infos.append(info)
+        return infos, checksums
 
     def _write(
         self,
         scheduler: Scheduler,
         old: OldShards,
         cache: Cache,
-        splits: Mapping[str, Sequence[Part]],
+        splits: Mapping[str, Parts],
     ) -> None:
         on_beam = self._spec.on_beam and cache is self._cache
         spec = WorkerSpec(shards.write_shard, self._spec.config, "", cache_dir=cache.directory)
@@ -160,6 +197,7 @@ class ShardWriter:
                         *tickets,
                         old,
                         self._is_packed,
+                        self._indexed,
                     )
                     items.append((shard.path, Work(shard.path, files=(), args=order)))
                 for batch in scheduler.run(spec, items, on_beam=on_beam):
@@ -188,18 +226,21 @@ class ShardWriter:
     def _unfinished(self, split: str) -> list[Shard]:
         return [s for s in self.shards if s.split == split and s.path not in self.receipts]
 
-    def _copied(self, split: str, local: Cache) -> Iterator[Part]:
-        for part in self._splits[split]:
-            is_cached = bool(part.encoded.segment)
-            encoded = local.copy(part.encoded, split, self._cache) if is_cached else part.encoded
-            yield part._replace(encoded=encoded)
+    def _copied(self, split: str, local: Cache) -> Parts:
+        parts = self._splits[split]
+        results, numbers = parts.outcomes.results, parts.outcomes.numbers.copy()
+        for place, (_, encoded) in enumerate(parts.outcomes):
+            if encoded.segment:
+                numbers[place] = results.add(local.copy(encoded, split, self._cache))
         local.flush()
+        return parts._replace(outcomes=dataclasses.replace(parts.outcomes, numbers=numbers))
 
     def _digest(self, cuts: Mapping[str, Sequence[tuple[int, int]]]) -> str:
         state = xxhash.xxh3_128(repr((self._format, cuts)).encode())
-        for parts in self._splits.values():
-            for encoded, fields, take in parts:
-                files = [signature.digest for signature in encoded.files]
-                facts = encoded.id, files, encoded.size, take, len(fields)
-                state.update(repr(facts).encode() + fields)
+        for outcomes, fields, taken in self._splits.values():
+            lengths = np.fromiter(map(len, fields), int)
+            for values in (*map(outcomes.column, ("id", "contents", "size")), taken, lengths):
+                state.update(values.tobytes())
+            for own in fields:
+                state.update(own)
         return state.hexdigest()

@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from etils import epath
 
+from tfds_ingest.core.store.results import each
+from tfds_ingest.core.api.options import IngestConfig
+from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.core import compat, progress
 from tfds_ingest.core.dataset import checksums, manifest
 from tfds_ingest.core.dataset.checksums import Checksums, Damage, read_json
@@ -69,7 +72,8 @@ class Existing:
 
     @functools.cached_property
     def manifest(self) -> Manifest | None:
-        return None if manifest.FILE in self.damage else Manifest.load(self.directory)
+        is_damaged = self.damage.keys() & {manifest.FILE, manifest.FILES_TABLE}
+        return None if is_damaged else Manifest.load(self.directory)
 
     @functools.cached_property
     def options(self) -> dict[str, Any] | None:
@@ -77,13 +81,20 @@ class Existing:
         files = (self._json(name) for name in (_METADATA_FILE, REPORT_FILE, manifest.FILE))
         return next((dict(values["options"]) for values in files if "options" in values), None)
 
+    def options_for(self, config: IngestConfig, paths: Paths) -> dict[str, Any]:
+        """`options` as today's config takes them, with the paths that can be found again."""
+        return dict(paths.reveal(config.from_stored(self.options or {}, self.directory.name)))
+
     @property
     def listings(self) -> Any:
         return self.manifest and self.manifest.listings
 
     @property
-    def source(self) -> str | None:
-        return self.checksums.source if self.checksums else None
+    def examples(self) -> int:
+        """How many it has, or 0 if that is lost."""
+        if splits := self._json(REPORT_FILE).get("splits"):
+            return int(sum(splits.values()))
+        return sum(sum(lengths) for _, lengths in self.shards.splits.values())
 
     @property
     def file_format(self) -> str | None:
@@ -111,28 +122,32 @@ class Existing:
         }
         return OldShards(self.manifest.file_format, splits)
 
-    def reusable(self, encoder: str) -> list[Encoded]:
-        """The work items of this encoder whose records all lie in undamaged shards."""
+    def reusable(self, encoder: str) -> Iterator[Encoded]:
+        """The work items of this encoder. Those in a damaged shard come without their records."""
         old, recorded = self.manifest, self.checksums
-        if not (old and recorded and old.encoder == encoder and old.encoded):
-            return []
+        if not (old and recorded and old.encoder == encoder) or manifest.WORK_TABLE in self.damage:
+            return
+        hashes = {split: bytearray() for split in old.shards}
+        for split, keys in old.keys():
+            for key in keys:
+                hashes[split] += key_hasher(split)(key_bytes(key))
+        if not any(hashes.values()):
+            return
         total = sum(checksum.size for checksum in recorded.shards.values())
         with progress.phase("Checking the old shards", total, unit="B") as count:
             damage = checksums.wrong_contents(
                 self.directory, recorded.shards, worker_count(), count
             )
-        reusable = [encoded for encoded in old.encoded if not encoded.count]
+        positions, is_whole = {}, {}
         for split, lengths in old.shards.items():
-            own = [encoded for encoded in old.encoded if encoded.count and encoded.split == split]
-            hash_key = key_hasher(split)
-            hashes = [hash_key(key_bytes(key)) for encoded in own for key in encoded.keys]
-            positions = iter(np.argsort(np.argsort(np.array(hashes, "S16"))).tolist())
-            is_whole = np.repeat([name not in damage for name in lengths], list(lengths.values()))
-            for encoded in own:
-                encoded.positions = list(itertools.islice(positions, encoded.count))
-                if not damage or is_whole[encoded.positions].all():
-                    reusable.append(encoded)
-        return reusable
+            positions[split] = each(np.frombuffer(hashes.pop(split), "S16").argsort().argsort())
+            is_whole[split] = np.repeat([n not in damage for n in lengths], list(lengths.values()))
+        for encoded in old.work():
+            if encoded.keys:
+                encoded.positions = list(itertools.islice(positions[encoded.split], encoded.count))
+                if damage and not is_whole[encoded.split][encoded.positions].all():
+                    encoded.split, encoded.positions = "", ()
+            yield encoded
 
     def _json(self, name: str) -> dict[str, Any]:
         return {} if name in self.damage else read_json(self.directory / name)

@@ -3,32 +3,42 @@
 import contextlib
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.options import IngestConfig
+from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.manifest import Manifest
+from tfds_ingest.core.dataset.paths import Paths, is_hidden
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.files import folders
+
+# Tables are compared by their contents even if their size and time are the same, up to these.
+_MAX_TABLES, _MAX_TABLE_BYTES = 1000, 256 << 20
 
 
-def require_current(spec: BuildSpec, existing: Existing) -> bool:
-    """Raises if the dataset is damaged or not what was asked for. True if a source was compared."""
+def require_current(spec: BuildSpec, existing: Existing, planned: Callable[[], Source]) -> bool:
+    """Raises if the dataset is damaged or not what was asked for. True if a source was compared.
+
+    `planned` gives the source as a plan leaves it, for files that only the plan can find again.
+    """
     stored = existing.metadata
     root = spec.find_root(stored)
+    paths = Paths(root)
     if existing.damage:
         faults = [f"{name} {fault}" for name, fault in existing.damage.items()]
         listed = some_of(faults, 10, "\n  ")
-        # Only the options that were given: with none, the update keeps the stored ones.
         cap = spec.cap or stored.get("max_examples_per_split")
         spec = dataclasses.replace(spec, download=spec.download.replace(max_examples_per_split=cap))
-        command = spec.update_command(str(root or existing.source or ""), {})
         raise IngestError(
             f"The dataset in {existing.directory} is damaged:\n  {listed}\n"
-            f"To mend it from the source, run:\n  {command}"
+            f"To mend it from the source, run:\n  {spec.update_command(root, {})}"
         )
-    changes = option_changes(spec.config, stored.get("options", {}), "encode", "plan")
+    options = existing.options_for(spec.config, paths)
+    changes = option_changes(spec.config, options, paths, "encode", "plan")
     if spec.file_format and spec.file_format not in existing.file_formats:
         changes.append(f"the file format was {existing.file_format}, and is now {spec.file_format}")
     if (old_cap := stored.get("max_examples_per_split")) != spec.cap:
@@ -39,27 +49,63 @@ def require_current(spec: BuildSpec, existing: Existing) -> bool:
     if root is not None:
         if stored.get("user_code", "") != spec.builder._user_code():
             changes.append("the code of a function among its options was edited")
-        if existing.manifest is None:
+        if (manifest := existing.manifest) is None:
             changes.append("its record of source files, sources.json, cannot be read")
         else:
-            with contextlib.closing(spec.open_source(root, existing.listings)) as source:
+            outside = paths.reveal([*manifest.looked_up, *manifest.tables])
+            source = planned() if is_hidden(outside) else spec.open_source(root, manifest.listings)
+            with contextlib.closing(source):
                 if source.files:  # SVHN's folder may hold none of its files.
-                    changes += existing.manifest.changes(source)
+                    changes += _file_changes(manifest, source, paths)
     if changes:
         listed = "".join(f"\n  {change}" for change in changes)
-        command = spec.update_command(str(root or existing.source or ""), stored.get("options", {}))
         raise IngestError(
             f"The dataset in {existing.directory} is not what this build would make:{listed}\n"
-            f"To replace it, keeping it until the new one is whole, run:\n  {command}"
+            "To replace it, keeping it until the new one is whole, run:\n"
+            f"  {spec.update_command(root, options)}"
         )
     return root is not None
 
 
-def option_changes(config: IngestConfig, stored: Mapping[str, Any], *scopes: Any) -> list[str]:
+def option_changes(
+    config: IngestConfig, stored: Mapping[str, Any], paths: Paths, *scopes: Any
+) -> list[str]:
     """An option that was added since the dataset was built had its default then."""
     then = config.defaults() | dict(stored)
     return [
         f"option `{name}` was {json.dumps(then[name])}, and is now {json.dumps(value)}"
         for name, value in config.as_json(*scopes).items()
-        if then[name] != value
+        if not paths.is_same(then[name], value)
     ]
+
+
+def _file_changes(manifest: Manifest, source: Source, paths: Paths) -> list[str]:
+    """How the source differs from the one that was built, a line for each kind of change."""
+    for name in paths.reveal(manifest.looked_up):
+        if not is_hidden(name):
+            source.look_up(name)
+    outside = {hidden: name for name in source.files if (hidden := paths.hide_name(name)) != name}
+    tables = _small_tables(source, [outside.get(name, name) for name in manifest.tables])
+    added, removed, edited = set(source.files), [], []
+    for name, then in manifest.files():
+        name = outside.get(name, name)
+        added.discard(name)
+        if (now := source.files.get(name)) is None:
+            removed.append(name)
+        elif not source.signer.matches(name, now, then, trusts_time=name not in tables):
+            edited.append(name)
+    kinds = {"added": sorted(added), "removed": removed, "edited": edited}
+    return [
+        f"{len(names):,} file(s) {kind}: {some_of(names)}" for kind, names in kinds.items() if names
+    ]
+
+
+def _small_tables(source: Source, names: list[str]) -> set[str]:
+    """Those nearest the top first. A remote store tells of every edit by itself."""
+    chosen, room = set[str](), _MAX_TABLE_BYTES
+    for name in sorted(names, key=lambda name: name.count("/"))[:_MAX_TABLES]:
+        size = source.stat(name).size
+        if size <= room and folders.is_local(folders.join(source.location, name)):
+            chosen.add(name)
+            room -= size
+    return chosen

@@ -151,9 +151,9 @@ class Cache:
         return sum(entry.stat().st_size for entry in entries if entry.is_file())
 
     def save(self, batch: Sequence[Encoded], prefix: str = "") -> None:
-        """An index has a line with the checksum of the rest, a line of JSON, and all the rows."""
+        """An index has a line with the checksum of the rest, a line of JSON, and all the bytes."""
         head = json.dumps([encoded.to_json() for encoded in batch]).encode()
-        data = b"".join([head, b"\n", *(encoded.rows for encoded in batch)])
+        data = b"".join([head, b"\n", *(encoded.rows + encoded.fingerprint for encoded in batch)])
         with folders.open_file(f"{self.directory}/{prefix}{uuid.uuid4().hex}.index", "wb") as file:
             file.write(xxhash.xxh3_128_hexdigest(data).encode() + b"\n" + data)
 

@@ -3,6 +3,7 @@
 Only tickets are sorted, each saying where a record lies: in the cache, or in the old dataset.
 """
 
+import array
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.core.store.cache import ROW, Cache, key_bytes, key_hasher
-from tfds_ingest.core.store.results import Encoded
+from tfds_ingest.core.store.results import Encoded, Outcomes, each
 from tfds_ingest.errors import IngestError
 
 # `file` and `part` are indices into a ShardOrder's `files` and `fields`. For a record of the old
@@ -19,25 +20,39 @@ from tfds_ingest.errors import IngestError
 _TICKET = np.dtype([("file", "<u4"), ("part", "<u4"), ("offset", "<u8"), ("size", "<u4")])
 
 
-class Part(NamedTuple):
-    """The first `take` records of a work item, each to be stored with these serialized fields."""
+class Parts(NamedTuple):
+    """The work items of one split.
 
-    encoded: Encoded
-    fields: bytes
-    take: int
+    Attributes:
+      fields: For each, the serialized fields that its records are stored with.
+      taken: How many of its records, from the first, go into the split.
+    """
+
+    outcomes: Outcomes
+    fields: Sequence[bytes]
+    taken: np.ndarray
 
     @property
     def size(self) -> int:
-        return self.encoded.size * self.take // self.encoded.count + len(self.fields) * self.take
+        """The bytes of the split's records."""
+        own = self.outcomes.column("size") * (self.taken / self.outcomes.column("count"))
+        return int(own.sum() + np.fromiter(map(len, self.fields), int) @ self.taken)
 
 
 class SplitOrder:
     """The records of one split, sorted by the hashes of their keys."""
 
-    def __init__(self, split: str, parts: Sequence[Part], cache: Cache) -> None:
+    def __init__(self, split: str, parts: Parts, cache: Cache) -> None:
         self._split, self._parts, self._cache = split, parts, cache
-        self._rows = np.frombuffer(b"".join(map(self._rows_of, parts)), ROW)
-        self._ends = np.cumsum([part.take for part in parts])
+        rows, homes, replacing = bytearray(), array.array("I"), array.array("I")
+        numbers: dict[tuple[str, str], int] = {}
+        for (_, encoded), take in zip(parts.outcomes, each(parts.taken), strict=True):
+            rows += self._rows_of(encoded, take)
+            homes.append(numbers.setdefault((encoded.split, encoded.segment), len(numbers)))
+            replacing.append(encoded.fields_size)
+        self._rows = np.frombuffer(rows, ROW)
+        self._homes, self._home_names, self._replacing = np.asarray(homes), list(numbers), replacing
+        self._ends = np.cumsum(parts.taken)
         high = self._rows["high"].astype(np.uint64)
         self._order = np.argsort(high)
         high = high[self._order]
@@ -63,36 +78,35 @@ class SplitOrder:
         numbers, tickets["part"] = np.unique(
             self._ends.searchsorted(chosen, "right"), return_inverse=True
         )
-        parts = [self._parts[number] for number in numbers.tolist()]
-        homes: dict[tuple[str, str], int] = {}
-        home = [homes.setdefault((p.encoded.split, p.encoded.segment), len(homes)) for p in parts]
-        codes = np.array(home)[tickets["part"]] * self._cache.buckets + self._buckets[start:stop]
+        homes = self._homes[numbers][tickets["part"]].astype(np.int64)
+        codes = homes * self._cache.buckets + self._buckets[start:stop]
         codes, tickets["file"] = np.unique(codes, return_inverse=True)
-        files, names = [], list(homes)
-        for number, bucket in (divmod(code, self._cache.buckets) for code in codes.tolist()):
-            split, segment = names[number]
+        files = []
+        for home, bucket in (divmod(code, self._cache.buckets) for code in codes.tolist()):
+            split, segment = self._home_names[home]
             files.append(self._cache.path(split, bucket, segment) if segment else split)
-        return tickets, files, [(part.fields, part.encoded.fields_size) for part in parts]
+        shared: dict[tuple[bytes, int], tuple[bytes, int]] = {}  # Most have only their label.
+        pairs = ((self._parts.fields[number], self._replacing[number]) for number in each(numbers))
+        return tickets, files, [shared.setdefault(pair, pair) for pair in pairs]
 
-    def _rows_of(self, part: Part) -> bytes:
-        encoded = part.encoded
+    def _rows_of(self, encoded: Encoded, take: int) -> bytes:
         if encoded.segment:
-            return encoded.rows[: part.take * ROW.itemsize]
+            return encoded.rows[: take * ROW.itemsize]
         hash_key = key_hasher(self._split)
         return b"".join(
             (hash_key(key_bytes(key)) + position.to_bytes(8, "little")).ljust(ROW.itemsize, b"\0")
-            for key, position in zip(encoded.keys[: part.take], encoded.positions, strict=False)
+            for key, position in zip(encoded.keys[:take], encoded.positions, strict=False)
         )
 
     def _refuse_repeats(self) -> None:
         hashes = self._rows[["high", "low"]][self._order]
         for index in self._order[1:][hashes[1:] == hashes[:-1]][:1].tolist():
             number = int(self._ends.searchsorted(index, "right"))
-            part = self._parts[number]
-            keys = part.encoded.keys or [
-                key.decode("utf-8", "surrogatepass") for key, _ in self._cache.records(part.encoded)
+            encoded = self._parts.outcomes[number]
+            keys = encoded.keys or [
+                key.decode("utf-8", "surrogatepass") for key, _ in self._cache.records(encoded)
             ]
-            key = keys[index - self._ends[number] + part.take]
+            key = keys[index - self._ends[number] + self._parts.taken[number]]
             raise IngestError(
                 f"The builder gave two examples of `{self._split}` the same key: {printable(key)}. "
                 "Keys must be unique."

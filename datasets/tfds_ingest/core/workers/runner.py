@@ -40,6 +40,7 @@ class WorkerSpec:
       cache_dir: Where records go. If it is empty, they are only measured.
       keeps_keys: Whether to report each record's key.
       packs: Whether the shards will be compressed, so that the cache should be too.
+      digests: Whether each file is read whole, to sign it by its contents.
     """
 
     function: Callable[[Work, Job], Any]
@@ -49,6 +50,7 @@ class WorkerSpec:
     cache_dir: str = ""
     keeps_keys: bool = False
     packs: bool = False
+    digests: bool = True
 
 
 class Runner:
@@ -85,7 +87,7 @@ class Runner:
     def _run_one(self, id: str, work: Work) -> Encoded:
         self._heartbeat()
         spec = self._spec
-        encoded = Encoded(id, [self._signer.sign(name) for name in work.reads])
+        encoded = Encoded(id, [self._signer.sign(name, digests=spec.digests) for name in work.reads])
         job = Job(spec.config, self._tree, self._heartbeat, self._signer.last_read)
         try:
             if spec.features is None:
@@ -106,6 +108,7 @@ class Runner:
             error.add_note(f"This happened on {printable(work.name)}.")
             raise
         encoded.note, encoded.warnings = job.note, tuple(job.warnings)
+        encoded.fingerprint = job.fingerprint
         return encoded
 
     def _records(self, work: Work, job: Job, encoded: Encoded) -> Iterator[tuple[bytes, bytes]]:
