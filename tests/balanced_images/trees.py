@@ -41,7 +41,7 @@ def plan_of(root, *, decoded=None, listing=sorted, **options):
     """Appends to `decoded` each file that the plan decodes."""
     config = BalancedImagesConfig(name="test", **options)
 
-    def probe(source, function, names):
+    def probe(source, function, names, head_only):
         source.record({name: source.signer.sign(name) for name in names})
         if decoded is not None and function is check_image:
             decoded.extend(names)

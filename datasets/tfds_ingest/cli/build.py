@@ -1,14 +1,10 @@
 """Builds a dataset, as `tfds build` does, with options as flags."""
 
 import argparse
-import os
-import re
 
 import tensorflow_datasets as tfds
 
-from tfds_ingest.cli import flags, terminal
-from tfds_ingest.core.api.plan import printable
-from tfds_ingest.core.api.source import absolute
+from tfds_ingest.cli import flags, naming, terminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +18,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--update", action="store_true", help="build beside the old dataset, and swap on success"
     )
     again.add_argument(
+        "--reset-options",
+        action="store_true",
+        help="with --update: start from the defaults, and not from the stored options",
+    )
+    again.add_argument(
+        "--allow-shrink", action="store_true", help="go on even if over half would be lost"
+    )
+    again.add_argument(
         "--keep-old-shards",
         action="store_true",
         help="let a job that is reading the old dataset finish; `clean` removes them later",
     )
     running = parser.add_argument_group("running")
     running.add_argument("--workers", type=count, metavar="N", help="default: one for each core")
-    running.add_argument("--max-examples-per-split", type=count, metavar="N", help="for a trial")
+    running.add_argument(
+        "--max-examples-per-split", type=count, metavar="N", help="a trial, as CONFIG_trial"
+    )
     running.add_argument(
         "--ignore-space", action="store_true", help="go on even if it is not expected to fit"
     )
@@ -50,15 +56,13 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    builder = flags.builder_class(args.builder)(
-        config=flags.config_from(args, args.name or _name_after_source(args)),
-        data_dir=args.data_dir and os.path.expanduser(args.data_dir),
-        file_format=args.file_format,
-    )
+    choice = naming.choose(args)
+    builder = choice.builder
+    terminal.show(choice.remarks)
     config = tfds.download.DownloadConfig(
         manual_dir=args.source, max_examples_per_split=args.max_examples_per_split
     )
-    if args.update:
+    if args.update or choice.is_trial:
         config.download_mode = tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS
     if args.beam_pipeline_options:
         from apache_beam.options.pipeline_options import PipelineOptions
@@ -67,27 +71,13 @@ def run(args: argparse.Namespace) -> int:
             [f"--{pair}" for pair in args.beam_pipeline_options.split(",")]
         )
     builder.download_and_prepare(
-        download_config=config, keep_old_shards=args.keep_old_shards, ignore_space=args.ignore_space
+        download_config=config,
+        keep_old_shards=args.keep_old_shards,
+        ignore_space=args.ignore_space,
+        allow_shrink=args.allow_shrink or choice.is_trial,
+        reset_options=args.reset_options or choice.is_trial,
     )
     return 0
-
-
-def _name_after_source(args: argparse.Namespace) -> str | None:
-    """A name for a config that departs from a built-in one, whose own name it cannot have."""
-    cls = flags.builder_class(args.builder)
-    config = flags.config_from(args, "unnamed")
-    built_in = cls.builder_configs.get(flags.config_name(args))
-    if not (args.source and built_in) or config.as_json() == built_in.as_json():
-        return None
-    source = absolute(args.source)
-    stem = source.name if source.is_dir() else re.sub(r"(\.[A-Za-z]\w*)+$", "", source.name)
-    # `tfds.load` takes only these characters in a config's name.
-    name = re.sub(r"[^\w.-]+", "_", printable(stem)).strip("_.-") or "source"
-    name += "_source" if name in cls.builder_configs else ""
-    terminal.show(
-        [f"The config is named after the source: {cls.name}/{name}. --name sets another."]
-    )
-    return name
 
 
 def count(text: str) -> int:

@@ -1,12 +1,10 @@
 """Shows what a build would do, and writes nothing."""
 
 import argparse
-import collections
-import os
 
 import tensorflow_datasets as tfds
 
-from tfds_ingest.cli import build, flags, terminal
+from tfds_ingest.cli import build, flags, naming, terminal
 from tfds_ingest.core.api.plan import storable_names
 from tfds_ingest.core.build import report, space
 from tfds_ingest.core.build.survey import survey
@@ -23,9 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Fails if the build would, for a reason that shows before all is encoded."""
-    config = flags.config_from(args, "check")
-    data_dir = args.data_dir and os.path.expanduser(args.data_dir)
-    builder = flags.builder_class(args.builder)(config=config, data_dir=data_dir)
+    builder = naming.choose_to_check(args)
     download = tfds.download.DownloadConfig(manual_dir=args.source)
     spec = builder.build_spec(download, file_format=args.file_format)
     found = survey(spec, measure=True)

@@ -5,15 +5,13 @@ import contextlib
 import difflib
 import itertools
 import json
-import os
 import typing
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import tfds_ingest
-from tfds_ingest.core.api.options import IngestConfig, Option
+from tfds_ingest.core.api.options import Option
 from tfds_ingest.core.builder import IngestBuilder
-from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.errors import IngestError
 
 BUILDERS: dict[str, type[IngestBuilder]] = {
@@ -118,25 +116,5 @@ def config_name(args: argparse.Namespace) -> str:
     return args.builder.partition("/")[2] or default
 
 
-def config_from(args: argparse.Namespace, name: str | None) -> IngestConfig:
-    """The flags, over the options of the CONFIG in BUILDER/CONFIG: a built-in or a stored one."""
-    cls, base_name = builder_class(args.builder), config_name(args)
-    given = {k.removeprefix(_PREFIX): v for k, v in vars(args).items() if k.startswith(_PREFIX)}
-    description = None
-    if base := cls.builder_configs.get(base_name):
-        # Only a CONFIG that was typed counts as options given.
-        options = base.as_json() if "/" in args.builder else base.departures()
-        description = base.description
-    else:
-        data_dir = args.data_dir and os.path.expanduser(args.data_dir)
-        stored = cls(config=cls.builder_config_cls(name=base_name), data_dir=data_dir)
-        options = Existing(stored.data_path).options or {}
-        if not (options or given or stored.data_path.exists()):
-            raise IngestError(
-                f"{args.builder} is neither built in nor built in that data directory. "
-                f"To make a new config, use --name {base_name}."
-            )
-    config: IngestConfig = cls.builder_config_cls(
-        name=name or base_name, description=None if given else description, **options | given
-    )
-    return config
+def given_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {k.removeprefix(_PREFIX): v for k, v in vars(args).items() if k.startswith(_PREFIX)}

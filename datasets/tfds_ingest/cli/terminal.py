@@ -8,7 +8,8 @@ from tfds_ingest.errors import some_of
 
 
 def show(lines: Iterable[str]) -> None:
-    progress.say("\n".join(lines))
+    if text := "\n".join(lines):
+        progress.say(text)
 
 
 def section(title: str, values: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """The base class of every builder, and the life of a dataset: reuse, refuse, build or update."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -8,22 +9,20 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
-import dataclasses
-from tfds_ingest.core.api.plan import Work
-from tfds_ingest.core.store.results import Encoded
-from tfds_ingest.core.build.survey import survey
-from tfds_ingest.core.dataset.paths import Paths, is_hidden
 from tfds_ingest.core import compat, messages, progress
 from tfds_ingest.core.api.builder import BuilderParts
 from tfds_ingest.core.api.features import have_lost_names, name_classes
 from tfds_ingest.core.api.options import IngestConfig
+from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.build import space
 from tfds_ingest.core.build.run import Build
+from tfds_ingest.core.build.survey import survey
 from tfds_ingest.core.build.workspace import Workspace, link_or_copy
 from tfds_ingest.core.dataset import checksums, staleness
 from tfds_ingest.core.dataset.existing import Existing
+from tfds_ingest.core.dataset.paths import Paths, is_hidden
 from tfds_ingest.core.spec import BuildSpec
-from tfds_ingest.core.store.order import Part
+from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.errors import IngestError
 
 _Mode = tfds.download.GenerateMode
@@ -41,6 +40,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
     """
 
     def __init__(self, *, config: Any = None, **kwargs: Any) -> None:
+        self._given: frozenset[str] = getattr(config, "given", frozenset())
         if isinstance(config, IngestConfig) and config.name in self.builder_configs:
             built_in = self.builder_configs[config.name]
             if config.as_json() != built_in.as_json():
@@ -106,7 +106,8 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
         existing = Existing(self.data_path)
         if self.builder_config.name in self.builder_configs and not existing.damage:
             # A default may have changed since. Naming a built-in config asks for no option.
-            self._use_options(existing.options_for(self.builder_config, Paths(None)))
+            stored = existing.options_for(self.builder_config, Paths(None))
+            self._use_options(self._not_given(stored))
         if staleness.require_current(spec, existing, lambda: survey(spec).source):
             workspace.discard_if_idle()
         progress.say(messages.reused(spec, existing))
@@ -162,7 +163,6 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
             return
         config, paths = self.builder_config, Paths(spec.find_root(existing.metadata))
         built_in = self.builder_configs.get(config.name)
-        given = () if built_in else config.given | config.departures().keys()
         stored = existing.options_for(config, paths)
         if is_reset:
             config = built_in or config
@@ -171,7 +171,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
                 f"The options of {existing.directory} are lost with its damaged files. Give them "
                 "again, with --reset-options (or TFDS_INGEST_RESET_OPTIONS=1)."
             )
-        kept = {} if is_reset else {k: value for k, value in stored.items() if k not in given}
+        kept = {} if is_reset else self._not_given(stored)
         if lost := [name for name, value in kept.items() if is_hidden(value)]:
             raise IngestError(
                 f"Option `{lost[0]}` was {kept[lost[0]]}. A dataset holds no absolute path and no "
@@ -182,10 +182,17 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
         if changes := staleness.option_changes(self.builder_config, stored, paths):
             progress.say("\n  ".join(["This update changes the options:", *changes]))
 
+    def _not_given(self, options: dict[str, Any]) -> dict[str, Any]:
+        config = self.builder_config
+        given = self._given | config.given | config.departures().keys()
+        return {name: value for name, value in options.items() if name not in given}
+
     def _use_options(self, options: dict[str, Any]) -> None:
         config = self.builder_config
         if any(value != getattr(config, name) for name, value in options.items()):
-            self.use_config(dataclasses.replace(config, **options))
+            merged = dataclasses.replace(config, **options)
+            merged.given = config.given
+            self.use_config(merged)
 
     def _build(
         self, spec: BuildSpec, workspace: Workspace, existing: Existing, kwargs: dict[str, Any]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+
 from tfds_ingest.errors import IngestError
 
 MAX_CLASSES = 1_000_000
@@ -70,6 +71,7 @@ class Encodings(NamedTuple):
       counts: Of their examples.
       earlier: The split that each had in the dataset that is replaced, under its own name or as a
         file that has since moved. None for a new one.
+      record: Gives the first record of an item, for a preview. It is empty if none is at hand.
     """
 
     work: Sequence[Work]
@@ -77,6 +79,7 @@ class Encodings(NamedTuple):
     digests: np.ndarray
     counts: np.ndarray
     earlier: Sequence[str | None]
+    record: Callable[[int], bytes]
 
 
 @dataclasses.dataclass(kw_only=True)

@@ -1,11 +1,11 @@
 """Tells whether a file is still the one that was read: by size and time, then by contents."""
 
 import bisect
-import struct
 import itertools
 import json
 import os
-from collections.abc import Callable, Iterable
+import struct
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import xxhash
@@ -140,6 +140,11 @@ def checksum_of(
             size += len(block)
             on_read(len(block))
     return Checksum(size, state.hexdigest())
+
+
+def contents_of(files: Sequence[Signature]) -> bytes:
+    """A digest of what these files hold, whatever they are called."""
+    return xxhash.xxh3_128_digest("".join([file.digest or "" for file in files]).encode())
 
 
 def digest_of(value: Any) -> str:

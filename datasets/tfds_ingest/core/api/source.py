@@ -3,19 +3,16 @@
 import collections
 import functools
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
+import numpy as np
 from etils import epath
 
-from collections.abc import Iterator
-from typing import Protocol
-from tfds_ingest.core.api.plan import storable_names
-from tfds_ingest.core.api.signatures import Signed
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.job import Job
-from tfds_ingest.core.api.plan import Plan, Work
-from tfds_ingest.core.api.signatures import Signature, Signer
+from tfds_ingest.core.api.plan import Plan, Work, storable_names
+from tfds_ingest.core.api.signatures import Signature, Signed, Signer, contents_of
 from tfds_ingest.errors import IngestError, some_of, stop_for
 from tfds_ingest.files import folders, scan
 from tfds_ingest.files.archives.catalog import Catalog
@@ -46,6 +43,9 @@ class Earlier(Protocol):
     @property
     def splits(self) -> Mapping[str, str]:
         """The split of each input that it has or once had, by `printable(work.name)`."""
+
+    def splits_of(self, names: Iterable[str], contents: np.ndarray) -> list[str | None]:
+        """As `Encodings.earlier`, for inputs with these names and `Encodings.digests`."""
 
 
 class Source:
@@ -169,6 +169,14 @@ class Source:
     def previous(self, attachment: str) -> bytes | None:
         """An attachment of the dataset that this build replaces, or None if there is none."""
         return self._previous(attachment)
+
+    def earlier_splits(self, names: Sequence[str]) -> list[str | None]:
+        """The split that each probed file had, under its name or before it moved, or None."""
+        if self.earlier is None:
+            return [None] * len(names)
+        signed = (self._signed.get(name) or Signature(0, 0, None) for name in names)
+        contents = np.fromiter((contents_of([seen]) for seen in signed), "S16", len(names))
+        return self.earlier.splits_of(names, contents)
 
     def number_classes(self, names: Sequence[str]) -> list[str]:
         """These classes in the order that keeps their numbers through updates.

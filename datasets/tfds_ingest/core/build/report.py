@@ -192,7 +192,9 @@ def _uneven_losses(plan: Plan, tally: Tally, allowed: float) -> list[str]:
     ]
     for label, name in enumerate(storable_names(plan.classes)) if allowed < 1 else ():
         if 0 < bad_in_class[label] == in_class[label]:
-            losses.append(f"{in_class[label]:,} of {in_class[label]:,} in the class `{name}` are bad")
+            losses.append(
+                f"{in_class[label]:,} of {in_class[label]:,} in the class `{name}` are bad"
+            )
     return losses
 
 

@@ -89,7 +89,7 @@ class Build:
             on_encoded = None if scheduler.may_be_freed else plan.on_encoded
             tried = scheduler.encode(source, workers, plan.work, self._announce, on_encoded)
         self._require_usable(tried, report.Tally.of(tried))
-        self._is_kept = settling.settle(plan, tried, self._earlier)
+        self._is_kept = settling.settle(plan, tried, self._earlier, self._first_record)
         self._left_out = tried.where(~self._is_kept)
         self._divide(scheduler.in_their_splits(source, workers, tried.where(self._is_kept)))
         if scheduler.may_be_freed and self._writer.lacks_records(self._existing.shards):
@@ -180,6 +180,13 @@ class Build:
             path = self._workspace.directory / REPORT_FILE
             path.write_bytes(report.to_bytes(report.make(config, self._source, plan, tally)))
             raise IngestError(f"{refusal}\nFinished work is kept. The full report is {path}")
+
+    def _first_record(self, encoded: Encoded) -> bytes:
+        if encoded.positions:
+            return self._existing.first_record(encoded)
+        with contextlib.suppress(FileNotFoundError):  # An earlier run has put it in a shard.
+            return next((record for _, record in self._cache.records(encoded)), b"")
+        return b""
 
     def _divide(self, kept: Outcomes) -> None:
         """Gives each split its parts, as far as any cap leaves room."""

@@ -1,18 +1,25 @@
 """Decides what of the encoded work goes into the dataset, and whether it may replace the old."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tfds_ingest.core.api.plan import Encodings, Plan
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.dataset.earlier import Earlier
 from tfds_ingest.core.dataset.existing import Existing
-from tfds_ingest.core.store.results import Lazy, Outcomes
+from tfds_ingest.core.store.results import Encoded, Lazy, Outcomes
 from tfds_ingest.errors import IngestError
 
 _GO_ON = "add --allow-shrink (or set TFDS_INGEST_ALLOW_SHRINK=1)"
 
 
-def settle(plan: Plan, tried: Outcomes, earlier: Earlier | None) -> np.ndarray:
+def settle(
+    plan: Plan,
+    tried: Outcomes,
+    earlier: Earlier | None,
+    first_record: Callable[[Encoded], bytes] = lambda encoded: b"",
+) -> np.ndarray:
     """Gives each work item its final split, and tells for each whether the plan keeps it."""
     is_kept = np.ones(len(tried), bool)
     if plan.settle is None:
@@ -27,6 +34,7 @@ def settle(plan: Plan, tried: Outcomes, earlier: Earlier | None) -> np.ndarray:
         digests=digests,
         counts=good.column("count").astype(np.int64),
         earlier=earlier.splits_of(names, digests) if earlier else [None] * len(good),
+        record=lambda place: first_record(good[place]),
     )
     plan.splits = plan.split_names  # One that loses all its work is still to be reported.
     splits = plan.settle(plan, encodings)
@@ -57,7 +65,7 @@ def refuse_wrong_source(source: Source, plan: Plan, existing: Existing) -> None:
 
 
 def refuse_loss(existing: Existing, examples: int, lost: int = 0) -> None:
-    """`examples` is what the update would have, and `lost` how many old ones it is known to lack."""
+    """The update would have so many `examples`, and is known to lack `lost` of the old ones."""
     before = existing.examples
     if 2 * (lost := max(lost, before - examples)) > before:
         raise IngestError(

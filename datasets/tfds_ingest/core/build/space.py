@@ -8,19 +8,17 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from tfds_ingest.core.api.plan import Work
-from tfds_ingest.core.store.results import Lazy, Results
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.progress import in_bytes
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.core.store.cache import BUCKETS
-from tfds_ingest.core.store.results import Encoded
+from tfds_ingest.core.store.results import Encoded, Lazy, Results
 from tfds_ingest.core.workers.pool import worker_count
-from tfds_ingest.core.workers.runner import Item
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
 

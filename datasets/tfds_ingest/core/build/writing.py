@@ -5,28 +5,24 @@ was killed here therefore goes on with the next shard.
 """
 
 import collections
-import contextlib
 import math
 import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+import tensorflow_datasets as tfds
 import xxhash
 from etils import epath
 
-import dataclasses
-import numpy as np
-import tensorflow_datasets as tfds
-from tfds_ingest.core.store import index
-from tfds_ingest.core.api.signatures import Checksum
-from tfds_ingest.core.build.workspace import link_or_move
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.plan import Work, printable
+from tfds_ingest.core.api.signatures import Checksum
 from tfds_ingest.core.build import space
 from tfds_ingest.core.build.scheduler import Scheduler
+from tfds_ingest.core.build.workspace import link_or_move
 from tfds_ingest.core.spec import BuildSpec
-from tfds_ingest.core.store import serializer, shards
+from tfds_ingest.core.store import index, serializer, shards
 from tfds_ingest.core.store.cache import Cache
 from tfds_ingest.core.store.order import Parts, SplitOrder, boundaries
 from tfds_ingest.core.store.shards import OldShards, Receipt, ShardOrder
@@ -36,8 +32,6 @@ from tfds_ingest.errors import IngestError
 _PREFIX = "shards-"
 _SHARD_NAME = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"  # TFDS's own.
 _SMALLEST_WAVE_BYTES = 32 << 20
-# Fetching smaller records one by one from a remote cache would take far longer than copying it.
-_WORTH_A_REQUEST_BYTES = 16 << 10
 
 
 class Shard(NamedTuple):
@@ -79,7 +73,12 @@ class ShardWriter:
     """
 
     def __init__(
-        self, spec: BuildSpec, file_format: str, features: Any, cache: Cache, splits: Mapping[str, Parts]
+        self,
+        spec: BuildSpec,
+        file_format: str,
+        features: Any,
+        cache: Cache,
+        splits: Mapping[str, Parts],
     ) -> None:
         self._spec, self._format, self._cache, self._splits = spec, file_format, cache, splits
         self._indexed = index.small_leaves(features)
@@ -123,50 +122,7 @@ class ShardWriter:
         for partial in self._folder.iterdir():
             if partial.suffix == ".partial":
                 partial.unlink()
-        is_small = self._total < self._count * _WORTH_A_REQUEST_BYTES
-        with contextlib.ExitStack() as stack:
-            cache, splits = self._cache, self._splits
-            if is_small and not cache.is_local:
-                cache = Cache(stack.enter_context(tempfile.TemporaryDirectory()))
-                splits = {split: self._copied(split, cache) for split in splits}
-            self._write(scheduler, old, cache, splits)
-
-    def hand_over(
-        self, directory: epath.Path, tag: str
-    ) -> tuple[list[tfds.core.SplitInfo], dict[str, Checksum]]:
-        """Puts the shards in a dataset's directory, with each split's index. Names end in `tag`."""
-        infos, checksums = [], {}
-        for split in self._splits:
-            own = [shard for shard in self.shards if shard.split == split]
-            receipts = [self.receipts[shard.path] for shard in own]
-            template = tfds.core.ShardedFileTemplate(
-                data_dir=directory,
-                template=_SHARD_NAME + tag,
-                dataset_name=self._spec.builder.name,
-                split=split,
-                filetype_suffix=self._format,
-            )
-            info = tfds.core.SplitInfo(
-                name=split,
-                shard_lengths=[shard.stop - shard.start for shard in own],
-                num_bytes=sum(receipt.record_bytes for receipt in receipts),
-                filename_template=template,
-            )
-            for shard, receipt, path in zip(own, receipts, info.filepaths, strict=True):
-                link_or_move(epath.Path(shard.path), path)
-                checksums[path.name] = Checksum(receipt.size, receipt.digest)
-            shards.write_index(info, [shard.path for shard in own], directory)
-            infos.append(info)
-        return infos, checksums
-
-    def _write(
-        self,
-        scheduler: Scheduler,
-        old: OldShards,
-        cache: Cache,
-        splits: Mapping[str, Parts],
-    ) -> None:
-        on_beam = self._spec.on_beam and cache is self._cache
+        cache, splits, on_beam = self._cache, self._splits, self._spec.on_beam
         spec = WorkerSpec(shards.write_shard, self._spec.config, "", cache_dir=cache.directory)
         orders: dict[str, SplitOrder] = {}
 
@@ -208,6 +164,34 @@ class ShardWriter:
                     count(len(batch))
                 free_after(wave)
 
+    def hand_over(
+        self, directory: epath.Path, tag: str
+    ) -> tuple[list[tfds.core.SplitInfo], dict[str, Checksum]]:
+        """Puts the shards in a dataset's directory, with each split's index. Names end in `tag`."""
+        infos, checksums = [], {}
+        for split in self._splits:
+            own = [shard for shard in self.shards if shard.split == split]
+            receipts = [self.receipts[shard.path] for shard in own]
+            template = tfds.core.ShardedFileTemplate(
+                data_dir=directory,
+                template=_SHARD_NAME + tag,
+                dataset_name=self._spec.builder.name,
+                split=split,
+                filetype_suffix=self._format,
+            )
+            info = tfds.core.SplitInfo(
+                name=split,
+                shard_lengths=[shard.stop - shard.start for shard in own],
+                num_bytes=sum(receipt.record_bytes for receipt in receipts),
+                filename_template=template,
+            )
+            for shard, receipt, path in zip(own, receipts, info.filepaths, strict=True):
+                link_or_move(epath.Path(shard.path), path)
+                checksums[path.name] = Checksum(receipt.size, receipt.digest)
+            shards.write_index(info, [shard.path for shard in own], directory)
+            infos.append(info)
+        return infos, checksums
+
     def _waves(self, *, on_beam: bool) -> Iterator[list[Shard]]:
         """A remote store has room enough, so Beam writes all its shards in one pipeline."""
         waiting = collections.deque(s for s in self.shards if s.path not in self.receipts)
@@ -225,15 +209,6 @@ class ShardWriter:
 
     def _unfinished(self, split: str) -> list[Shard]:
         return [s for s in self.shards if s.split == split and s.path not in self.receipts]
-
-    def _copied(self, split: str, local: Cache) -> Parts:
-        parts = self._splits[split]
-        results, numbers = parts.outcomes.results, parts.outcomes.numbers.copy()
-        for place, (_, encoded) in enumerate(parts.outcomes):
-            if encoded.segment:
-                numbers[place] = results.add(local.copy(encoded, split, self._cache))
-        local.flush()
-        return parts._replace(outcomes=dataclasses.replace(parts.outcomes, numbers=numbers))
 
     def _digest(self, cuts: Mapping[str, Sequence[tuple[int, int]]]) -> str:
         state = xxhash.xxh3_128(repr((self._format, cuts)).encode())

@@ -19,11 +19,12 @@ from tensorflow_datasets.proto import tf_example_pb2
 
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.plan import printable
+from tfds_ingest.core.api.signatures import contents_of
 from tfds_ingest.core.dataset import tables
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.core.dataset.stored import StoredDataset
-from tfds_ingest.core.store.results import contents_of, each
+from tfds_ingest.core.store.results import each
 from tfds_ingest.errors import IngestError, StorageFault
 
 SPLITS_TABLE = "splits.parquet"

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from etils import epath
 
-from tfds_ingest.core.store.results import each
-from tfds_ingest.core.api.options import IngestConfig
-from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.core import compat, progress
+from tfds_ingest.core.api.options import IngestConfig
 from tfds_ingest.core.dataset import checksums, manifest
 from tfds_ingest.core.dataset.checksums import Checksums, Damage, read_json
 from tfds_ingest.core.dataset.manifest import Manifest
+from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.core.dataset.stored import REPORT_FILE, StoredDataset
 from tfds_ingest.core.store.cache import key_bytes, key_hasher
-from tfds_ingest.core.store.results import Encoded
+from tfds_ingest.core.store.results import Encoded, each
+from tfds_ingest.core.store.shard_files import SplitRecords
 from tfds_ingest.core.store.shards import OldShards
 from tfds_ingest.core.workers.pool import worker_count
 from tfds_ingest.errors import IngestError
@@ -122,13 +122,18 @@ class Existing:
         }
         return OldShards(self.manifest.file_format, splits)
 
+    def first_record(self, encoded: Encoded) -> bytes:
+        """Of a work item that `reusable` gave with its records."""
+        old = self.shards
+        return SplitRecords(*old.splits[encoded.split], old.file_format)[encoded.positions[0]]
+
     def reusable(self, encoder: str) -> Iterator[Encoded]:
         """The work items of this encoder. Those in a damaged shard come without their records."""
         old, recorded = self.manifest, self.checksums
         if not (old and recorded and old.encoder == encoder) or manifest.WORK_TABLE in self.damage:
             return
         hashes = {split: bytearray() for split in old.shards}
-        for split, keys in old.keys():
+        for split, keys in old.record_keys():
             for key in keys:
                 hashes[split] += key_hasher(split)(key_bytes(key))
         if not any(hashes.values()):

@@ -92,7 +92,7 @@ class Manifest:
         rows = tables.read(self.directory / FILES_TABLE, _FILES)
         return ((name, Signature(size, time, digest or None)) for name, size, time, digest in rows)
 
-    def keys(self) -> Iterator[tuple[str, list[str]]]:
+    def record_keys(self) -> Iterator[tuple[str, list[str]]]:
         """The split and the keys of each of `work`, which is quicker to read."""
         rows = tables.read(self.directory / WORK_TABLE, _KEYS)
         return ((split, json.loads(keys)) for split, keys in rows)

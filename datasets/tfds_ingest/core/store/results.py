@@ -11,10 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, Self
 
 import numpy as np
-import xxhash
 
 from tfds_ingest.core.api.plan import Work
-from tfds_ingest.core.api.signatures import Signature
+from tfds_ingest.core.api.signatures import Signature, contents_of
 
 
 @dataclasses.dataclass(slots=True)
@@ -97,11 +96,6 @@ _COLUMNS = np.dtype(
 )
 _ENTRY = struct.Struct("<QQQIII16s16sH?????")
 _CHUNK = 1 << 14
-
-
-def contents_of(files: Sequence[Signature]) -> bytes:
-    """A digest of what these files hold, whatever they are called."""
-    return xxhash.xxh3_128_digest("".join([file.digest or "" for file in files]).encode())
 
 
 class Results:

@@ -87,7 +87,9 @@ class Runner:
     def _run_one(self, id: str, work: Work) -> Encoded:
         self._heartbeat()
         spec = self._spec
-        encoded = Encoded(id, [self._signer.sign(name, digests=spec.digests) for name in work.reads])
+        encoded = Encoded(
+            id, [self._signer.sign(name, digests=spec.digests) for name in work.reads]
+        )
         job = Job(spec.config, self._tree, self._heartbeat, self._signer.last_read)
         try:
             if spec.features is None:
