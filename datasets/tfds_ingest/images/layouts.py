@@ -3,7 +3,7 @@
 import collections
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import tensorflow_datasets as tfds
 
@@ -43,24 +43,20 @@ class Images(Media):
         super().__init__(source, config, names, suffixes, hidden=hidden)
 
 
-def read(
-    source: Source,
-    config: ImageConfig,
-    publishers: Sequence[Publisher] = (),
-    hidden: Collection[str] = (),
-) -> Layout:
-    """Any `publishers` replace those of this module. `hidden` has files that they have taken."""
-    media = Images(source, config, hidden)
+def read(source: Source, config: ImageConfig) -> Layout:
+    return read_images(Images(source, config))
+
+
+def read_images(media: Images) -> Layout:
     if not media.names:
         raise media.refusal("Found no images.")
-    layout = planning.read_layout(media, publishers or _PUBLISHERS)
-    stop_for(source.doubts)
+    layout = planning.read_layout(media, _PUBLISHERS)
+    stop_for(media.source.doubts)
     return layout
 
 
-def is_published(source: Source, config: ImageConfig) -> bool:
+def is_published(media: Images) -> bool:
     """Whether the source is one of the datasets that this module knows."""
-    media = Images(source, config)
     tables = [name for name in media.others if is_annotation(name)]
     return any(publisher.files(media, tables) for publisher in _PUBLISHERS)
 
