@@ -1,97 +1,89 @@
-"""Trains a small SASRec in PyTorch, and compares it with recommending what is popular.
+"""Trains SASRec in PyTorch under its paper's protocol, and compares it with what is popular.
 
-tfds-ingest build rating_sequences ~/ml-latest-small --name sasrec --file-format array_record \
-    --min-user-events 5 --min-item-events 5 --window 50
-python examples/next_item.py rating_sequences/sasrec
+tfds-ingest build rating_sequences ~/Video.txt --name games --split-by leave_one_out --max-length 50
+python examples/next_item.py rating_sequences/games --epochs 200
 """
 
 import argparse
-import functools
-from collections.abc import Callable
 
 import numpy as np
-import tensorflow_datasets as tfds
 import torch
+from scipy.sparse import csr_matrix
 from torch import nn
-from torch.utils.data import DataLoader
+from torch.nn import functional as F
 
-import tfds_ingest
+from tfds_ingest import Dataset, Loader, interactions, ranking_metrics, ranks, sample_negatives
 
-LENGTH, WIDTH, TOP = 50, 64, 10
+LENGTH, WIDTH = 50, 50
 
 
 class SASRec(nn.Module):
-    """Causal self-attention over a history that is padded on the right."""
-
-    def __init__(self, num_items: int) -> None:
+    def __init__(self, items: int) -> None:
         super().__init__()
-        self.items = nn.Embedding(num_items, WIDTH)
-        self.positions = nn.Embedding(LENGTH, WIDTH)
-        for table in (self.items, self.positions):
-            nn.init.normal_(table.weight, std=0.02)
-        layer = nn.TransformerEncoderLayer(WIDTH, 2, WIDTH, 0.2, batch_first=True, norm_first=True)
-        self.layers = nn.TransformerEncoder(layer, 2, nn.LayerNorm(WIDTH), False)
+        self.items, self.ages = nn.Embedding(items, WIDTH), nn.Embedding(LENGTH, WIDTH)
+        nn.init.normal_(self.items.weight, std=0.01)
+        nn.init.normal_(self.ages.weight, std=0.1)
+        self.drop, self.norm = nn.Dropout(0.5), nn.LayerNorm(WIDTH, elementwise_affine=False)
+        layers = ([nn.Linear(WIDTH, n * WIDTH) for n in (3, 1, 1)] for _ in range(2))
+        self.blocks = nn.ModuleList(map(nn.ModuleList, layers))
 
-    def forward(self, batch: dict[str, np.ndarray]) -> torch.Tensor:
-        """The state after each position. None can see the padding, which comes later."""
-        steps = self.items(torch.from_numpy(batch["items"])) + self.positions.weight
-        causal = nn.Transformer.generate_square_subsequent_mask(LENGTH)
-        return self.layers(nn.functional.dropout(steps, 0.2, self.training), causal, is_causal=True)
-
-    def scores(self, states: torch.Tensor) -> torch.Tensor:
-        return states @ self.items.weight.T
+    def forward(self, batch: dict) -> torch.Tensor:
+        """The state after each event. Most of a batch is padding, so only attention sees that."""
+        row, step = batch["item_mask"].nonzero(as_tuple=True)
+        ages = self.ages(batch["item_len"][row] - 1 - step)
+        x = self.drop(self.items(batch["items"][row, step]) * WIDTH**0.5 + ages)
+        for attention, inner, outer in self.blocks:
+            padded = torch.zeros(len(batch["items"]), 1, LENGTH, 3 * WIDTH)
+            padded[row, 0, step] = attention(self.norm(x))
+            mixed = F.scaled_dot_product_attention(*padded.chunk(3, -1), is_causal=True)
+            x = x + self.drop(mixed[row, 0, step])
+            x = x + self.drop(outer(inner(self.norm(x)).relu()))
+        return self.norm(x)
 
 
 @torch.no_grad()
-def evaluate(score: Callable[[dict[str, np.ndarray]], torch.Tensor], examples: list) -> str:
-    """Ranks each label among all the items that its user has not had, with no sampling."""
-    ranks = []
-    for some in DataLoader(examples, 256, collate_fn=list):
-        scores = score(tfds_ingest.pad_collate(some, LENGTH)).clone()
-        whole = tfds_ingest.pad_collate(some)
-        own = scores.gather(1, labels := torch.from_numpy(whole["label"])[:, None])
-        scores.scatter_(1, torch.from_numpy(whole["items"]), -torch.inf)[:, 0] = -torch.inf
-        ranks.append((scores.scatter_(1, labels, -torch.inf) >= own).sum(1))
-    rank = torch.cat(ranks)
-    hits = (rank < TOP).float()
-    return f"HR@{TOP} {hits.mean():.4f}, NDCG@{TOP} {(hits / torch.log2(rank + 2)).mean():.4f}"
+def evaluate(model: SASRec, test: Loader, had: csr_matrix, popularity: np.ndarray) -> None:
+    """Ranks each label among 100 drawn items, as the paper does, and among all unseen ones."""
+    found, rng = {}, np.random.default_rng(0)
+    for batch in test:
+        labels, seen = batch["label"].numpy(), had[batch["user"].numpy()]
+        ours = (model(batch)[batch["item_len"].cumsum(0) - 1] @ model.items.weight.T).numpy()
+        drawn = np.column_stack([0 * labels, labels, sample_negatives(seen, 100, rng)])
+        for name, scores in ("SASRec", ours), ("popular", np.broadcast_to(popularity, ours.shape)):
+            among_drawn = ranks(np.take_along_axis(scores, drawn, 1), np.ones_like(labels))
+            found.setdefault(f"{name}, 100 negatives", []).extend(among_drawn)
+            found.setdefault(f"{name}, all items", []).extend(ranks(scores, labels, seen))
+    for name, own in found.items():
+        print(name, {metric: round(value, 4) for metric, value in ranking_metrics(own).items()})
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("dataset", help="such as rating_sequences/sasrec")
+    parser.add_argument("dataset", help="such as rating_sequences/games")
     parser.add_argument("--data-dir")
-    parser.add_argument("--epochs", type=int, default=10)
-    args = parser.parse_args(argv)
+    parser.add_argument("--epochs", type=int, default=20)
+    dataset, data_dir, epochs = vars(parser.parse_args(argv)).values()
     torch.manual_seed(0)
-    splits = tfds.data_source(args.dataset, data_dir=args.data_dir)
-    num_items = len(tfds_ingest.item_ids(args.dataset, args.data_dir))
-    collate = functools.partial(tfds_ingest.pad_collate, max_length=LENGTH, targets=True)
-    batches = DataLoader(splits["train"], 32, shuffle=True, collate_fn=collate)
-
-    model = SASRec(num_items)
-    optimizer = torch.optim.Adam(model.parameters(), 0.003)
-    popularity = torch.zeros(num_items)
-    for epoch in range(args.epochs):
-        losses = []
+    torch.set_flush_denormal(True)  # Adam's moments for rare items would slow a CPU down.
+    trained_on, rng = interactions(dataset, data_dir=data_dir), np.random.default_rng(0)
+    had = interactions(dataset, ("train", "validation", "test"), data_dir)
+    train, test = (Dataset(dataset, s, data_dir=data_dir, cache=True) for s in ("train", "test"))
+    options = {"framework": "torch", "max_length": LENGTH, "workers": 0}
+    batches = Loader(train, 128, shuffle=True, remainder="keep", targets=True, **options)
+    model = SASRec(had.shape[1])
+    optimizer = torch.optim.Adam(model.parameters(), 0.001, (0.9, 0.98), fused=True)
+    for epoch in range(1, epochs + 1):
         for batch in batches:
-            is_real = torch.from_numpy(batch["item_mask"]).bool()
-            targets = torch.from_numpy(batch["targets"])[is_real]
-            loss = nn.functional.cross_entropy(model.scores(model(batch)[is_real]), targets)
+            negatives = sample_negatives(trained_on[batch["user"].numpy()], LENGTH, rng)
+            pairs = torch.stack([batch["targets"], torch.from_numpy(negatives)], -1)
+            logits = (model.items(pairs[batch["item_mask"] > 0]) * model(batch)[:, None]).sum(-1)
             optimizer.zero_grad()
-            loss.backward()
+            (F.softplus(-logits[:, 0]) + F.softplus(logits[:, 1])).mean().backward()
             optimizer.step()
-            losses.append(loss.item())
-            popularity += torch.bincount(targets, minlength=num_items)
-        print(f"epoch {epoch + 1}: loss {np.mean(losses):.3f}")
-
-    def after_last_item(batch: dict[str, np.ndarray]) -> torch.Tensor:
-        return model.scores(model(batch)[np.arange(len(batch["label"])), batch["item_len"] - 1])
-
-    model.eval()
-    test = list(splits["test"])
-    print("SASRec:", evaluate(after_last_item, test))
-    print("popular:", evaluate(lambda batch: popularity.expand(len(batch["label"]), -1), test))
+        if epoch % 20 == 0 or epoch == epochs:
+            print(f"After {epoch} epochs:")
+            evaluate(model.eval(), Loader(test, 256, **options), had, trained_on.sum(0))
+            model.train()
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from tfds_ingest.loading.dataset import Dataset
 from tfds_ingest.loading.loader import Loader
 from tfds_ingest.loading.padded_batch import padded_batch
 from tfds_ingest.loading.padding import pad_collate
-from tfds_ingest.rating_sequences.ids import item_ids, item_table
+from tfds_ingest.rating_sequences.attachments import interactions, item_ids, item_table, user_ids
+from tfds_ingest.rating_sequences.ranking import ranking_metrics, ranks, sample_negatives
 from tfds_ingest.rating_sequences.rating_sequences_dataset_builder import RatingSequences
 from tfds_ingest.reading.batches import collate
 from tfds_ingest.reading.image_decoder import ImageDecoder
@@ -48,9 +49,14 @@ __all__ = [
     "Youtube8mFrames",
     "collate",
     "dequantize",
+    "interactions",
     "item_ids",
     "item_table",
     "option",
     "pad_collate",
     "padded_batch",
+    "ranking_metrics",
+    "ranks",
+    "sample_negatives",
+    "user_ids",
 ]

@@ -11,10 +11,11 @@ import weakref
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from etils import epath
 from tensorflow_datasets.proto import tf_example_pb2
 
-from tfds_ingest import RatingSequences
+from tfds_ingest import IngestError, RatingSequences
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.rating_sequences.encode import encode_chunk
 
@@ -41,7 +42,7 @@ def make_plan(folder, previous=None, **options):
         previous=(previous.attachments if previous else {}).get,
     )
     try:
-        plan = RatingSequences.plan(builder, source)
+        plan = source.planned_by(lambda source: RatingSequences.plan(builder, source))
     except BaseException:
         scratch.cleanup()
         raise
@@ -74,9 +75,19 @@ def _values(record):
 
 
 def advice(message):
-    """The options that a message says to set, in its order."""
-    starts = re.finditer(r"set `(\w+)` to ", str(message))
-    return [{m[1]: json.JSONDecoder().raw_decode(str(message), m.end())[0]} for m in starts]
+    """The options that a message says to set, in its order. Those joined by "and" go together."""
+    found = []
+    for match in re.finditer(r"(set|and) `(\w+)` to ", str(message)):
+        options = {match[2]: json.JSONDecoder().raw_decode(str(message), match.end())[0]}
+        found.append((found.pop() if match[1] == "and" else {}) | options)
+    return found
+
+
+def stop(folder, match=None, **options):
+    """The advice of a plan that must stop."""
+    with pytest.raises(IngestError, match=match) as error:
+        make_plan(folder, **options)
+    return advice(error.value)
 
 
 def save(folder, files):

@@ -13,11 +13,18 @@ import tensorflow_datasets as tfds
 
 from tests.helpers import CHECKOUT, DUMMY, UPDATE, build, read, report
 from tests.rating_sequences.logs import write
-from tfds_ingest import RatingSequences, item_ids, pad_collate, padded_batch
+from tfds_ingest import (
+    RatingSequences,
+    interactions,
+    item_ids,
+    item_table,
+    pad_collate,
+    padded_batch,
+    user_ids,
+)
 from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.errors import IngestError
 from tfds_ingest.rating_sequences.export import export
-from tfds_ingest.rating_sequences.ids import item_table
 
 LISTS = ("items", "ratings", "timestamps")
 
@@ -25,12 +32,13 @@ LISTS = ("items", "ratings", "timestamps")
 class RatingSequencesTest(tfds.testing.DatasetBuilderTestCase):
     DATASET_CLASS = RatingSequences
     EXAMPLE_DIR = DUMMY / "rating_sequences"
-    SPLITS = {"train": 40, "validation": 40, "test": 40}
+    SPLITS = {"train": 39, "validation": 16, "test": 10}
 
 
 @pytest.fixture(scope="module")
 def dummy(tmp_path_factory):
-    return build(RatingSequences, DUMMY / "rating_sequences", tmp_path_factory.mktemp("data"))
+    source, data_dir = DUMMY / "rating_sequences", tmp_path_factory.mktemp("data")
+    return build(RatingSequences, source, data_dir, split_by="leave_one_out")
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +54,7 @@ def dummy_log():
 @pytest.fixture(scope="module")
 def with_item_zero(tmp_path_factory):
     source = write(tmp_path_factory.mktemp("log"), [("a", i, 0, 0) for i in (5, 0, 0, 2**40)])
-    options = {"reindex": False, "prefixes": True, "split_by": "none"}
+    options = {"reindex": False, "dedupe": "none", "prefixes": True, "split_by": "none"}
     data_dir = tmp_path_factory.mktemp("data")
     return build(RatingSequences, source, data_dir, file_format="array_record", **options)
 
@@ -75,8 +83,32 @@ def test_loaded_examples_are_the_log(dummy, dummy_log, split, at):
             [ids[item] for item in e["items"]], e["ratings"], e["timestamps"], strict=True
         )
         assert list(history) == dummy_log[user][:at]
+        assert user_ids(dummy)[e["user"]] == user
         assert e["item_len"] == len(dummy_log[user][:at])
         assert (ids[e["label"]], e["label_rating"], e["label_timestamp"]) == dummy_log[user][at]
+
+
+@pytest.mark.parametrize(
+    ("splits", "part"),
+    [(("train",), slice(-2)), ("test", slice(-1, None)), (("train", "validation"), slice(-1))],
+)
+def test_interactions_count_the_events_of_their_splits(dummy, dummy_log, splits, part):
+    users, items = user_ids(dummy), item_ids(dummy)
+    expected = np.zeros((len(users), len(items)), np.float32)
+    for user, events in dummy_log.items():
+        for film, _, _ in events[part]:
+            expected[users.index(user), items.index(film)] += 1
+    found = interactions("rating_sequences/test", splits, dummy.data_dir_root)
+    assert (found.format, found.indices.dtype) == ("csr", np.int32)
+    np.testing.assert_array_equal(found.toarray(), expected, strict=True)
+
+
+def test_interactions_count_an_event_once_however_many_examples_hold_it(with_item_zero):
+    found = interactions(with_item_zero)
+    assert found.shape == (1, 2**40 + 1)
+    assert (found.indices.tolist(), found.data.tolist()) == ([0, 5, 2**40], [2, 1, 1])
+    with pytest.raises(IngestError, match="`splits` accepts"):
+        interactions(with_item_zero, ["val"])
 
 
 def test_records_are_what_tfds_would_serialize(dummy):
@@ -257,14 +289,20 @@ def test_the_item_table_is_found_by_name(shop, dummy):
         item_ids("rating_sequences/other", data_dir)
 
 
-def test_an_update_of_a_released_dataset_keeps_its_item_numbers(tmp_path):
+def test_an_update_of_a_released_dataset_keeps_its_item_numbers_and_options(tmp_path):
     shutil.copytree(
         CHECKOUT / "tests/stored/data/rating_sequences", tmp_path / "data/rating_sequences"
     )
     before = item_ids("rating_sequences", tmp_path / "data")
-    (tmp_path / "log").mkdir()
-    write(tmp_path / "log", [(1, "1", 5, 1), (1, before[7], 5, 2)])
-    builder = build(RatingSequences, tmp_path / "log", tmp_path / "data", download_config=UPDATE)
+    with pytest.raises(IngestError, match="--update"):
+        interactions("rating_sequences", data_dir=tmp_path / "data")
+    source = shutil.copytree(DUMMY / "rating_sequences", tmp_path / "log")
+    with (source / "ratings.csv").open("a") as file:
+        file.write(f"new,1,5,1500000001\nnew,{before[7]},5,1500000002\n")
+    builder = build(RatingSequences, source, tmp_path / "data", download_config=UPDATE)
     assert item_ids(builder) == [*before, "1"]
-    [example] = read(builder, "train")
+    [example] = (e for e in read(builder, "train") if e["user_id"] == b"new")
     assert (example["items"].tolist(), example["label"]) == ([len(before)], 7)
+    options = report(builder)["options"]
+    assert (options["split_by"], options["dedupe"]) == ("leave_one_out", "none")
+    assert interactions(builder, "test").sum() == 40

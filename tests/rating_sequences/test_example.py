@@ -1,3 +1,4 @@
+import ast
 import re
 import runpy
 
@@ -9,18 +10,13 @@ from tfds_ingest import RatingSequences
 
 
 def test_sasrec_learns_an_order_that_popularity_cannot(tmp_path, capsys):
-    starts = np.random.default_rng(0).integers(0, 100, 96)
-    rows = [(user, (start + n) % 100, 5, n) for user, start in enumerate(starts) for n in range(12)]
+    starts = np.random.default_rng(0).integers(0, 60, 64)
+    rows = [(user, (start + n) % 60, 5, n) for user, start in enumerate(starts) for n in range(12)]
     (tmp_path / "log").mkdir()
-    build(
-        RatingSequences,
-        write(tmp_path / "log", rows),
-        tmp_path,
-        file_format="array_record",
-        window=50,
-    )
+    build(RatingSequences, write(tmp_path / "log", rows), tmp_path, split_by="leave_one_out")
     main = runpy.run_path(str(CHECKOUT / "examples/next_item.py"))["main"]
-    main(["rating_sequences/test", "--data-dir", str(tmp_path), "--epochs", "12"])
-    model, popular = re.findall(r"HR@10 ([\d.]+), NDCG@10 ([\d.]+)", capsys.readouterr().out)
-    assert float(model[0]) > 0.8 > 0.3 > float(popular[0])
-    assert float(model[0]) >= float(model[1]) > 0.5
+    main(["rating_sequences/test", "--data-dir", str(tmp_path), "--epochs", "60"])
+    printed = dict(re.findall(r"(.*) (\{.*\})", capsys.readouterr().out))
+    model, popular = (ast.literal_eval(printed[f"{n}, all items"]) for n in ("SASRec", "popular"))
+    assert model["hit_rate"] > 0.8 > 0.3 > popular["hit_rate"]
+    assert model["hit_rate"] >= model["ndcg"] >= model["mrr"]

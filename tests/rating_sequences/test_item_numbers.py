@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tests import helpers
-from tests.rating_sequences.logs import examples_of, make_plan, save, write
+from tests.rating_sequences.logs import examples_of, make_plan, save, stop, write
 from tfds_ingest import IngestError, RatingSequences
 
 
@@ -28,13 +28,27 @@ def test_an_update_keeps_the_numbers_of_items_and_classes(tmp_path):
     [e] = examples_of(new)["train"]
     assert (e["items"], e["label"]) == (e["shelf"], e["label_shelf"]) == ([5, 3, 4], 2)
     assert (new.stats["new_items"], new.stats["vanished_items"]) == (2, 1)
-    assert "2 new items" in new.warnings[0]
+    assert "2 new items" in new.remarks[-1]
 
 
 def test_damaged_old_numbers_are_not_trusted_in_silence(tmp_path):
     old = make_plan(log(tmp_path, "bc"))
     old.attachments = {"item_ids.json": b""}
-    assert "numbers are new" in make_plan(tmp_path, previous=old).warnings[0]
+    stop(tmp_path, "item_ids.json .* is damaged.* delete it", previous=old)
+
+
+def test_users_count_from_zero_and_an_update_keeps_their_numbers(tmp_path):
+    def plan(users, previous=None):
+        rows = [(user, item) for user in users for item in "ab"] + [("alone", "a")]
+        made = make_plan(
+            write(tmp_path, rows, header=("user", "item")), previous, min_user_events=2
+        )
+        numbers = {e["user_id"]: e["user"] for e in examples_of(made)["train"]}
+        return made, numbers, json.loads(made.attachments["user_ids.json"])
+
+    old, numbers, users = plan(["10", "9"])
+    assert (numbers, users) == ({"9": 0, "10": 1}, ["9", "10"])
+    assert plan(["1", "10"], old)[1:] == ({"1": 2, "10": 1}, ["9", "10", "1"])
 
 
 def test_a_build_can_start_from_given_numbers(tmp_path):
@@ -67,8 +81,7 @@ def test_attributes_follow_the_item_numbers(tmp_path, name, content):
         ("10", "B, the", 1995, "007"),
         ("11", *nothing),
     ]
-    [warning] = plan.warnings
-    assert ("no row for 1 items, such as '11'" in warning, plan.ignored) == (True, 0)
+    assert ("no row for 1 items, such as '11'" in plan.remarks[-1], plan.ignored) == (True, 0)
 
 
 def test_attributes_may_lie_beside_a_source_that_is_one_file(tmp_path):
@@ -78,6 +91,46 @@ def test_attributes_may_lie_beside_a_source_that_is_one_file(tmp_path):
         None,
         *"xy",
     ]
+
+
+def attributes(folder, **options):
+    return pl.read_parquet(make_plan(folder, **options).attachments["item_table.parquet"])
+
+
+@pytest.mark.parametrize(
+    ("content", "evidence"),
+    [
+        ("id,item,title\n1,9,A\n2,3,B\n3,8,C\n", "'item' holds 1 of the log's 3.*'id' holds 3"),
+        ("row,title,sku_code\n7,A,1\n8,B,2\n9,C,3\n", "holds none.*'sku_code' holds 3"),
+        ("item,title\n1,A\n2,B\n3,C\n3,D\n", "differ for 1 items, such as '3'"),
+    ],
+)
+def test_a_doubt_about_the_ids_of_attributes_is_settled_by_its_option(tmp_path, content, evidence):
+    log(save(tmp_path, {"books.csv": content}), "123")
+    [options] = stop(tmp_path, evidence, item_table="books.csv")
+    table = attributes(tmp_path, item_table="books.csv", **options)
+    assert table["title"].to_list() == [None, *"ABC"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    ("mapping", "rows"),
+    [
+        ({"2": [7], "1": [8, 9]}, [([8, 9],), ([7],)]),
+        ({"1": "A", "2": "B"}, [("A",), ("B",)]),
+        ({"1": {"a": 5}, "2": {"b": "x"}}, [(5, None), (None, "x")]),
+    ],
+)
+def test_attributes_may_be_one_json_mapping(tmp_path, mapping, rows, indent):
+    log(save(tmp_path, {"more.json": json.dumps(mapping, indent=indent)}), "12")
+    assert attributes(tmp_path, item_table="more.json").drop("item").rows()[1:] == rows
+
+
+def test_attributes_in_another_encoding_stop_until_it_is_named(tmp_path):
+    log(save(tmp_path, {"movies.dat": "1::Misérables\n2.0::B\n2.0::B\n".encode("latin-1")}), "12")
+    stop(tmp_path, "movies.dat is not utf-8.*`encoding`", item_table="movies.dat")
+    table = attributes(tmp_path, item_table="movies.dat", encoding="windows-1252")
+    assert table.rows()[1:] == [("1", "Misérables"), ("2", "B")]
 
 
 def test_a_table_of_other_things_is_refused(tmp_path):

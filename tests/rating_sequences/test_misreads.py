@@ -1,11 +1,14 @@
-"""Files that could pass for something else give the right events, an error or a warning."""
+"""Files that could pass for something else give the right events, or an error."""
 
 import datetime
+import json
+import math
 
 import pyarrow as pa
 import pytest
 
-from tests.rating_sequences.logs import HEADER, make_plan, parquet, read_events, save, write
+from tests.formats.test_tables import as_workbook
+from tests.rating_sequences.logs import HEADER, advice, make_plan, parquet, read_events, save, write
 from tfds_ingest import IngestError
 
 EVENTS = [(str(n % 3), str(10 + n), 4.0, 978300000 + n) for n in range(12)]
@@ -63,31 +66,76 @@ def test_basic_iso_times_and_weekdays_are_read(tmp_path, time):
     assert events[0][3] == 1704103200 * 10**6
 
 
-@pytest.mark.parametrize(
-    ("header", "last_time", "warning"),
-    [
-        (("user", "item", "rate", "time"), 978300099, "'rate'"),
-        (HEADER, 978300099000, "milliseconds"),
-    ],
-)
-def test_a_missed_rating_or_mixed_units_are_warned_of(tmp_path, header, last_time, warning):
-    (found,) = make_plan(
-        write(tmp_path, [*EVENTS, ("1", "5", 4, last_time)], header=header)
-    ).warnings
-    assert warning in found
-
-
 def test_a_date_cut_is_refused_for_times_that_are_not_unix_ones(tmp_path):
     write(tmp_path, [("u", day, 4, 20240100 + day) for day in range(1, 30)])
     with pytest.raises(IngestError, match="20240101 to 20240129"):
         make_plan(tmp_path, split_by="time", validation_from="2024-01-20", test_from="2024-01-25")
 
 
-@pytest.mark.parametrize("time", [17000, 170000001, 1700000001000])
-def test_a_time_that_is_cut_short_or_in_another_unit_is_named(tmp_path, time):
-    rows = [*(("u", n, 4, 1700000000 + n) for n in range(5)), ("u", 9, 4, time)]
-    (found,) = make_plan(write(tmp_path, rows)).warnings
-    assert "log.csv:7" in found
+@pytest.mark.parametrize(
+    ("times", "stored", "unit"),
+    [
+        ([1700000001500, 1700000002], [1700000001500, 1700000002000], "unchanged"),
+        ([1700000001 * 10**9, 1700000002], [1700000001 * 10**9, 1700000002 * 10**9], "unchanged"),
+        ([1700000001500, 1700000002.5], [1700000001500000, 1700000002500000], "microseconds"),
+        ([1700000001500.5, 1700000002000], [1700000001500500, 1700000002000000], "microseconds"),
+        ([45300.25, 45301], [45300250000, 45301000000], "millionths"),
+    ],
+)
+def test_numbers_are_brought_to_one_unit_that_is_named_truly(tmp_path, times, stored, unit):
+    events, plan = read_events(write(tmp_path, [("u", n, 4, t) for n, t in enumerate(times)]))
+    assert ([event[3] for event in events], plan.stats["timestamp_unit"]) == (stored, unit)
+
+
+@pytest.mark.parametrize(
+    ("items", "ids"),
+    [(["1", "1.0", "2.0"], "1 1 2"), (["a", "1.0", "1"], "a 1 1"), (["1.0", "1.1"], "1.0 1.1")],
+)
+def test_a_point_that_pandas_added_makes_no_new_id(tmp_path, items, ids):
+    events, _ = read_events(write(tmp_path, [("u", i, 4, n) for n, i in enumerate(items)]))
+    assert [event[1] for event in events] == ids.split()
+
+
+def test_a_rating_that_first_comes_late_in_json_is_read(tmp_path):
+    rows = [{"user": 1, "item": n} for n in range(1100)] + [{"user": 1, "item": 0, "Rating": 4}]
+    events, plan = read_events(save(tmp_path, {"a.jsonl": "\n".join(map(json.dumps, rows))}))
+    assert (math.isnan(events[0][2]), events[-1][2], plan.bad) == (True, 4, [])
+
+
+def test_an_event_with_no_rating_is_kept(tmp_path):
+    write(tmp_path, [("u", n, rating, n) for n, rating in enumerate(["", 4, "NA", 5])])
+    events, plan = read_events(tmp_path)
+    assert (str([event[2] for event in events]), plan.bad) == ("[nan, 4.0, nan, 5.0]", [])
+    assert [event[1] for event in read_events(tmp_path, min_rating=0)[0]] == ["1", "3"]
+
+
+def test_only_exact_repeats_of_a_timed_row_are_dropped(tmp_path):
+    rows = ["0,u,a,4,1,x", "1,u,b,4,1,x", "2,u,a,4,1,x", "3,u,a,4,1,y", "4,u,a,5,1,x", "5,u,a,4,2"]
+    save(tmp_path, {"log.csv": "\n".join([",user,item,rating,ts,tag", *rows])})
+    events, plan = read_events(tmp_path)
+    assert ("".join(event[1] for event in events), plan.bad) == ("abaaa", [])
+    assert (plan.stats["dropped_repeats"], plan.unused) == (1, 1)
+    assert len(read_events(tmp_path, **advice(plan.remarks)[0])[0]) == 6
+    assert len(read_events(tmp_path, columns={"timestamp": ""})[0]) == 6
+
+
+@pytest.mark.parametrize("key", [lambda row: row[0], lambda row: -row[3], lambda row: row[1] % 2])
+def test_ties_in_a_file_that_starts_with_the_newest_are_read_from_its_end(tmp_path, key):
+    rows = [(f"u{n % 2}", n, 4, 50 * (n % 2) + n // 4) for n in range(12)]
+    write(tmp_path, sorted(rows, key=lambda row: (key(row), -row[1])), "1.csv")
+    write(tmp_path, [("v", *row[1:]) for row in rows[::2]], "2.csv")
+    items = [int(event[1]) for event in read_events(tmp_path)[0]]
+    assert items == [*range(0, 12, 2), *range(1, 12, 2), *range(0, 12, 2)]
+
+
+def test_sheets_are_parts_of_the_log_whatever_the_order_of_their_columns(tmp_path):
+    sheets = {
+        "2023": [HEADER, *EVENTS[:6]],
+        "2024": [row[::-1] for row in [HEADER, *EVENTS[6:]]],
+        "About": [("Made", "today"), ("By", "hand")],
+    }
+    events, plan = read_events(save(tmp_path, {"log.xlsx": as_workbook(**sheets)}))
+    assert (sorted(events), "log.xlsx#About" in plan.remarks[1]) == (sorted(EVENTS), True)
 
 
 def test_a_year_may_follow_the_clock(tmp_path):
@@ -138,7 +186,7 @@ def test_ids_compare_in_one_unicode_form(tmp_path):
 
 def test_a_date_that_is_cut_in_its_day_is_a_bad_row(tmp_path):
     rows = [("u", day, 5, f"2020-01-{day}") for day in (11, 12, 1)]
-    plan = make_plan(write(tmp_path, rows), max_bad_fraction=0.5)
+    plan = make_plan(write(tmp_path, rows), max_bad_fraction=0.5, split_by="none")
     assert plan.bad == [("log.csv:4", 'the timestamp "2020-01-1" looks cut short')]
     rows = [("u", day, 5, f"2020-11-{day}") for day in (11, 12, 1)]  # Perhaps no day is padded.
     assert not make_plan(write(tmp_path, rows)).bad

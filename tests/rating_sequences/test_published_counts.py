@@ -27,7 +27,7 @@ def test_users_items_and_events(real_data, folder, options, counts):
 
 
 def test_movielens_labels_and_ties(real_data):
-    plan = make_plan(real_data / "ratings/ml-latest-small")
+    plan = make_plan(real_data / "ratings/ml-latest-small", split_by="leave_one_out")
     ids = json.loads(plan.attachments["item_ids.json"])
     labels = {
         split: ids[example["label"]]
@@ -39,8 +39,14 @@ def test_movielens_labels_and_ties(real_data):
     assert plan.stats["tied_users"] == 94
 
 
+def test_no_movielens_test_label_is_older_than_a_training_one(real_data):
+    examples = examples_of(make_plan(real_data / "ratings/ml-latest-small"))
+    train, test = ([e["label_timestamp"] for e in examples[split]] for split in ("train", "test"))
+    assert max(train) < min(test)
+
+
 def test_amazon_users_with_a_test_example(real_data):
-    assert len(examples_of(make_plan(real_data / "ratings/amazon_games"))["test"]) == 30_901
+    assert make_plan(real_data / "ratings/amazon_games").examples["test"] == 30_901
 
 
 SESSIONS = {"columns": {"user": "session_id", "timestamp": "eventdate,timeframe"}}
@@ -50,6 +56,7 @@ SESSIONS = {"columns": {"user": "session_id", "timestamp": "eventdate,timeframe"
     ("folder", "options", "counts"),
     [
         ("lastfm_sequences", {}, (1_090, 3_646, 52_551)),
+        ("lastfm_tags", {}, (19, 645, 2_000)),
         ("otto", {}, (20, 510, 862)),
         ("amazon2018_csv", {"columns": "item,user,rating,timestamp"}, (535, 22, 546)),
         ("diginetica", SESSIONS, (2_986, 7_139, 12_391)),

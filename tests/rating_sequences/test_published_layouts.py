@@ -1,14 +1,13 @@
 """Logs in the shapes that their publishers use are read rightly, or get advice that works."""
 
 import datetime
-import gzip
 import json
 
 import pytest
 
 from tests.formats.test_tables import as_workbook
-from tests.rating_sequences.logs import advice, examples_of, make_plan, parquet, read_events, save
-from tfds_ingest import IngestError
+from tests.rating_sequences.logs import examples_of, make_plan, parquet, read_events, save, stop
+from tfds_ingest.formats.tables import delimited
 
 
 def histories(folder, **options):
@@ -18,12 +17,6 @@ def histories(folder, **options):
     for user, item, _, _ in events:
         users.setdefault(user, []).append(item)
     return users
-
-
-def stop(folder, match="", **options):
-    with pytest.raises(IngestError, match=match or None) as error:
-        make_plan(folder, **options)
-    return advice(error.value)
 
 
 def test_a_line_for_each_user(tmp_path):
@@ -44,10 +37,10 @@ def test_rows_that_hold_a_list_of_events(tmp_path, name):
     as_json = json.dumps({"session": 0, "events": events})
     save(tmp_path, {name: as_json if "json" in name else parquet(session=[0], events=[events])})
     assert histories(tmp_path) == {"0": ["8", "9", "7"]}
-    [warning] = make_plan(tmp_path).warnings
-    assert "clicks 2, carts 1" in warning
-    assert histories(tmp_path, **advice(warning)[0]) == {"0": ["9", "7"]}
-    [example] = examples_of(make_plan(tmp_path, split_by="none", fields="type"))["train"]
+    assert histories(tmp_path, where="type = 'clicks'") == {"0": ["9", "7"]}
+    plan = make_plan(tmp_path, split_by="none")
+    assert {"type", "label_type"} <= plan.features.keys()
+    [example] = examples_of(plan)["train"]
     assert (example["type"], example["label_type"]) == ([1, 2], 2)
 
 
@@ -61,7 +54,7 @@ NO_HEADER = {
         {"0": ["420", "22847"]},
     ),
     "taobao": (
-        "1,2268318,2520377,pv,1511544070\n1,2333346,2520771,buy,1511544000\n",
+        "1,2268318,2520377,pv,1511544070\n1,2333346,2520771,pv,1511544000\n",
         {"1": ["2333346", "2268318"]},
     ),
 }
@@ -76,9 +69,9 @@ def test_columns_that_do_not_look_like_their_roles_stop_the_build(tmp_path, sour
 
 def test_a_column_with_no_header_can_be_named_for_where(tmp_path):
     save(tmp_path, {"log.csv": "1,7,pv,3\n1,8,buy,2\n1,9,pv,1\n"})
-    [warning] = make_plan(tmp_path, columns="user,item,_,timestamp").warnings
+    advised = stop(tmp_path, "pv 2, buy 1", columns="user,item,_,timestamp")[0]
     for options in (
-        {"columns": "user,item,_,timestamp"} | advice(warning)[0],
+        {"columns": "user,item,_,timestamp"} | advised,
         {"columns": "user,item,act,timestamp", "where": "act = 'pv'"},
     ):
         assert histories(tmp_path, **options) == {"1": ["9", "7"]}
@@ -89,30 +82,37 @@ def test_diginetica_is_ordered_by_its_date_and_then_its_time_frame(tmp_path):
     rows += ["2;4;7;1;2016-05-09", "2;4;8;2;2016-05-09"]
     header = "session_id;user_id;item_id;timeframe;eventdate"
     save(tmp_path, {"views.csv": "\n".join([header, *rows])})
-    by_user, by_session = stop(tmp_path, "'NA' counts as one user")
-    assert histories(tmp_path, **by_user) == {"4": ["7", "8"]}
+    timed, _, _, by_session, by_user, _ = stop(tmp_path, "3 events have the user 'NA'")
+    assert histories(tmp_path, **timed, **by_user) == {"4": ["7", "8"]}
     assert histories(tmp_path, **by_session) == {"1": ["9", "7", "8"], "2": ["7", "8"]}
     assert make_plan(tmp_path, **by_session).stats["tied_users"] == 0
-    [warning] = make_plan(tmp_path, columns={"user": "session_id"}).warnings
-    assert advice(warning) == [by_session]
+    assert stop(tmp_path, columns={"user": "session_id"})[0] == by_session
 
 
-def test_published_splits_are_kept_on_request(tmp_path):
-    parts = {"train": "u,a,1\nu,b,2\nu,c,9\n", "valid": "u,d,4\n", "test": "u,e,5\nv,a,1\n"}
-    header = "user_id,parent_asin,timestamp\n"
-    save(
-        tmp_path, {f"X.{k}.csv.gz": gzip.compress((header + v).encode()) for k, v in parts.items()}
-    )
-    [options] = advice(make_plan(tmp_path).warnings)
-    plan = make_plan(tmp_path, **options)
-    found = {s: [(e["items"], e["label"]) for e in own] for s, own in examples_of(plan).items()}
-    assert found == {
-        "train": [([1, 2], 3)],
-        "validation": [([1, 2, 3], 4)],
-        "test": [([1, 2, 3, 4], 5)],
-    }
-    save(tmp_path, {"X.more.csv": header + "w,a,1\n"})
-    stop(tmp_path, "X.more.csv has none", **options)
+@pytest.mark.parametrize("columns", [None, {"timestamp": "day,month,year"}])
+@pytest.mark.parametrize("december", ["12", "Dec"])
+def test_year_month_and_day_make_a_date(tmp_path, columns, december):
+    rows = ["userID artistID tagID day month year", "2 7 1 1 1 2010", f"2 8 1 31 {december} 2009"]
+    events, _ = read_events(save(tmp_path, {"tagged.dat": "\n".join(rows)}), columns=columns)
+    assert [event[1::2] for event in events] == [("8", 1262217600e6), ("7", 1262304000e6)]
+
+
+@pytest.mark.parametrize("block_bytes", [16, 1 << 20])
+@pytest.mark.parametrize("names", [["combined_data_1.txt"] * 2, ["mv_01.txt", "mv_02.txt"]])
+def test_netflix_s_items_come_from_the_headings(tmp_path, monkeypatch, names, block_bytes):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    files = {"movie_titles.csv": b"1,2003,L\xe9on\n", "probe.txt": "1:\n14\n"}
+    movies = ["1:\n14,3,2005-09-06\n8,5,2005-05-13\n", "2:\n8,1,2005-06-01\n14,4,2005-01-01\n"]
+    for name, movie in zip(names, movies, strict=True):
+        files[name] = files.get(name, "") + movie
+    events, plan = read_events(save(tmp_path, files))
+    assert [event[:3] for event in events] == [
+        ("8", "1", 5),
+        ("8", "2", 1),
+        ("14", "2", 4),
+        ("14", "1", 3),
+    ]
+    assert (plan.used, plan.unused, plan.bad) == (4, 0, [])
 
 
 def test_the_finest_time_is_taken_and_several_logs_are_named(tmp_path):
@@ -122,8 +122,7 @@ def test_the_finest_time_is_taken_and_several_logs_are_named(tmp_path):
         "log_standard_4_22.csv": "1,8,20220422,1900,1650625200100\n",
     }
     save(tmp_path, {name: header + rows for name, rows in logs.items()})
-    assert histories(tmp_path) == {"1": ["8", "7"]}
-    assert "were merged into one log" in make_plan(tmp_path).warnings[0]
+    assert histories(tmp_path, **stop(tmp_path, "different logs")[-1]) == {"1": ["8", "7"]}
 
 
 def test_clicks_and_buys_are_not_merged(tmp_path):
@@ -156,15 +155,16 @@ def test_a_workbook_with_blank_customers(tmp_path):
     )
     [options] = stop(tmp_path, "the user is missing")
     assert histories(tmp_path, **options) == {"17850": ["71053", "85123A"]}
-    assert make_plan(tmp_path, **options).unused == 4
+    assert make_plan(tmp_path, split_by="none", **options).unused == 4
 
 
 def test_partition_folders_are_columns_and_sort_as_numbers(tmp_path):
     parts = {f"day={day}/part-0.parquet": parquet(user=[1], item=[day]) for day in (10, 2, 1)}
     save(tmp_path, parts | {"_SUCCESS": "", "_temporary/0/part-0.parquet": b"PAR1"})
-    assert histories(tmp_path) == {"1": ["1", "2", "10"]}
-    assert histories(tmp_path, where="day > 1") == {"1": ["2", "10"]}
-    assert [e[3] for e in read_events(tmp_path, columns={"timestamp": "day"})[0]] == [1, 2, 10]
+    by_day, untimed = stop(tmp_path, "could be the timestamp: 'day'")
+    assert histories(tmp_path, **untimed) == {"1": ["1", "2", "10"]}
+    assert histories(tmp_path, where="day > 1", **untimed) == {"1": ["2", "10"]}
+    assert [e[3] for e in read_events(tmp_path, **by_day)[0]] == [1, 2, 10]
 
 
 @pytest.mark.parametrize("files", [None, "*.parquet"])

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.rating_sequences.logs import HEADER, make_plan, parquet, read_events, save, write
+from tests.rating_sequences.logs import HEADER, make_plan, parquet, read_events, save, stop, write
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats.tables import delimited
 
@@ -86,10 +86,6 @@ FOLDERS = {
         "2001/c.jsonl": json_lines(HEADER, ROWS[4:]),
         "2001/d.csv": table(rows=[]),
     },
-    "a part named as a side table": {
-        "books.csv": table(header=None, rows=ROWS[:2]),
-        "movies.csv": table(header=None, rows=ROWS[2:]),
-    },
     "json array": {"log.json.bz2": bz2.compress(f"[{','.join(AMAZON.splitlines())}]".encode())},
     "spaces": {"log.txt": table("   ", None)},
 }
@@ -100,6 +96,7 @@ SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "bom and no header": table(header=None).encode("utf-8-sig"),
     "utf-16": table("\t").encode("utf-16"),
+    "totals": CLEAN + "Total,,14,\n",
     "blank lines": "\n" + CLEAN.replace("\n", "\n \n") + ",,,\n",
     "no last line end": CLEAN.rstrip(),
     "trailing spaces": CLEAN.replace("\n", " \t\n"),
@@ -147,7 +144,10 @@ def test_a_file_saved_another_way_reads_as_the_clean_one(tmp_path, way):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_accents_survive_each_encoding(tmp_path, encoding):
     save(tmp_path, {"log.csv": "user,item\nZoë,café\nZoë,€\n".encode(encoding)})
-    assert read_events(tmp_path)[0] == [("Zoë", "café", 0, 0), ("Zoë", "€", 0, 0)]
+    options = {"encoding": encoding} if encoding == "cp1252" else {}
+    if options:
+        stop(tmp_path, "log.csv is not utf-8 text: line 2.*`encoding`")
+    assert read_events(tmp_path, **options)[0] == [("Zoë", "café", 0, 0), ("Zoë", "€", 0, 0)]
 
 
 @settings(max_examples=30)
@@ -179,8 +179,7 @@ def test_quoted_text_is_read_wherever_a_block_ends(notes, delimiter, quoting, bl
         ("1,9", "it has 2 fields, not 4"),
         ("1,9,4,5,978300765", "it has 5 fields, not 4"),
         (",9,4,978300765", "the user is missing"),
-        ("1,9,,978300765", "the rating is missing"),
-        ("1,9,NaN,978300765", 'the rating "NaN" is not a number'),
+        ("1,9,good,978300765", 'the rating "good" is not a number'),
         ('1,9,"4,500",978300765', "decimal comma or a thousands one"),
         ("1,9,4,soon", 'the timestamp "soon"'),
         ("1,9,4,99999999999999999999", "64-bit"),
@@ -275,21 +274,15 @@ def test_columns_overrides_the_guess(tmp_path, header, columns):
     assert (events, plan.bad, plan.warnings) == (EVENTS, [], [])
 
 
-@pytest.mark.parametrize(
-    ("text", "warning"),
-    [
-        (table(header=None), "read as user, item, rating, timestamp"),
-        (table(header=("user", "item", "rating", "when")), "If one of 'when' is the time"),
-        ("user,item\nNULL,1\nNULL,2\n", "'NULL' counts as one user"),
-        ("user,item\n1,7\n1,7.0\n", "7 and 7.0 are two items"),
-        (
-            "user,item,date,time\n1,7,2020-01-01,5\n1,8,2020-01-02,3\n",
-            "'time' of log.csv, not 'date'",
-        ),
-    ],
-)
-def test_the_report_says_what_was_assumed(tmp_path, text, warning):
-    assert warning in " ".join(make_plan(save(tmp_path, {"log.csv": text})).warnings)
+def test_the_report_says_how_a_file_with_no_header_was_read(tmp_path):
+    plan = make_plan(save(tmp_path, {"log.csv": table(header=None)}))
+    assert "read as user, item, rating, timestamp" in plan.remarks[1]
+
+
+def test_a_part_that_is_named_like_a_side_table_is_not_lost(tmp_path):
+    parts = {"books.csv": ROWS[:2], "movies.csv": ROWS[2:]}
+    save(tmp_path, {name: table(header=None, rows=rows) for name, rows in parts.items()})
+    assert read_events(tmp_path, **stop(tmp_path)[-1])[0] == EVENTS
 
 
 @pytest.mark.parametrize(
@@ -300,7 +293,7 @@ def test_the_report_says_what_was_assumed(tmp_path, text, warning):
         ({"a.txt": "1 2 5 2020-01-01 10:00\n"}, "dates from their times"),
         ({"a.csv": "user,item,item\n1,2,3\n"}, "a.csv: two columns are named 'item'"),
         ({"a.csv": CLEAN, "b.csv": "user,item\n1,2\n"}, r"a.csv \(.*b.csv \(.*`files`"),
-        ({"a.csv": CLEAN, "a_small.csv": table(rows=ROWS[:2])}, "a_small.csv.*twice.*`files`"),
+        ({"a.csv": CLEAN, "a_small.csv": table(rows=ROWS[:2])}, "a_small.csv are also.*`files`"),
         ({"a.csv": table(rows=[])}, "no rows of data in a.csv"),
         ({"a.csv": ""}, "a.csv: it is empty"),
         ({"a.json": json.dumps({"a": {"user": 1}}, indent=1)}, "neither JSON Lines"),
@@ -317,8 +310,8 @@ def test_doubt_and_damage_are_errors_with_a_remedy(tmp_path, files, message):
 
 def test_files_picks_the_log_whatever_its_name(tmp_path):
     save(tmp_path, FOLDERS["ml-100k"])
-    assert make_plan(tmp_path, files="*.base").stats["events"] == 3
-    assert make_plan(tmp_path, files="ml-100k/u*[ae]").stats["events"] == 8
+    assert make_plan(tmp_path, files="*.base", split_by="none").stats["events"] == 3
+    assert make_plan(tmp_path, files="ml-100k/u*[ae]", dedupe="none").stats["events"] == 8
 
 
 def test_prose_and_id_lists_are_not_part_of_a_log_of_pairs(tmp_path):
@@ -332,10 +325,10 @@ def test_prose_and_id_lists_are_not_part_of_a_log_of_pairs(tmp_path):
     assert (plan.stats["events"], plan.ignored) == (2, 3)
 
 
-def test_another_table_is_ignored_with_a_warning(tmp_path):
+def test_another_table_is_ignored_and_named(tmp_path):
     events, plan = read_events(save(tmp_path, {"a.csv": CLEAN, "prices.csv": "sku,eur\n1,2\n"}))
     assert (events, plan.ignored) == (EVENTS, 1)
-    assert "prices.csv" in plan.warnings[0]
+    assert "prices.csv" in plan.remarks[1]
 
 
 @settings(max_examples=60)
@@ -352,7 +345,7 @@ def test_any_damage_ends_in_a_plan_or_a_clear_error(content, edits):
         data[start : start + length] = replacement
     with tempfile.TemporaryDirectory() as folder:
         try:
-            plan = make_plan(save(Path(folder), {"log.txt": bytes(data)}))
+            plan = make_plan(save(Path(folder), {"log.txt": bytes(data)}), split_by="none")
         except IngestError as error:
             assert "log.txt" in str(error)
         else:

@@ -11,6 +11,7 @@ from tests.rating_sequences.logs import (
     parquet,
     read_events,
     save,
+    stop,
     write,
 )
 from tfds_ingest import IngestError
@@ -41,13 +42,13 @@ ROWS = [
     ],
 )
 def test_where_keeps_the_rows_that_meet_it(tmp_path, where, items):
-    events, plan = read_events(write(tmp_path, ROWS, header=HEADER), where=where)
+    events, plan = read_events(write(tmp_path, ROWS, header=HEADER), where=where, fields="event")
     assert "".join(event[1] for event in events) == items
     assert (plan.used, plan.unused, plan.bad) == (len(items), 5 - len(items), [])
 
 
 def test_a_cell_that_where_cannot_compare_is_a_bad_row(tmp_path):
-    plan = make_plan(write(tmp_path, ROWS, header=HEADER), where="zip > 5.5")
+    plan = make_plan(write(tmp_path, ROWS, header=HEADER), where="zip > 5.5", fields="event")
     assert plan.bad == [("log.csv:4", '`where` needs a number, and finds "N1"')]
 
 
@@ -77,7 +78,7 @@ def test_fields_are_stored_beside_the_items(tmp_path):
     assert (e["list_price"], e["label_list_price"]) == ([10, 9, 3, 0], 20)
     assert math.isnan(e["price"].pop(2))
     assert (e["price"], e["label_price"]) == ([9, 10.5, 0], 100)
-    assert [bad.source for bad in make_plan(tmp_path, fields="price:int").bad] == [
+    assert [bad.source for bad in make_plan(tmp_path, fields="price:int,event").bad] == [
         "log.csv:3",
         "log.csv:4",
     ]
@@ -123,9 +124,9 @@ def test_a_date_and_a_clock_are_joined_and_later_columns_break_ties(tmp_path, da
 
 def test_cut_targets_are_counted_and_window_keeps_them(tmp_path):
     write(tmp_path, [("u", n, 5, n) for n in range(12)])
-    plan = make_plan(tmp_path, max_length=3)
+    plan = make_plan(tmp_path, max_length=3, split_by="leave_one_out")
     assert (plan.stats["cut_targets"], plan.used, plan.unused) == (6, 6, 6)
-    plan = make_plan(tmp_path, **advice(plan.warnings)[0])
+    plan = make_plan(tmp_path, split_by="leave_one_out", **advice(plan.remarks)[0])
     assert (plan.stats["cut_targets"], plan.used, plan.warnings) == (0, 12, [])
     assert [e["item_len"] for e in examples_of(plan)["test"]] == [11]
 
@@ -142,9 +143,9 @@ def test_the_share_of_cold_labels_is_reported(tmp_path):
 
 def test_histories_that_grow_with_their_square_are_warned_of(tmp_path):
     write(tmp_path, [("u", n % 9, 5, n) for n in range(10_000)])
-    [warning] = make_plan(tmp_path, split_by="time").notices
+    [warning] = make_plan(tmp_path, split_by="time").warnings
     assert f"{20 * (7999 + sum(range(8000, 10_000))) / 1e6:.0f} MB" in warning
-    assert not make_plan(tmp_path, split_by="time", **advice(warning)[0]).notices
+    assert not make_plan(tmp_path, split_by="time", **advice(warning)[0]).warnings
 
 
 @pytest.mark.parametrize(
@@ -182,13 +183,8 @@ def test_a_blank_class_in_parquet_is_a_missing_one(tmp_path):
 def test_the_advice_for_a_date_beside_a_time_of_day_works(tmp_path):
     header = ("user", "item", "Date", "Time")
     write(tmp_path, [("u", "b", "2020-01-02", 900), ("u", "a", "2020-01-01", 1000)], header=header)
-    [warned] = advice(make_plan(tmp_path).warnings[0])
-    assert [event[1] for event in read_events(tmp_path, **warned)[0]] == ["a", "b"]
-    rows = [("u", "b", "2020-01-02", "09:00"), ("u", "a", "2020-01-01", "10:00")]
-    with pytest.raises(IngestError) as error:
-        make_plan(write(tmp_path, rows, header=header))
-    [options] = advice(error.value)
-    assert [event[1] for event in read_events(tmp_path, **options)[0]] == ["a", "b"]
+    for options in stop(tmp_path, "'Time'")[:2]:
+        assert [event[1] for event in read_events(tmp_path, **options)[0]] == ["a", "b"]
 
 
 def test_unused_rows_are_counted_by_reason(tmp_path):

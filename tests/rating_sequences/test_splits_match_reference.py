@@ -1,6 +1,8 @@
 """Every option against a plain implementation of the rules, written from the manual."""
 
 import collections
+import itertools
+import json
 import re
 import tempfile
 from fractions import Fraction
@@ -22,6 +24,7 @@ from tfds_ingest.rating_sequences.events import stable_order
 from tfds_ingest.rating_sequences.log import load
 from tfds_ingest.rating_sequences.log.values import natural_order
 
+SPLITS = ("train", "validation", "test")
 Event = collections.namedtuple("Event", "user item rating time")
 
 
@@ -30,9 +33,12 @@ def natural(text):
 
 
 def reference_filter(log, options):
-    log = sorted(log, key=lambda event: event.time)
+    times = [[e.time for e in log if e.user == user] for user in {e.user for e in log}]
+    turns = [b - a for own in times for a, b in itertools.pairwise(own)]
+    is_newest_first = sum(turn < 0 for turn in turns) > 9 * sum(turn > 0 for turn in turns)
+    log = sorted(log[::-1] if is_newest_first else log, key=lambda event: event.time)
     log = [e for e in log if options["min_rating"] is None or e.rating >= options["min_rating"]]
-    if options["dedupe"] != "none":
+    if options["dedupe"] in ("first", "last"):
         places = collections.defaultdict(list)
         for place, event in enumerate(log):
             places[event.user, event.item].append(place)
@@ -54,7 +60,7 @@ def reference_filter(log, options):
 
 def reference_splits(events, log, options):
     """The split that each of one user's events would be a label of."""
-    if options["split_by"] == "time":
+    if "time" in options["split_by"]:
         times = [event.time for event in log]
         cuts = [options["validation_from"], options["test_from"]]
         cuts = [times[int(Fraction(str(c)) * len(times))] if c < 1 else c for c in cuts]
@@ -68,7 +74,7 @@ def reference(log, options):
     log = reference_filter(log, options)
     number = {item: n for n, item in enumerate(sorted({e.item for e in log}, key=natural), 1)}
     result = collections.defaultdict(list)
-    for user in sorted({event.user for event in log}, key=natural):
+    for user_number, user in enumerate(sorted({event.user for event in log}, key=natural)):
         events = [event for event in log if event.user == user]
         splits = reference_splits(events, log, options)
         for place, (label, split) in enumerate(zip(events, splits, strict=True)):
@@ -76,9 +82,13 @@ def reference(log, options):
             later = splits[place + 1 :].count("train")
             if place == 0 or (later % (window or 1 if options["prefixes"] or window else 99)):
                 continue
+            is_last = split not in splits[place + 1 :]
+            if options["split_by"] == "time_last" and split != "train" and not is_last:
+                continue
             history = events[:place][-(window or options["max_length"] or place) :]
             result[split].append(
                 {
+                    "user": user_number,
                     "user_id": user,
                     "items": [number[event.item] for event in history],
                     "ratings": [event.rating for event in history],
@@ -109,7 +119,7 @@ def logs(draw):
 OPTIONS = st.fixed_dictionaries(
     {
         "min_rating": st.sampled_from([None, 1, 2.5]),
-        "dedupe": st.sampled_from(["none", "first", "last"]),
+        "dedupe": st.sampled_from(["repeats", "first", "last"]),
         "min_user_events": st.integers(1, 4),
         "min_item_events": st.integers(1, 3),
         "filter": st.sampled_from(["iterative", "once"]),
@@ -122,21 +132,21 @@ OPTIONS = st.fixed_dictionaries(
 CUTS = st.sampled_from([(0.8, 0.9), (0.3, 0.6), (0.5, 0.5), (4, 9), (6.5, 20), (0, 7)])
 
 
-@pytest.mark.parametrize("split_by", ["leave_one_out", "time", "none"])
-@settings(max_examples=60)
+@pytest.mark.parametrize("split_by", ["leave_one_out", "time", "time_last", "none"])
+@settings(max_examples=30)
 @given(log=logs(), options=OPTIONS, cuts=CUTS, size=st.sampled_from([7, 25, 10**5]))
 def test_examples_equal_the_reference(split_by, log, options, cuts, size):
     """With a small size, the log has many partitions, and most of them go to disk."""
     options = {**options, "split_by": split_by}
     if window := options["window"]:
         options |= {"prefixes": False, "max_length": options["max_length"] and window + 1}
-    if split_by == "time":
+    if "time" in split_by:
         options |= {"validation_from": cuts[0], "test_from": cuts[1]}
     expected = reference(log, options)
     with tempfile.TemporaryDirectory() as folder:
         write(Path(folder), log)
         kept = reference_filter(log, options)
-        is_reversed = split_by == "time" and cuts == (0, 7) and kept and kept[0].time > 7
+        is_reversed = "time" in split_by and cuts == (0, 7) and kept and kept[0].time > 7
         if not expected or is_reversed:
             with pytest.raises(IngestError, match=r"after read|is later than"):
                 make_plan(folder, **options)
@@ -156,13 +166,21 @@ def test_examples_equal_the_reference(split_by, log, options, cuts, size):
         r for own in expected.values() for e in own for r in [*e["ratings"], e["label_rating"]]
     }
     assert (plan.used, plan.unused) == (len(stored), len(log) - len(stored))
+    events = pl.read_parquet(plan.attachments["events.parquet"]).rows()
+    users, items = (json.loads(plan.attachments[f"{role}_ids.json"]) for role in ("user", "item"))
+    assert [(users[u], items[i], SPLITS[s]) for u, i, s in events] == [
+        (user, event.item, split)
+        for user in users
+        for own in [[event for event in kept if event.user == user]]
+        for event, split in zip(own, reference_splits(own, kept, options), strict=True)
+    ]
     if window and split_by == "none":
         targets = [r for e in splits["train"] for r in [*e["ratings"][1:], e["label_rating"]]]
         assert len(targets) == len(set(targets)) == len(kept) - len({e.user for e in kept})
 
     for example in (example for examples in splits.values() for example in examples):
         assert example["label_rating"] not in example["ratings"]
-    if split_by == "time":
+    if "time" in split_by:
         trained_on = [
             t for e in splits.get("train", []) for t in [*e["timestamps"], e["label_timestamp"]]
         ]

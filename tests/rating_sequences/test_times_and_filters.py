@@ -27,7 +27,7 @@ def stored_times(folder, times, **options):
     [
         [978300762, 978300760, 978300761],
         [1588687728923, 1588687728922],
-        [1588687728923000001, 1588687728923000000, -5],
+        [1588687728923000001, 1588687728923000000, 10**18],
     ],
 )
 @pytest.mark.parametrize("suffix", ["", ".0"])
@@ -66,7 +66,7 @@ def test_dates_become_unix_microseconds(tmp_path, text, parts):
 
 @pytest.mark.parametrize(("telling", "month", "day"), [("25/12/2024", 2, 1), ("12/25/2024", 1, 2)])
 def test_any_row_of_any_file_decides_day_and_month(tmp_path, telling, month, day):
-    write(tmp_path, [(1, 9, 5, telling)], "more.csv")
+    write(tmp_path, [(1, 9, 5, telling)], "log2.csv")
     stored, _ = stored_times(tmp_path, ["01/02/2024"])
     assert stored == [micros(2024, month, day), micros(2024, 12, 25)]
 
@@ -130,7 +130,9 @@ def test_a_cut_may_be_a_date_whatever_the_unit(tmp_path, times):
         ({"columns": "user,user"}, "`columns`"),
         ({"columns": {"person": "x"}}, "`columns`"),
         ({"split_by": "time", "test_from": "soon"}, "`test_from` accepts"),
-        ({"test_from": 0.5}, "applies only with"),
+        ({"test_from": 0.5}, "has no times"),
+        ({"test_from": 0.5, "split_by": "none"}, "applies only with"),
+        ({"item_table_id": "id"}, "applies only with"),
         ({"split_by": "time"}, "needs timestamps"),
         ({"min_rating": 4}, "needs ratings"),
         ({"reindex": False}, "one is '007'"),

@@ -51,6 +51,7 @@ def encode_chunk(work: Work, job: Job) -> Iterator[tuple[int, bytes]]:
     sizes = np.diff(starts)[user]
     user_ids = arrays["user_ids"].take(ranges(starts[user] - starts[0], sizes))
     features = {
+        "user": (INTEGERS_TAG, _varints(arrays["number"])),
         "user_id": (BYTES_TAG, _Pieces(user_ids, sizes)),
         "item_len": (INTEGERS_TAG, _varints(lengths)),
     }

@@ -7,7 +7,9 @@ A partition holds all the events of a range of users. Its arrays, with an entry 
   rating, time   If the log has them.
   field:NAME     For each of `fields`.
   file, line     Where the event was read, as far as that is still needed.
-  split          0, 1 or 2 for the train, validation or test file that it was read from.
+  split          0, 1 or 2 for train, validation or test, if the log keeps its own splits.
+  unread         A hash of the row's other cells, until exact repeats are dropped.
+  number         The user's stored number, once there is one.
   session        Counts a user's sessions from 0.
   moment         The same for two events of a user only if nothing but file order parts them.
 """
@@ -31,8 +33,29 @@ def select(events: Arrays, which: np.ndarray) -> Arrays:
     return {key: values.take(which) for key, values in events.items()}
 
 
-def in_order(events: Arrays) -> Arrays:
-    """Sorted by user, then by any published split, then by time, and then as they were."""
+def count_turns(events: Arrays, files: int) -> np.ndarray:
+    """For each file, how often a user's time rises from one event to the next, and falls."""
+    file = events.get("file", np.zeros_like(events["user"]))
+    order = stable_order(file, events["user"])
+    file, times = file[order], events["time"][order]
+    follows = ~changes(file, events["user"][order])[1:]
+    turns = times[1:] > times[:-1], times[1:] < times[:-1]
+    return np.array([np.bincount(file[1:][follows & turn], minlength=files) for turn in turns])
+
+
+def in_order(events: Arrays, is_newest_first: np.ndarray) -> Arrays:
+    """Sorted by user, then by any published split, then by time, and then as the files have them.
+
+    `is_newest_first` says of each file whether it is to be read from its end.
+    """
+    if is_newest_first.any():
+        file, places = (
+            events.get("file", np.zeros_like(events["user"])),
+            np.arange(len(events["user"])),
+        )
+        events = select(
+            events, stable_order(file, np.where(is_newest_first[file], -places, places))
+        )
     ties = sorted(
         (key for key in events if key.startswith("tie:")),
         key=lambda key: (len(key.rstrip(".")), key),
@@ -42,7 +65,7 @@ def in_order(events: Arrays) -> Arrays:
     ordered = select(events, order)
     if "time" in events:
         ordered["moment"] = np.cumsum(changes(*(ordered[key] for key in keys)), dtype=np.uint32)
-    return {key: values for key, values in ordered.items() if key not in ("nanos", *ties)}
+    return ordered
 
 
 def changes(*columns: np.ndarray) -> np.ndarray:

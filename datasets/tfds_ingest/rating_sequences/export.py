@@ -12,7 +12,7 @@ from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.serializer import sequence_example
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats.tfrecord import write_record
-from tfds_ingest.rating_sequences.ids import ITEM_IDS_FILE, is_whole_number, item_ids
+from tfds_ingest.rating_sequences.attachments import ITEM_IDS_FILE, is_whole_number, item_ids
 
 
 def export(dataset: StoredDataset, out: pathlib.Path, *, rating_scale: float = 1) -> list[str]:
@@ -59,7 +59,8 @@ def _inert(text: str) -> str:
 
 
 def _whole_ratings(example: dict[str, Any], scale: float) -> list[int]:
-    ratings = np.append(example["ratings"], example["label_rating"])
+    """A missing rating is 0, as in a log that has none."""
+    ratings = np.nan_to_num(np.append(example["ratings"], example["label_rating"]))
     scaled = ratings.astype(np.float64) * scale
     whole = np.rint(scaled)
     # Ratings are float32, in which 3.7 times 10 is only close to 37.

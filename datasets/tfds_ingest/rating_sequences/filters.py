@@ -4,35 +4,45 @@ import threading
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from tfds_ingest.errors import IngestError
-from tfds_ingest.rating_sequences import splits
-from tfds_ingest.rating_sequences.events import changes, in_order, select, stable_order
+from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.rating_sequences import cuts
+from tfds_ingest.rating_sequences.events import changes, count_turns, in_order, select, stable_order
 from tfds_ingest.rating_sequences.log import doubts
 from tfds_ingest.rating_sequences.log.load import Log
 from tfds_ingest.rating_sequences.options import RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays, Held, Shelf
 
+_ENOUGH_TURNS = 1000
+# What tells two rows apart but is not stored, and what does not tell them apart.
+_TIE_BREAKERS = ("nanos", "tie:", "unread")
+_PLACES = ("file", "line", "split", "moment", "sequence")
+
 
 class Steps:
-    """The users, items and events that are left after each step, summed over the partitions.
+    """The users, items and events that are left after each step, summed over the partitions."""
 
-    Attributes:
-      items: For each step, whether each item is left.
-    """
-
-    def __init__(self, items: int) -> None:
-        self.items: dict[str, np.ndarray] = {}
-        self._size = items
+    def __init__(self, log: Log) -> None:
+        self._sizes = {key: len(log.ids[key]) for key in ("user", "item")}
+        self._left: dict[str, Arrays] = {}
         self._counts: dict[str, np.ndarray] = {}
         self._lock = threading.Lock()
 
+    @property
+    def kept(self) -> Arrays:
+        """Whether each `user` and each `item` is left after the last step."""
+        return list(self._left.values())[-1]
+
     def count(self, step: str, events: Arrays) -> Arrays:
-        counts = np.array([np.count_nonzero(changes(events["sequence"])), len(events["item"])])
+        starts = np.flatnonzero(changes(events["sequence"]))
+        counts = np.array([len(starts), len(events["item"])])
         with self._lock:
             self._counts[step] = self._counts.get(step, 0) + counts
-            is_left = self.items.setdefault(step, np.zeros(self._size, bool))
-        is_left[events["item"]] = True
+            left = self._left.setdefault(
+                step, {k: np.zeros(n, bool) for k, n in self._sizes.items()}
+            )
+        left["user"][events["user"][starts]] = left["item"][events["item"]] = True
         return events
 
     def as_json(self) -> list[dict[str, Any]]:
@@ -40,7 +50,7 @@ class Steps:
             {
                 "step": step,
                 "users": int(users),
-                "items": int(self.items[step].sum()),
+                "items": int(self._left[step]["item"].sum()),
                 "events": int(events),
             }
             for step, (users, events) in self._counts.items()
@@ -52,33 +62,25 @@ class Steps:
 
 
 def apply_filters(
-    log: Log, config: RatingSequencesConfig, shelf: Shelf
+    log: Log, config: RatingSequencesConfig, shelf: Shelf, found: list[str]
 ) -> tuple[list[Held], Steps]:
-    """Returns the sorted partitions that still have events."""
-    steps, repeats = Steps(len(log.ids["item"])), []
-    published = np.array([splits.split_of(file.name) or 0 for file in log.files], np.uint8)
-    gap = 0.0
-    if config.session_gap:
-        latest = splits.Times([held for held, starts in log.chunks if starts[-1]]).last
-        ticks = splits.ticks_a_second(latest, log.timestamp_unit)
-        gap = config.session_gap * ticks
-        if latest < 10**8 * ticks:
-            log.warnings.append(
-                "The times do not look like Unix times, and `session_gap` takes them for seconds."
-            )
+    """Returns the sorted partitions that still have events. Doubts are added to `found`."""
+    steps, repeats, gap = Steps(log), [], _gap(log, config)
+    is_newest_first = _newest_first(log)
 
     def prepare(index: int) -> Held | None:
         if not (events := log.partition(index)):
             return None
         if (config.files is None or config.split_by == "files") and len(log.files) > 1:
             repeats.append(doubts.count_repeats(events, len(log.files)))
-        if config.split_by == "files":
-            events["split"] = published[events.get("file", np.zeros_like(events["user"]))]
-        events = in_order(events)
-        is_first = changes(events["user"])
-        events["sequence"] = np.cumsum(is_first, dtype=np.uint32) - 1
+        events = in_order(events, is_newest_first)
+        events["sequence"] = np.cumsum(changes(events["user"]), dtype=np.uint32) - 1
         steps.count("read", events)
+        if config.dedupe == "repeats" and "time" in events:
+            events = steps.count("dedupe", select(events, _without_repeats(events)))
+        events = {key: own for key, own in events.items() if not key.startswith(_TIE_BREAKERS)}
         if gap:
+            is_first = changes(events["user"])
             is_pause = np.abs(np.diff(events["time"], prepend=0)) > gap
             sessions = np.cumsum(is_first | is_pause, dtype=np.uint32) - 1
             events["session"] = sessions - sessions[is_first][events["sequence"]]
@@ -88,7 +90,7 @@ def apply_filters(
             with np.errstate(over="ignore"):
                 is_high = events["rating"] >= np.float32(config.min_rating)
             events = steps.count("min_rating", select(events, is_high))
-        if config.dedupe != "none":
+        if config.dedupe in ("first", "last"):
             events = steps.count("dedupe", select(events, _one_of_each(events, config.dedupe)))
         return shelf.put(events) if len(events["item"]) else None
 
@@ -96,7 +98,7 @@ def apply_filters(
     for held, _ in log.chunks:
         shelf.discard(held)
     if repeats:
-        log.warnings += doubts.on_copies(log.files, np.sum(repeats, axis=0), config)
+        found += doubts.on_copies(log.files, np.sum(repeats, axis=0), config)
     if config.min_user_events > 1 or config.min_item_events > 1:
         partitions = _frequent(partitions, len(log.ids["item"]), config, shelf, steps)
     if not partitions:
@@ -105,6 +107,48 @@ def apply_filters(
             "`min_user_events` or `min_item_events`."
         )
     return partitions, steps
+
+
+def _gap(log: Log, config: RatingSequencesConfig) -> float:
+    """`session_gap` as times are stored. Numbers that are not Unix times count as seconds."""
+    if not config.session_gap:
+        return 0
+    times = cuts.Times(log.held)
+    ticks = cuts.ticks_a_second(times.last, log.timestamp_unit)
+    if times.last < 10**8 * ticks:
+        if config.session_gap * ticks >= times.last - times.first:
+            raise IngestError(
+                f"`session_gap` would cut nothing: the times run from {times.first / ticks:g} to "
+                f"{times.last / ticks:g}, and are no Unix times. Give it in the log's own unit."
+            )
+        log.remarks.append("The times are no Unix times, so `session_gap` is in their own unit.")
+    return config.session_gap * ticks
+
+
+def _newest_first(log: Log) -> np.ndarray:
+    """Whether each file lists its users' events from the newest, as nine turns in ten show."""
+    turns = np.zeros((2, len(log.files)), np.int64)
+    for index in log.partitions if log.timestamp_unit != "none" else ():
+        if events := log.partition(index):
+            turns += count_turns(events, len(log.files))
+        if turns.sum(axis=0).min() >= _ENOUGH_TURNS:
+            break
+    is_newest_first = turns[1] > 9 * turns[0]
+    if names := [log.files[index].name for index in np.flatnonzero(is_newest_first)]:
+        log.remarks.append(f"Newest first, so ties were read from the end: {some_of(names)}.")
+    return is_newest_first
+
+
+def _without_repeats(events: Arrays) -> np.ndarray:
+    """Keeps the first of equal rows. Of those in several splits it keeps the held-out one."""
+    row = pl.struct(key for key in events if key not in _PLACES)
+    if "split" in events:
+        return pl.DataFrame(events).select(row.is_last_distinct()).to_series().to_numpy()
+    is_kept = changes(events["moment"])
+    if len(tied := np.flatnonzero(~(is_kept & np.append(is_kept[1:], True)))):
+        rows = pl.DataFrame(select(events, tied))
+        is_kept[tied] = rows.select(row.is_first_distinct()).to_series().to_numpy()
+    return is_kept
 
 
 def _one_of_each(events: Arrays, which: str) -> np.ndarray:

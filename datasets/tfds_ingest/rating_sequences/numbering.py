@@ -1,5 +1,6 @@
-"""The stored numbers of items and of classes, which an update keeps."""
+"""The stored numbers of users, items and classes, which an update keeps."""
 
+import contextlib
 import json
 from typing import Any
 
@@ -10,7 +11,7 @@ from tfds_ingest.core.api.plan import Plan, check_class_count, storable_names
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import tables
-from tfds_ingest.rating_sequences.ids import ITEM_IDS_FILE, is_whole_number
+from tfds_ingest.rating_sequences.attachments import ITEM_IDS_FILE, USER_IDS_FILE, is_whole_number
 
 CLASSES_FILE = "field_classes.json"
 _NO_CLASS = "(none)"
@@ -28,9 +29,13 @@ class Numbering:
         self._source, self._plan = source, plan
         self._classes: dict[str, list[str]] = {}
 
+    def users(self, ids: pl.Series, is_kept: np.ndarray) -> np.ndarray:
+        """The number of each id, from 0."""
+        return self._kept_numbers("user", ids, is_kept, self._previous(USER_IDS_FILE), [])[0]
+
     def items(self, ids: pl.Series, is_kept: np.ndarray, given_file: str | None) -> np.ndarray:
-        """The number of each id. Earlier ones keep theirs, and new ones go at the end."""
-        earlier = self._previous(ITEM_IDS_FILE)
+        """The number of each id, from 1."""
+        earlier = self._previous(ITEM_IDS_FILE, is_replaced=bool(given_file))
         if given_file:
             given = tables.read_json(self._source.read(given_file))
             if not _is_id_list(given):
@@ -39,19 +44,21 @@ class Numbering:
                     f'text, with "" first. {given_file} is not one.'
                 )
             earlier = earlier if earlier and earlier[: len(given)] == given else given
-        numbers = np.zeros(len(ids), np.uint32)
-        numbers[is_kept], self.item_ids = _extend(earlier or [""], ids.filter(is_kept))
-        if earlier:
-            new = len(self.item_ids) - len(earlier)
-            vanished = len(earlier) - 1 - (int(is_kept.sum()) - new)
-            self._plan.stats |= {"new_items": new, "vanished_items": vanished}
-            if new or vanished:
-                self._plan.warnings.append(
-                    f"Item numbers were kept: {new:,} new items go at the end, and {vanished:,} "
-                    f"vanished ones keep their slots. An embedding table needs "
-                    f"{len(self.item_ids):,} rows."
-                )
-        self._attach(ITEM_IDS_FILE, self.item_ids.to_list())
+        numbers, self.item_ids = self._kept_numbers("item", ids, is_kept, earlier, [""])
+        return numbers
+
+    def original_items(self, ids: pl.Series, is_kept: np.ndarray) -> np.ndarray:
+        """The ids themselves, for `reindex` false."""
+        kept = ids.filter(is_kept).to_list()
+        if odd := next((item for item in kept if not is_whole_number(item)), None):
+            raise IngestError(
+                "`reindex` false needs item ids that are whole numbers from 0 to 2^63 - 1 with no "
+                f"leading zero, but one is {odd[:40]!r}. Leave `reindex` on, and get the ids back "
+                "from `tfds_ingest.item_ids`."
+            )
+        numbers = np.zeros(len(is_kept), np.int64)
+        numbers[is_kept] = [int(item) for item in kept]
+        self._plan.stats["item_numbers"] = int(numbers.max()) + 1
         return numbers
 
     def classes(self, field: str, names: pl.Series) -> tuple[np.ndarray, list[str]]:
@@ -60,40 +67,53 @@ class Numbering:
         numbers, known = _extend(earlier, names)
         check_class_count(len(known), f"The field {field!r}")
         self._classes[field] = known.to_list()
-        self._attach(CLASSES_FILE, self._classes)
+        self._attach(CLASSES_FILE, json.dumps(self._classes).encode())
         return np.append(0, numbers).astype(np.uint32), storable_names([_NO_CLASS, *known[1:]])
 
-    def _attach(self, name: str, value: Any) -> None:
-        self._plan.attachments = {**self._plan.attachments, name: json.dumps(value).encode()}
+    def _kept_numbers(
+        self,
+        role: str,
+        ids: pl.Series,
+        is_kept: np.ndarray,
+        earlier: list[str] | None,
+        padding: list[str],
+    ) -> tuple[np.ndarray, pl.Series]:
+        """Each id's number, and each number's id. Earlier ids keep theirs, and new ones follow."""
+        numbers = np.zeros(len(ids), np.uint32)
+        numbers[is_kept], known = _extend(earlier or padding, ids.filter(is_kept))
+        self._plan.stats[f"{role}_numbers"] = len(known)
+        if earlier:
+            new, vanished = len(known) - len(earlier), len(known) - len(padding) - is_kept.sum()
+            self._plan.stats |= {f"new_{role}s": new, f"vanished_{role}s": int(vanished)}
+            if new or vanished:
+                self._plan.remarks.append(
+                    f"The numbers of {role}s were kept: {new:,} new {role}s go at the end, and "
+                    f"{vanished:,} vanished ones keep their slots. An embedding table needs "
+                    f"{len(known):,} rows."
+                )
+        # In slices, since millions of ids as Python's strings would take gigabytes.
+        slices = known.to_frame().iter_slices()
+        texts = (json.dumps(some.to_series().to_list())[1:-1].encode() for some in slices)
+        self._attach(f"{role}_ids.json", b"[%b]" % b", ".join(texts))
+        return numbers, known
 
-    def _previous(self, name: str) -> Any:
+    def _attach(self, name: str, content: bytes) -> None:
+        self._plan.attachments = {**self._plan.attachments, name: content}
+
+    def _previous(self, name: str, is_replaced: bool = False) -> Any:
         if (content := self._source.previous(name)) is None:
             return None
-        try:
+        with contextlib.suppress(ValueError, AttributeError, TypeError):
             value = json.loads(content)
-            if all(map(_is_id_list, value.values() if name == CLASSES_FILE else [value])):
+            padded = ["", *value] if name == USER_IDS_FILE else value
+            if all(map(_is_id_list, value.values() if name == CLASSES_FILE else [padded])):
                 return value
-        except (ValueError, AttributeError):
-            pass
-        self._plan.warnings.append(
-            f"The old dataset's {name} is damaged, so the numbers are new, and may not fit a model "
-            "that was trained on it."
-        )
+        if not is_replaced:
+            self._source.doubts.append(
+                f"The {name} of the dataset that is updated is damaged, and new numbers would not "
+                "fit a model that was trained on it. Restore the file, or delete it to number anew."
+            )
         return None
-
-
-def original_numbers(ids: pl.Series, is_kept: np.ndarray) -> np.ndarray:
-    """The ids themselves, for `reindex` false."""
-    kept = ids.filter(is_kept).to_list()
-    if odd := next((item for item in kept if not is_whole_number(item)), None):
-        raise IngestError(
-            f"`reindex` false needs item ids that are whole numbers from 0 to 2^63 - 1 with no "
-            f"leading zero, but one is {odd[:40]!r}. Leave `reindex` on, and get the ids back "
-            "from `tfds_ingest.item_ids`."
-        )
-    numbers = np.zeros(len(is_kept), np.int64)
-    numbers[is_kept] = [int(item) for item in kept]
-    return numbers
 
 
 def positions(ids: pl.Series, among: pl.Series) -> pl.Series:
@@ -104,7 +124,9 @@ def positions(ids: pl.Series, among: pl.Series) -> pl.Series:
 
 
 def _extend(earlier: list[str], ids: pl.Series) -> tuple[np.ndarray, pl.Series]:
-    known = pl.Series(ids.name, earlier)
+    known = pl.Series(ids.name, earlier, pl.String)
+    if not earlier:
+        return np.arange(len(ids)), ids
     found = positions(ids, known)
     numbers = found.fill_null(found.is_null().cum_sum() + (len(known) - 1))
     return numbers.to_numpy(), pl.concat([known, ids.filter(found.is_null())])

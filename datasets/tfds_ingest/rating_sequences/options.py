@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import datetime
+import fnmatch
 import math
 import posixpath
 import re
@@ -12,16 +13,19 @@ from tfds_ingest.core.api.options import IngestConfig, option
 from tfds_ingest.errors import IngestError
 
 ROLES = ("user", "item", "rating", "timestamp")
+SPLITS = ("train", "validation", "test")
+CUTS = ("validation_from", "test_from")
 # The feature that holds each role's history, and the one that holds the label's value.
 HISTORIES = {
     "item": ("items", "label"),
     "rating": ("ratings", "label_rating"),
     "time": ("timestamps", "label_timestamp"),
 }
-_TAKEN_NAMES = {"user_id", "session", "item_len", "item_mask", "targets", "rating", "timestamp"}
-# What MovieLens and Amazon ship beside a log. `users.dat` and `tags.csv` could pass for one.
+_TAKEN_NAMES = {"user", "user_id", "session", "item_len", "item_mask", "targets", *ROLES[2:]}
+# What publishers ship beside a log. `users.dat` and `tags.csv` could pass for one.
 _SIDE_FILE = re.compile(
-    r"(readme|licen[sc]e|checksums?|movies|users|items|tags|links|genome-\w+|meta(data|_.*)?)\..*",
+    r"(readme|licen[sc]e|checksums?|movies|users|items|tags|links|genome-\w+|meta(data|_.*)?"
+    r"|movie_titles|probe|qualifying)\..*",
     re.IGNORECASE,
 )
 
@@ -38,11 +42,13 @@ class Field(NamedTuple):
 class RatingSequencesConfig(IngestConfig):
     """How the log is read, filtered and split. The options apply in this order."""
 
-    files: str | None = option(None, "A glob that picks the log's files.", scope="plan")
+    files: str | None = option(
+        None, "Globs that pick the log's files, with commas between.", scope="plan"
+    )
     columns: str | dict[str, str] | None = option(
         None,
         'The columns in order, as "item,user,rating,timestamp" ("_" skips one), '
-        "or a mapping from those roles to column names.",
+        "or a mapping from those roles and split to column names.",
         scope="plan",
     )
     date_order: Literal["day_first", "month_first", "year_first"] | None = option(
@@ -58,8 +64,11 @@ class RatingSequencesConfig(IngestConfig):
         None, "Cut a history into sessions at longer pauses, in seconds.", above=0, scope="plan"
     )
     min_rating: float | None = option(None, "Drop events rated below this.", scope="plan")
-    dedupe: Literal["none", "first", "last"] = option(
-        "none", "Which of a user's events on one item to keep; none keeps all.", scope="plan"
+    dedupe: Literal["repeats", "none", "first", "last"] = option(
+        "repeats",
+        "Drop exact repeats of a timed row, nothing, or all but a user's first or last "
+        "event on an item.",
+        scope="plan",
     )
     min_user_events: int = option(1, "Drop users with fewer events.", at_least=1, scope="plan")
     min_item_events: int = option(1, "Drop items with fewer events.", at_least=1, scope="plan")
@@ -75,8 +84,14 @@ class RatingSequencesConfig(IngestConfig):
     item_table: str | None = option(
         None, "A file of item attributes to store, such as movies.csv.", scope="plan"
     )
-    split_by: Literal["leave_one_out", "time", "files", "none"] = option(
-        "leave_one_out", "How events become the labels of each split.", scope="plan"
+    item_table_id: str | None = option(
+        None, "The column of `item_table` that holds the log's item ids.", scope="plan"
+    )
+    split_by: Literal["auto", "files", "time_last", "time", "leave_one_out", "none"] = option(
+        "auto",
+        "How events become the labels of each split. auto takes the source's own splits, "
+        "else time_last if there are times, else leave_one_out.",
+        scope="plan",
     )
     validation_from: int | float | str = option(
         0.8, "Where validation starts in a time split: a time, or a quantile below 1.", scope="plan"
@@ -101,17 +116,22 @@ class RatingSequencesConfig(IngestConfig):
         if isinstance(self.columns, str):
             known = [*(field.column for field in fields), *re.findall(r"\w+", self.where or "")]
             _check_order(self.columns, {word.lower() for word in known})
-        elif self.columns and not self.columns.keys() <= set(ROLES):
+        elif self.columns and not self.columns.keys() <= {*ROLES, "split"}:
             raise IngestError(
-                f"Option `columns` maps the roles {', '.join(ROLES)} to column names, "
+                f"Option `columns` maps the roles {', '.join(ROLES)} and split to column names, "
                 f"but got {self.columns!r}."
             )
-        for name in ("validation_from", "test_from"):
+        for name in CUTS:
             value = getattr(self, name)
             if isinstance(value, str):
                 setattr(self, name, _cut(name, value))
-            if self.split_by != "time" and getattr(self, name) != getattr(type(self), name):
-                raise IngestError(f'Option `{name}` applies only with `split_by` "time".')
+        if self.sets_cuts and self.split_by not in ("auto", "time", "time_last"):
+            raise IngestError(
+                'A cut in `validation_from` or `test_from` applies only with `split_by` "time" or '
+                '"time_last".'
+            )
+        if self.item_table_id and not self.item_table:
+            raise IngestError("Option `item_table_id` applies only with `item_table`.")
         if self.window and self.prefixes:
             raise IngestError("Options `window` and `prefixes` each cover every step. Choose one.")
         if self.window and (self.max_length or self.window) < self.window:
@@ -119,6 +139,26 @@ class RatingSequencesConfig(IngestConfig):
         for name in ("item_ids_from", "item_table"):
             if getattr(self, name) and not self.reindex:
                 raise IngestError(f"Option `{name}` needs item numbers, so leave `reindex` on.")
+
+    @property
+    def sets_cuts(self) -> bool:
+        return any(getattr(self, name) != getattr(type(self), name) for name in CUTS)
+
+    @property
+    def keeps_splits(self) -> bool:
+        """Whether the source's own splits count, if it has any."""
+        return self.split_by in ("auto", "files")
+
+    def picks(self, name: str, any_sheet: bool = False) -> bool:
+        """Whether `files` matches a file or a `file#sheet`, by its path or its base name."""
+        given = self.files or "*"
+        globs = {given, *map(str.strip, given.split(","))}
+        globs |= {glob.rpartition("#")[0] for glob in globs if any_sheet}
+        # `*` crosses folders here, so `**/` need only be able to match nothing.
+        globs |= {glob.replace("**/", "") for glob in globs}
+        names = {name, name.rpartition("#")[0] or name}
+        names |= {*map(posixpath.basename, names)}
+        return any(fnmatch.fnmatchcase(own, glob) for own in names for glob in globs)
 
     @property
     def event_bytes(self) -> int:
@@ -172,7 +212,7 @@ def _check_order(columns: str, other_names: set[str]) -> None:
     words = [word.strip().lower() for word in columns.split(",")]
     names = [word for word in words if word not in ("", "_", "timestamp")]
     is_a_line_a_user = words[-1] == "items" and names in (["user", "items"], ["items"])
-    is_an_event = {"user", "item"} <= set(names) <= {*ROLES, *other_names}
+    is_an_event = {"user", "item"} <= set(names) <= {*ROLES, "split", *other_names}
     if len(set(names)) < len(names) or not (is_a_line_a_user or is_an_event):
         raise IngestError(
             "Option `columns` lists user, item and optionally rating and timestamp, in the order "

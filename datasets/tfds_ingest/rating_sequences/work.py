@@ -1,16 +1,21 @@
 """Writes each partition with its examples for the workers, and cuts it into work items."""
 
 import collections
+import io
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import xxhash
 from etils import epath
 
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.rating_sequences.encode import Chunk
 from tfds_ingest.rating_sequences.events import bounds
+from tfds_ingest.rating_sequences.options import HISTORIES
 from tfds_ingest.rating_sequences.shelf import Arrays, OnDisk, Shelf
 from tfds_ingest.rating_sequences.splits import Examples
 
@@ -20,11 +25,41 @@ CHUNK_EVENTS = 400_000
 _EXAMPLE_EVENTS = 10
 
 
-def stored_of(events: Arrays) -> Arrays:
-    """The arrays that records are made from."""
-    return {
-        k: v for k, v in events.items() if k in ("item", "rating", "time") or k.startswith("field:")
-    }
+class EventTable:
+    """Packs the user, item and split of every event into one Parquet file, from several threads."""
+
+    _SCHEMA = pa.schema({"user": pa.int32(), "item": pa.int64(), "split": pa.uint8()})
+
+    def __init__(self) -> None:
+        self._file, self._lock = io.BytesIO(), threading.Lock()
+        self._waiting: dict[int, pa.Table] = {}
+        self._next = 0
+        self._writer = pq.ParquetWriter(
+            self._file,
+            self._SCHEMA,
+            compression="none",
+            use_dictionary=["split"],
+            write_statistics=False,
+            column_encoding=dict.fromkeys(["user", "item"], "DELTA_BINARY_PACKED"),
+        )
+
+    def add(self, index: int, users: np.ndarray, items: np.ndarray, splits: np.ndarray) -> None:
+        """Partitions are written in the order of `index`, so the file is always the same."""
+        columns = [users.astype(np.int32), items.astype(np.int64), splits]
+        # From buffers, since `pa.array` imports pandas.
+        arrays = [
+            pa.Array.from_buffers(field.type, len(values), [None, pa.py_buffer(values)])
+            for field, values in zip(self._SCHEMA, columns, strict=True)
+        ]
+        with self._lock:
+            self._waiting[index] = pa.Table.from_arrays(arrays, schema=self._SCHEMA)
+            while self._next in self._waiting:
+                self._writer.write_table(self._waiting.pop(self._next))
+                self._next += 1
+
+    def finish(self) -> bytes:
+        self._writer.close()
+        return self._file.getvalue()
 
 
 def write_partition(
@@ -38,7 +73,7 @@ def write_partition(
     """`events` has the stored values. An example's key is its label's position in the whole log."""
     users = events["user"] - events["user"][0]
     names = user_ids[int(events["user"][0]) : int(events["user"][-1]) + 1]
-    stored = stored_of(events)
+    stored = {k: v for k, v in events.items() if k in HISTORIES or k.startswith("field:")}
     arrays = stored | {
         "user_ids": np.frombuffer(names.str.join("").item().encode(), np.uint8),
         "user_starts": np.append(0, np.cumsum(names.str.len_bytes().to_numpy(), dtype=np.int64)),
@@ -46,8 +81,7 @@ def write_partition(
     each = {}
     for split, (start, label, _) in examples.items():
         each[split] = {"start": start, "label": label, "user": users[label]}
-        if "session" in events:
-            each[split]["session"] = events["session"][label]
+        each[split] |= {key: events[key][label] for key in ("number", "session") if key in events}
         arrays |= {
             f"{split}/{key}": values.astype(np.uint32) for key, values in each[split].items()
         }

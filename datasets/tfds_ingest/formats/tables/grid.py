@@ -129,7 +129,8 @@ def pick(
     joined = cells.list.join("\n").str.strip_chars_end("\n")
     # The header comes again where files were joined end to end.
     rows = rows.filter(joined != "", joined != "\n".join(grid.names).rstrip("\n"))
-    least = max((index + 1 for index in wanted.values() if index != rest), default=0)
+    needed = (index for name, index in wanted.items() if index != rest and name[0] != "_")
+    least = max(needed, default=-1) + 1
     misfit = cells.list.len() < least
     if rest is None:
         misfit |= cells.list.slice(width).list.join("") != ""

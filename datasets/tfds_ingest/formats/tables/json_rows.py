@@ -47,15 +47,16 @@ def is_json(start: str) -> bool:
     )
 
 
-def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | None) -> Table:
+def open_json(
+    path: epath.PathLike, start: str, all_keys: bool | str, encoding: str | None
+) -> Table:
     """Finds the keys, and which of them hold lists."""
     is_array = start.lstrip().startswith("[")
     texts = functools.partial(_elements if is_array else _lines, path, encoding)
-    lines = (line for frame in texts() for line in frame["text"])
     votes = collections.Counter[str]()  # The rows in which a key holds a list, less the others.
     inner: dict[str, dict[str, None]] = collections.defaultdict(dict)
     objects = others = 0
-    for record in map(_load, itertools.islice(lines, None if all_keys else _SAMPLE_ROWS)):
+    for record in map(_load, _telling(texts, all_keys)):
         if not isinstance(record, dict):
             others += 1
             continue
@@ -74,6 +75,16 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | 
         types[key] = pl.List(pl.Struct(dict.fromkeys(names, pl.String)) if names else pl.String)
     reader = functools.partial(_read, texts, types)
     return Table(list(votes), reader, lists)
+
+
+def _telling(texts: Texts, all_keys: bool | str) -> Iterator[str]:
+    """The rows that the keys are taken from."""
+    lines = (line for frame in texts() for line in frame["text"])
+    yield from itertools.islice(lines, None if all_keys is True else _SAMPLE_ROWS)
+    if isinstance(all_keys, str):
+        has_key = pl.col("text").str.contains(rf'(?i-u)"(?:{all_keys})"\s*:')
+        lines = (line for frame in texts() for line in frame.filter(has_key)["text"])
+        yield from itertools.islice(lines, _SAMPLE_ROWS)
 
 
 def _lines(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:

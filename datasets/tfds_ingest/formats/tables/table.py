@@ -79,7 +79,8 @@ class Table:
         for. Parquet's values keep their types. All others are stripped text, or null if empty.
 
         Args:
-          columns: The columns to read, under the names that the frames give them.
+          columns: The columns to read, under the names that the frames give them. A row is not
+            malformed for being too short for one whose name starts with `_`.
           rest: A column of a text file to read as the list of all the cells from there on.
         """
         position = {column: index for index, column in enumerate(self.columns)}

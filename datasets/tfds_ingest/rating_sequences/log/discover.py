@@ -2,15 +2,19 @@
 
 import collections
 import contextlib
+import glob
 import itertools
 import re
 from collections.abc import Iterator
 
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.formats.tables import NotATable, grid
-from tfds_ingest.rating_sequences.log.file import LogFile, open_log
-from tfds_ingest.rating_sequences.log.roles import listed, setting
+from tfds_ingest.formats.tables import grid
+from tfds_ingest.formats.text import table_stem
+from tfds_ingest.labels.names import SPLIT_NAMES
+from tfds_ingest.rating_sequences.log.advice import listed, setting
+from tfds_ingest.rating_sequences.log.file import LogFile
+from tfds_ingest.rating_sequences.log.opening import open_logs
 from tfds_ingest.rating_sequences.options import ROLES, RatingSequencesConfig, is_side_file
 
 # A file that shows a table whose own log says which of its files and rows still count.
@@ -18,12 +22,17 @@ _LAKE = re.compile(
     r"(|.*/)(?:(?P<Delta>_delta_log/.*)|(?P<Iceberg>metadata/.*\.metadata\.json(?:\.gz)?)"
     r"|(?P<Hudi>\.hoodie(?:/.*)?)|(?P<Spark>_spark_metadata/.*))"
 )
+_RANDOM = re.compile(r"\b([0-9a-f]{4,}|\w*\d[a-z]+\d\w*)\b")  # As in the names that Spark gives.
+_MONTH = re.compile(
+    r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?"
+)
 
 
 def find_log(
     source: Source, config: RatingSequencesConfig, skip: set[str]
 ) -> tuple[list[LogFile], dict[str, str]]:
-    """Opens the files that are the log, and says why others are not. Doubt is an error."""
+    """Opens the files that are the log, and says why other tables are not."""
     names = [name for name in source.files if name not in skip] or list(source.files)
     _refuse_lakes(names, source)
     beside = {name for name in names if is_side_file(name)}
@@ -32,10 +41,9 @@ def find_log(
     files, passed_over = [], {}
     for name in (name for name in names if name not in beside):
         with reading(name):
-            try:
-                files.append(open_log(name, source.read(name), config.columns))
-            except NotATable as reason:
-                passed_over[name] = str(reason)
+            logs, others = open_logs(name, source.read(name), config.columns, config)
+        files += logs
+        passed_over |= others
     if not files:
         passed_over |= dict.fromkeys(sorted(beside), "by its name, it is not the log")
         raise IngestError(
@@ -45,17 +53,16 @@ def find_log(
             'option `columns`, such as "user,item,timestamp" or {"user": "buyer", "item": "sku"}, '
             "or pick the log with `files`."
         )
-    for name in sorted(beside):  # `movies.csv` is part of the log if it is just like `books.csv`.
+    for name in sorted(beside):
         with contextlib.suppress(IngestError):
-            # An order of columns fits any table, so it must not make one look like the log.
-            columns = None if isinstance(config.columns, str) else config.columns
-            its, logs = (open_log(n, source.read(n), columns) for n in (name, files[0].name))
-            is_bare_pairs = its.guessed and len(its.roles) == 2  # So is any list of ids and names.
-            if (its.roles, its.others) == (logs.roles, logs.others) and not is_bare_pairs:
-                files.append(open_log(name, source.read(name), config.columns))
+            if _is_like(name, files[0], source, config):
+                files += open_logs(name, source.read(name), config.columns, config)[0]
     _check_alike(files, config)
+    if config.files is None:
+        largest_first = sorted(files, key=lambda file: -source.stat(file.path).size)
+        source.doubts += _on_names([file.name for file in largest_first], passed_over)
     # The numbers of partitions sort as numbers: day=2 comes before day=10.
-    files.sort(key=lambda file: re.sub(r"(?<==)\d+(?=/)", lambda n: n[0].zfill(20), file.name))
+    files.sort(key=lambda file: re.sub(r"(?<==)\d+(?=/)", lambda n: n[0].zfill(20), file.path))
     return files, passed_over
 
 
@@ -65,7 +72,14 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except IngestError as error:
+        if name in str(error):
+            raise
         raise IngestError(f"{name}: {error}") from error
+
+
+def picking(names: list[str]) -> str:
+    """The value of `files` for these files."""
+    return ",".join(map(glob.escape, names))
 
 
 def _refuse_lakes(names: list[str], source: Source) -> None:
@@ -79,11 +93,21 @@ def _refuse_lakes(names: list[str], source: Source) -> None:
             )
 
 
+def _is_like(name: str, log: LogFile, source: Source, config: RatingSequencesConfig) -> bool:
+    """`movies.csv` is part of the log if it is just like `books.csv`."""
+    # An order of columns fits any table, so it must not make one look like the log.
+    columns = None if isinstance(config.columns, str) else config.columns
+    its, logs = (open_logs(n, source.read(n), columns, config)[0] for n in (name, log.path))
+    if not (its and logs) or (its[0].guessed and len(its[0].roles) == 2):  # Any ids and names.
+        return False
+    return (its[0].roles, its[0].others) == (logs[0].roles, logs[0].others)
+
+
 def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:
     """Several files are parts of one log only if they have the same roles."""
     kinds = collections.defaultdict(list)
     for file in files:
-        kind, table = ", ".join(file.roles), file.table
+        kind, table = ", ".join(role for role in file.roles if role != "split"), file.table
         is_only_a_header = table.delimiter and not table.head
         if is_only_a_header and any(f.table.head and f.roles == file.roles for f in files):
             continue
@@ -99,9 +123,50 @@ def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:
     if len(kinds) > 1:
         candidates = [f"{some_of(names, 3)} ({kind})" for kind, names in kinds.items()]
         may_be_lines = all(file.guessed for file in files) and any(file.rest for file in files)
-        advice = f" If all hold a user and then items, {setting('columns', 'user,items')}."
+        advice = f" If all hold a user and then items, {setting(columns='user,items')}."
         raise IngestError(
             "More than one table could be the log, and their columns differ: "
-            f"{some_of(candidates, separator='; ')}. Pick the log with the option `files`, a glob."
-            + (advice if may_be_lines else "")
+            f"{some_of(candidates, separator='; ')}.{advice * may_be_lines} Pick the log with "
+            f"`files`: for the first kind, {setting(files=_glob(next(iter(kinds.values()))))}."
         )
+
+
+def _on_names(names: list[str], passed_over: dict[str, str]) -> Iterator[str]:
+    """Parts of one log have names that differ only in numbers, dates, partitions and splits."""
+    families = collections.defaultdict(list)
+    for name in names:
+        families[_family(name)].append(name)
+    if len(families) > 1:
+        picks = [f"for {own[0]}, {setting(files=_glob(own))}" for own in families.values()]
+        yield (
+            f"{some_of(names)} have the same columns, but by their names they are different logs, "
+            "as clicks and purchases are. Merged, a purchase would be predicted from its own "
+            f"click. Pick one: {some_of(picks, 3, '; ')}. To merge them, "
+            f"{setting(files=_glob(names))}."
+        )
+    for name, why in passed_over.items():
+        if _family(name) in families and why != "it is empty":
+            yield (
+                f"By its name, {name} is a part of the log, but {why}. Give it the columns of "
+                f"{names[0]}. To leave it out, {setting(files=_glob(names))}."
+            )
+
+
+def _family(name: str) -> tuple[str, ...]:
+    path, _, sheet = name.partition("#")
+    folders = re.sub(r"[^/]*=[^/]*/", "", path[: path.rfind("/") + 1])
+    spaced = re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", f"{folders} {table_stem(path)} {sheet}")
+    words = re.findall(r"[^\W\d]+", _RANDOM.sub(" ", spaced.lower()))
+    return tuple(
+        word
+        for word in words
+        if not (word in SPLIT_NAMES or _MONTH.fullmatch(word) or re.fullmatch("[a-z]", word))
+    )
+
+
+def _glob(names: list[str]) -> str:
+    """A few files are listed. Many are given by their shapes, with `*` for what is numbered."""
+    globs = [glob.escape(name) for name in names]
+    if len(globs) > 5:
+        globs = [re.sub(r"[0-9a-f-]*\d[0-9a-f-]*", "*", own) for own in globs]
+    return ",".join(dict.fromkeys(globs))

@@ -1,169 +1,93 @@
-"""Signs that a log which could be read is not what the user meant."""
+"""Doubts that show only once the whole log has been read."""
 
 import collections
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
-from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.formats.tables import plain
-from tfds_ingest.formats.text import table_stem
+from tfds_ingest.errors import some_of
+from tfds_ingest.rating_sequences.log import rivals
+from tfds_ingest.rating_sequences.log.advice import listed, setting, sql_name, sql_text, where
+from tfds_ingest.rating_sequences.log.discover import picking
 from tfds_ingest.rating_sequences.log.file import LogFile
-from tfds_ingest.rating_sequences.log.roles import Columns, listed, rival_names, setting
+from tfds_ingest.rating_sequences.log.roles import rival_names
 from tfds_ingest.rating_sequences.log.values import MISSING_MARKS
 from tfds_ingest.rating_sequences.options import RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays
-from tfds_ingest.rating_sequences.splits import split_of
+
+MAX_TYPES = 100
+_NO_IDS = [*MISSING_MARKS, "-1", "-", "?", "undefined", "unknown", "anonymous", "guest"]
 
 
-def on_files(files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
-    """What the report must say of how the files and their columns were read."""
-    warnings, names, file = [], [file.name for file in files], files[0]
-    # Parts of one log differ only in numbers, which may be hexadecimal, and in partitions.
-    stems = (re.sub(r"[^/]*=[^/]*/", "", n[: n.rfind("/") + 1]) + table_stem(n) for n in names)
-    kinds = {re.sub(r"[0-9a-f]*[0-9][0-9a-f]*|[0-9a-f]{4,}(?=-)|[\W_]", "", stem) for stem in stems}
-    if config.split_by != "files" and len(set(map(split_of, names))) > 1:
-        warnings.append(
-            f"{some_of(names)} were merged and split anew. To keep the splits that their names "
-            f"give, {setting('split_by', 'files')}."
-        )
-    elif config.split_by != "files" and config.files is None and len(kinds) > 1:
-        warnings.append(
-            f"{some_of(names)} were merged into one log. If they are different logs, pick one "
-            'with the option `files`, a glob; "*" reads them all.'
-        )
-    for order in dict.fromkeys(_read_as(file) for file in files if file.guessed):
-        own = [file for file in files if file.guessed and _read_as(file) == order]
-        warnings.append(
-            f"No header in {some_of([file.name for file in own])}: the columns were read as "
-            f"{order}. The option `columns` sets another order.{own[0].doubt}"
-        )
-    warnings += [
-        f"{f.name}: the sheets {listed(f.table.unread)} were not read."
-        for f in files
-        if f.table.unread
-    ]
-    if not isinstance(config.columns, str):
-        warnings += _on_unread_columns(file, config.columns or {})
-    return warnings
-
-
-def _read_as(file: LogFile) -> str:
-    order = [*file.roles, *["(not read)"] * len(file.others)]
-    return "a user and then items" if file.rest else ", ".join(order)
-
-
-def _on_unread_columns(file: LogFile, chosen: dict[str, str]) -> list[str]:
-    warnings = [
-        f"The {role} was read from column {column!r} of {file.name}, not {listed(rivals)}. "
-        "The option `columns` picks another." + on_clock(file, chosen) * (role == "timestamp")
-        for role, column in file.roles.items()
-        if role not in chosen and (rivals := rival_names(role, file.others))
-    ]
-    settled = {*file.roles, *chosen}
-    if "timestamp" not in settled and file.others and not file.sequences:
-        warnings.append(
-            f"{file.name} has no timestamp column, so events are in file order. If one of "
-            f"{listed(file.others)} is the time, name it in the option `columns`."
-            + on_clock(file, chosen)
-        )
-    unread = [c for c in file.others if re.search("rat(e|ing)|stars?$|score", c.lower())]
-    if "rating" not in settled and unread:
-        warnings.append(
-            f"{file.name} has no rating column, so ratings are 0. If {listed(unread)} is the "
-            "rating, name it in the option `columns`."
-        )
-    return warnings
-
-
-def _likely_times(file: LogFile) -> dict[str, str]:
-    """A column named for a date and then one named for a time, unless they are what was read."""
-    own = file.roles.get("timestamp", "")
-    found = (
-        next((c for c in (own, *file.others) if re.search(word, c.lower())), "")
-        for word in ("date|(?<![a-z])day|^dt$", "time(?!zone)|clock")
-    )
-    times = ",".join(dict.fromkeys(filter(None, found)))
-    may_be_partial = plain(own) in ("", "time", "eventtime")
-    return {"timestamp": times} if may_be_partial and times != own else {}
-
-
-def on_clock(file: LogFile, chosen: Columns) -> str:
-    """Advice for a file with no timestamp, or one that may be only the time of day, or ""."""
-    if isinstance(chosen, str) or not (times := _likely_times(file)):
-        return ""
-    names = " and ".join(map(repr, times["timestamp"].split(",")))
-    return (
-        f" If it takes {names} to order the events, {setting('columns', (chosen or {}) | times)}."
-    )
-
-
-def where(column: str, test: str, given: str | None = None) -> str:
-    name = column if re.fullmatch(r"[A-Za-z_]\w*", column) else _quoted(column, '"')
-    return setting("where", f"({given}) AND " * bool(given) + f"{name} {test}")
-
-
-def _quoted(text: str, mark: str = "'") -> str:
-    return mark + text.replace(mark, 2 * mark) + mark
-
-
-def on_types(types: Mapping[str, collections.Counter[str]]) -> list[str]:
-    return [
-        f"Column {column!r} looks like a type of event, and all its kinds count alike: "
-        f"{some_of([f'{kind} {count:,}' for kind, count in counts.most_common()], 10)}. "
-        f"To keep one, {where(column, '= ' + _quoted(_likely_kind(counts)))}."
-        for column, counts in types.items()
-        if 1 < len(counts) < 100
-    ]
-
-
-def _likely_kind(counts: collections.Counter[str]) -> str:
-    """The commonest kind, unless that is the "no" of a flag such as `is_click`."""
-    return max(counts, key=lambda kind: (kind.lower() not in ("0", "false"), counts[kind]))
+def on_types(
+    types: Mapping[str, collections.Counter[str]], config: RatingSequencesConfig
+) -> Iterator[str]:
+    """`types` counts the values of each column of event types that no option names."""
+    for column, counts in types.items():
+        if 1 < len(counts) < MAX_TYPES:
+            # The commonest kind, unless that is the "no" of a flag such as `is_click`.
+            kind = max(counts, key=lambda kind: (kind.lower() not in ("0", "false"), counts[kind]))
+            fields = ",".join(filter(None, [config.fields, f"{column}:class"]))
+            yield (
+                f"Column {column!r} holds several types of event: "
+                f"{some_of([f'{kind} {count:,}' for kind, count in counts.most_common()], 10)}. "
+                "Mixed, a purchase would be predicted from its own click. To keep one, "
+                f"{where(f'{sql_name(column)} = {sql_text(kind)}', config.where)}. "
+                f"To keep all, each with its type, {setting(fields=fields)}."
+            )
 
 
 def on_ids(
     role: str, ids: pl.Series, counts: np.ndarray, file: LogFile, config: RatingSequencesConfig
-) -> list[str]:
-    """Stops if a mark for a missing value is a large part of the log, unless it is asked for."""
-    warnings, column = [], file.roles.get(role, role)
-    chosen = config.columns if isinstance(config.columns, dict) else {}
-    for code in ids.is_in(MISSING_MARKS).arg_true():
-        mark, count = ids[code], counts[code : code + 1].sum()
-        message = f"The {role} id {mark!r} counts as one {role}, with {count:,} events. "
-        message += (
-            f"If it marks a missing value, {where(column, '<> ' + _quoted(mark), config.where)}"
-        )
-        if rivals := rival_names(role, file.others):
-            times = {} if "timestamp" in file.roles else _likely_times(file)
-            message += f", or {setting('columns', times | chosen | {role: rivals[0]})}"
-        is_chosen = role in chosen or isinstance(config.columns, str)
-        if count > max(2, counts.sum() / 10) and not is_chosen:
-            raise IngestError(
-                f"{file.name}: {message}. If it is a real id, name its column in `columns`."
-            )
-        warnings += [f"{message}."] * bool(count)
-    pointed = ids.filter(ids.str.ends_with(".0")).str.strip_suffix(".0")
-    if len(pointed) and len(twins := ids.filter(ids.is_in(pointed.implode()))):
-        warnings.append(f"Ids are text, so {twins[0]} and {twins[0]}.0 are two {role}s.")
-    return warnings
-
-
-def on_times(files: list[LogFile], ends: Arrays, ticks: int) -> list[str]:
-    """Warns if the earliest and the latest of these numbers cannot be Unix times in one unit."""
-    times = ends["time"] // ticks
-    if times.max() < 10**8 or times.min() >= times.max() // 5:
-        return []
-    first, last = (
-        f"{times[i]} at {files[ends['file'][i]].name}:{ends['line'][i]}"
-        for i in (times.argmin(), times.argmax())
+) -> Iterator[str]:
+    """A mark for a missing value would count as one user or item, unless `where` names it."""
+    is_mark = ids.str.to_lowercase().is_in([mark.lower() for mark in _NO_IDS])
+    found = {ids[code]: counts[code : code + 1].sum() for code in is_mark.arg_true()}
+    marks = {m: n for m, n in found.items() if n and sql_text(m) not in (config.where or "")}
+    if not marks:
+        return
+    column, these = sql_name(file.roles.get(role, role)), f"({', '.join(map(sql_text, marks))})"
+    advice = [f"To drop those rows, {where(f'{column} NOT IN {these}', config.where)}."]
+    if not isinstance(config.columns, str) and (others := rival_names(role, file.spare)):
+        times = [] if "timestamp" in file.roles else rivals.time_choices(file)
+        columns = dict(zip(["timestamp"], times, strict=False)) | (config.columns or {})
+        advice.insert(0, f"To read {others[0]!r}, {setting(columns=columns | {role: others[0]})}.")
+    yield (
+        f"{file.name}: {sum(marks.values()):,} events have the {role} {listed(list(marks))}, which "
+        f"looks like a mark for a missing one, and would count as one {role}. "
+        f"{' '.join(advice)} If it is a real id, "
+        f"{where(f'{column} IN {these} OR {column} IS NOT NULL', config.where)}."
     )
-    return [
-        f"The times run from {first} to {last}. They are sorted as plain numbers, so mend a line "
-        "that was cut short, and do not mix seconds with milliseconds."
-    ]
+
+
+def on_splits(
+    unknown: Mapping[str, collections.Counter[str | None]],
+    files: list[LogFile],
+    config: RatingSequencesConfig,
+) -> Iterator[str]:
+    """`unknown` counts, by file, the values that name no split. It is for a log that has splits."""
+    columns = {file.name: file.roles.get("split") for file in files}
+    anew = "time_last" if "timestamp" in files[0].roles else "leave_one_out"
+    or_else = f"To merge the log and split it anew, {setting(split_by=anew)}."
+    if unnamed := [name for name in unknown if not columns[name]]:
+        named = [name for name in columns if name not in unnamed]
+        yield (
+            f"The log is to keep its own splits, but {some_of(unnamed)} has no train, valid or "
+            "test in its name, and no split column. "
+            + f"To leave it out, {setting(files=picking(named))}. " * bool(named)
+            + or_else
+        )
+    for name, counts in unknown.items():
+        if column := columns[name]:
+            values = ", ".join(sql_text(value) for value in list(counts)[:MAX_TYPES] if value)
+            test = f"NOT IN ({values})" if values else "IS NOT NULL"
+            yield (
+                f"{name}: column {column!r} gives the splits, but {counts.total():,} events have "
+                f"{listed([value or '' for value in counts])}, not train, valid or test. To drop "
+                f"them, {where(f'{sql_name(column)} {test}', config.where)}. {or_else}"
+            )
+            return
 
 
 def count_repeats(events: Arrays, files: int) -> np.ndarray:
@@ -176,21 +100,20 @@ def count_repeats(events: Arrays, files: int) -> np.ndarray:
 
 def on_copies(
     files: list[LogFile], repeats: np.ndarray, config: RatingSequencesConfig
-) -> list[str]:
-    """Refuses a file that mostly repeats others, such as a sample, or warns if `files` chose it."""
-    names, (distinct, shared) = [file.name for file in files], repeats
-    if not (copies := [names[index] for index in np.flatnonzero(2 * shared > distinct)]):
-        return []
-    advice = 'Pick the log with the option `files`, a glob; "*" reads them all.'
-    if config.split_by == "files":
-        advice = (
-            "Labels would be in their own histories. If each file repeats the one before it, drop "
-            f"`split_by`, and {setting('files', names[distinct.argmax()])}."
+) -> Iterator[str]:
+    """A file that mostly repeats others is a sample of them, or a split that holds the earlier."""
+    (distinct, shared), names = repeats, [file.name for file in files]
+    copies = [files[index] for index in np.flatnonzero(2 * shared > distinct)]
+    largest = picking([names[distinct.argmax()]])
+    if config.split_by == "files" and any(file.split == 0 for file in copies):
+        yield (
+            f"Most training events are also in another of the files {some_of(names)}, so labels "
+            "would be in their own histories. If each file repeats the one before it, "
+            f"{setting(files=largest, split_by='leave_one_out')}."
         )
-    message = (
-        f"Most events of {some_of(copies)} are also in another of the files {some_of(names)}, "
-        f"and would count twice. {advice}"
-    )
-    if config.files is None:
-        raise IngestError(message)
-    return [message]
+    elif copies and config.files is None:
+        yield (
+            f"Most events of {some_of([file.name for file in copies])} are also in another of the "
+            f"files {some_of(names)}. To read only the largest, {setting(files=largest)}. "
+            f"To read all, {setting(files=picking(names) if len(names) < 9 else '*')}."
+        )

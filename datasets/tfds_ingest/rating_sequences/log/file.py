@@ -1,50 +1,46 @@
 """One file of a log: a table, the roles of its columns, and its rows as events."""
 
-import contextlib
 import dataclasses
-import itertools
+import functools
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import unquote
 
 import polars as pl
-from etils import epath
 
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.errors import IngestError
-from tfds_ingest.formats.tables import NotATable, Table, as_text, grid, open_table, plain
-from tfds_ingest.rating_sequences.log.roles import (
-    Columns,
-    assume_order,
-    find_roles,
-    listed,
-    named,
-    rival_names,
-)
-from tfds_ingest.rating_sequences.log.values import parse_numbers
+from tfds_ingest.formats.tables import Table, as_text, grid
+from tfds_ingest.labels import names
+from tfds_ingest.rating_sequences.log import shapes
+from tfds_ingest.rating_sequences.log.advice import listed
+from tfds_ingest.rating_sequences.log.roles import named
+from tfds_ingest.rating_sequences.options import SPLITS
 
+HEADING = "heading"  # The column that has the last heading above a row, in a file of headings.
 _TOTALS = ["Total", "total", "TOTAL", "Grand Total", "Sum"]
+_SAMPLE_EVENTS = 10_000
 
 
 @dataclasses.dataclass
 class LogFile:
     """
     Attributes:
+      name, path: The file in the source. The name of one sheet among several is `path#sheet`.
+      constants: The values that Hive-style folders such as `day=2` give to all its rows.
       roles: The column of each role, and of each further name that `columns` lists.
-      guessed, doubt: The file has no header, so its order is assumed, and what speaks against it.
+      guessed: The file has no header, so its order is assumed.
       rest: The column at which the items begin, in a file with a line for each user.
       nested: The column that holds a list of events, whose keys count as columns.
-      constants: The values that Hive-style folders such as `day=2` give to all its rows.
     """
 
     name: str
+    path: str
     table: Table
+    constants: dict[str, str | None]
     roles: dict[str, str] = dataclasses.field(default_factory=dict)
     guessed: bool = False
-    doubt: str = ""
     rest: str | None = None
     nested: str = ""
-    constants: dict[str, str | None] = dataclasses.field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -58,6 +54,43 @@ class LogFile:
     @property
     def sequences(self) -> bool:
         return bool(self.rest or self.nested) or self.roles["item"] in self.table.lists
+
+    @property
+    def spare(self) -> list[str]:
+        """The other columns that have one value for each event."""
+        if self.sequences:
+            return [c for c in self.others if c in self.table.lists.get(self.nested, ())]
+        return [column for column in self.others if column not in self.table.lists]
+
+    @property
+    def split(self) -> int | None:
+        """The split that its name gives, or else its nearest folder's, as a place in SPLITS."""
+        found = filter(None, map(names.split_in, reversed(re.split("[/#]", self.name))))
+        return next(map(SPLITS.index, found), None)
+
+    @functools.cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first events as text, in the columns that have a role or are spare."""
+        columns = dict.fromkeys([*self.roles.values(), *self.spare])
+        keys = {f"_{index}": column for index, column in enumerate(columns)}
+        blocks = (block for _, block in self.events(self.roles | keys) if len(block))
+        if (block := next(blocks, None)) is None:
+            return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+        block = block.filter(pl.col("problem").is_null()).head(_SAMPLE_EVENTS)
+        texts = (as_text(block[key]).alias(column) for key, column in keys.items())
+        return pl.DataFrame(
+            own if own.dtype == pl.String else own.clear(len(own)).cast(pl.Null) for own in texts
+        ).cast(pl.String)
+
+    def kind(self, column: str) -> str:
+        """What a column's first values look like: see `shapes`."""
+        return shapes.kind_of([[cell] for cell in self.sample[column].drop_nulls()[:200]], 0)
+
+    def shown(self, column: str) -> str:
+        """A few of a column's values, as evidence."""
+        return ", ".join(
+            cell[:30] for cell in self.sample[column].drop_nulls().unique(maintain_order=True)[:3]
+        )
 
     def column(self, name: str, option: str) -> str:
         """The column that an option means by a name: its own, or that of its role."""
@@ -82,7 +115,11 @@ class LogFile:
             own["first"] = self.table.columns[0]
             is_total = pl.when(pl.col("first").is_in(_TOTALS)).then(pl.lit("it is a row of totals"))
             made["problem"] = pl.coalesce("problem", is_total)
-        for block in self.table.blocks(own, self.rest):
+        blocks = self.table.blocks(own, self.rest)
+        if self.roles["item"] == HEADING and HEADING in self.constants:
+            blocks = _under_headings(self.table.blocks(own | {"first": self.table.columns[0]}))
+            made |= {key: pl.col(HEADING) for key, column in wanted.items() if column == HEADING}
+        for block in blocks:
             rows = block.with_columns(**made).select("line", "problem", *wanted)
             yield len(rows), self._exploded(rows) if self.sequences else rows
 
@@ -103,62 +140,14 @@ class LogFile:
         return rows.explode(lists, keep_nulls=True)
 
 
-def open_log(name: str, path: epath.Path, columns: Columns) -> LogFile:
-    """Raises NotATable if the file is something else than a log."""
-    by_name = None if isinstance(columns, str) else columns
-
-    def is_header(cells: list[str]) -> bool:
-        try:
-            return bool(find_roles(cells, by_name))
-        except NotATable:
-            return False
-
-    table = open_table(path, is_header)
-    file = LogFile(name, table, constants=_partition_values(name))
-    if not table.has_header and by_name is not None:
-        raise NotATable("it has no header with the names that `columns` gives")
-    if not table.has_header and columns is None:
-        (columns, file.doubt), file.guessed = assume_order(table.head, len(table.names)), True
-    file.roles = _record_roles(file, columns) if table.lists else find_roles(file.columns, columns)
-    for role, column in file.roles.items():
-        if table.names.count(column) > 1 and not isinstance(columns, str):
-            raise IngestError(
-                f"two columns are named {column!r}. Say which is the {role} by listing "
-                'the columns in order in the option `columns`, with "_" for one to skip.'
-            )
-    if "items" in file.roles:
-        file.roles["item"] = file.roles.pop("items")
-        file.rest = file.roles["item"] if table.head else None
-        if not file.sequences:
-            raise NotATable("it has no lists of items")
-    if not isinstance(columns, str) and "timestamp" not in (columns or {}):
-        _pass_over_duration(file)
-    return file
-
-
-def _pass_over_duration(file: LogFile) -> None:
-    """Beside another time, a `time_ms` that is too small for Unix time is a length of time."""
-    own, rivals = file.roles.get("timestamp", ""), rival_names("timestamp", file.others)
-    if rivals and plain(own).endswith("ms") and not file.sequences:
-        for _, events in itertools.islice(file.events({"time": own}), 1):
-            if (parse_numbers(events["time"]) < 1e11).sum() * 2 > len(events):
-                file.roles["timestamp"] = rivals[0]
-
-
-def _record_roles(file: LogFile, columns: Columns) -> dict[str, str]:
-    """For a table whose rows hold lists, which may be of items or of whole events."""
-    lists = file.table.lists
-    with contextlib.suppress(NotATable):
-        if (found := find_roles(file.columns, columns, sequences=True)).get("item") in lists:
-            return found
-    for nested in [column for column, keys in lists.items() if keys]:
-        with contextlib.suppress(NotATable):
-            return find_roles(file.columns, columns)
-        file.nested = nested  # The columns so far lack a role, so look inside this list.
-    return find_roles(file.columns, columns)
-
-
-def _partition_values(name: str) -> dict[str, str | None]:
-    """`{"day": "2"}` for `day=2/part-0.parquet`."""
-    pairs = re.findall(r"([^/=]*)=([^/]*)/", printable(name))
-    return {unquote(k): None if v == "__HIVE_DEFAULT_PARTITION__" else unquote(v) for k, v in pairs}
+def _under_headings(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The other rows, each with the number in the heading above it."""
+    last = None
+    for block in filter(len, blocks):
+        is_heading = block["first"].str.contains(f"^{shapes.HEADING}$").fill_null(False)
+        own = pl.when(is_heading).then(pl.col("first").str.strip_suffix(":"))
+        block = block.with_columns(
+            own.forward_fill().fill_null(pl.lit(last, pl.String)).alias(HEADING)
+        )
+        last = block[HEADING][-1]
+        yield block.filter(~is_heading)

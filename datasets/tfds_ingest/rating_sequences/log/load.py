@@ -15,12 +15,13 @@ from tfds_ingest.core.api.plan import Bad, printable
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats.tables import as_text
 from tfds_ingest.rating_sequences.events import select
-from tfds_ingest.rating_sequences.log import doubts, times
+from tfds_ingest.rating_sequences.log import doubts, times, units
+from tfds_ingest.rating_sequences.log.advice import sql_name, where
 from tfds_ingest.rating_sequences.log.discover import reading
 from tfds_ingest.rating_sequences.log.file import LogFile
 from tfds_ingest.rating_sequences.log.rows import RowParser
 from tfds_ingest.rating_sequences.log.values import Lookup, settle_ids
-from tfds_ingest.rating_sequences.options import ROLES, RatingSequencesConfig
+from tfds_ingest.rating_sequences.options import ROLES, SPLITS, RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays, Held, Shelf, concatenate
 
 CHUNK_EVENTS = 1 << 20
@@ -36,6 +37,8 @@ class Log:
       chunks: The events in pieces, each with the positions at which its partitions begin.
       ids: The texts of `user`, `item` and each class field in natural order. Events hold positions.
       rows, dropped: The number of good rows, and of events that `where` dropped.
+      splits: The log's own splits, if they are kept.
+      remarks: What the report says of how it was read.
     """
 
     files: list[LogFile]
@@ -45,7 +48,13 @@ class Log:
     rows: int
     dropped: int
     bad: list[Bad]
-    warnings: list[str]
+    splits: list[str]
+    remarks: list[str]
+
+    @property
+    def held(self) -> list[Held]:
+        """The chunks that have events."""
+        return [held for held, starts in self.chunks if starts[-1]]
 
     @property
     def partitions(self) -> range:
@@ -80,7 +89,7 @@ class _BadRows:
         """Raises IngestError if there is no event, or if the build is bound to fail."""
         files, allowed = self._files, self._config.max_bad_fraction * parser.rows
         rows = pl.concat(self._found).unique(["file", "line"], keep="first").sort("file", "line")
-        missing = {role: (rows["why"] == f"the {role} is missing").sum() for role in ROLES[:3]}
+        missing = {role: (rows["why"] == f"the {role} is missing").sum() for role in ROLES[:2]}
         blank = [role for role, count in missing.items() if count > max(3, allowed)]
         is_hopeless = is_empty or blank or len(rows) > max(_MANY_BAD_ROWS, allowed)
         shown = (rows.head(5) if is_hopeless else rows).iter_rows()
@@ -94,10 +103,8 @@ class _BadRows:
         listing = "".join(f"\n  {source}: {reason}" for source, reason in bad)
         remedy = " To skip these rows, raise `max_bad_fraction`." * (not is_empty)
         if blank:
-            advice = doubts.where(files[0].roles[blank[0]], "IS NOT NULL", self._config.where)
+            advice = where(f"{sql_name(files[0].roles[blank[0]])} IS NOT NULL", self._config.where)
             remedy = f" To drop the rows with no {blank[0]}, {advice}."
-        if any(reason.startswith("the timestamp") for _, reason in bad):
-            remedy += doubts.on_clock(files[0], self._config.columns)
         raise IngestError(
             f"{len(rows):,} of {parser.rows:,} rows are bad. The first are:{listing}\n"
             'If a column was mistaken, set the option `columns`; {"rating": ""} reads no rating.'
@@ -105,9 +112,11 @@ class _BadRows:
         )
 
 
-def load(files: list[LogFile], config: RatingSequencesConfig, shelf: Shelf) -> Log:
-    """Raises IngestError if there is no event."""
-    parser, bad, chunks = RowParser(config), _BadRows(files, config), list[Held]()
+def load(
+    files: list[LogFile], config: RatingSequencesConfig, shelf: Shelf, found: list[str]
+) -> Log:
+    """Raises IngestError if there is no event. Doubts are added to `found`."""
+    parser, bad, chunks = RowParser(files, config), _BadRows(files, config), list[Held]()
     counts = {key: np.zeros(0, np.int64) for key in ("user", "item", "kind")}
     for events in _first_pass(files, parser, bad):
         for key in counts.keys() & events.keys():
@@ -117,31 +126,38 @@ def load(files: list[LogFile], config: RatingSequencesConfig, shelf: Shelf) -> L
         chunks.append(shelf.put(events))
     if not chunks:
         bad.listed(parser, is_empty=True)
+    found += doubts.on_types(parser.types, config)
+    has_splits = config.split_by == "files" or len(parser.splits) > 1 or bool(parser.unknown_splits)
+    if has_splits:
+        found += doubts.on_splits(parser.unknown_splits, files, config)
     ids, lookups, unit = {}, {}, "none"
-    if "timestamp" in files[0].roles:
-        days, place = parser.codes.pop("day").texts(), functools.partial(_place, files, chunks)
-        unit, lookups["kind"] = times.settle(days, counts["kind"], config.date_order, place)
-    warnings = doubts.on_types(parser.types)
-    for key in list(parser.codes):
+    for key in [key for key in parser.codes if key != "day"]:
         texts = parser.codes.pop(key).texts()
         if key in counts:
-            warnings += doubts.on_ids(key, texts, counts[key], files[0], config)
+            found += doubts.on_ids(key, texts, counts[key], files[0], config)
         ids[key], lookups[key] = settle_ids(texts, key.rpartition(":")[2])
         if key not in counts:  # A class counts from 1, so that it can be missing.
             (positions, problems), is_given = lookups[key], as_text(texts).is_not_null()
             problems = problems.set(~is_given, None)
             lookups[key] = Lookup((positions + 1) * is_given.to_numpy(), problems)
+    if "timestamp" in files[0].roles:
+        days, place = parser.codes.pop("day").texts(), functools.partial(_place, files, chunks)
+        unit, lookups["kind"] = times.settle(days, counts["kind"], config.date_order, place)
     sizes = np.bincount(lookups["user"].values[: len(counts["user"])], counts["user"]).astype(int)
     partition_of = np.unique((np.cumsum(sizes) - sizes) // PARTITION_EVENTS, return_inverse=True)[1]
     partition_of = partition_of.astype(np.min_scalar_type(partition_of[-1]))
     has_numbers = unit != "none" and lookups["kind"].problems[times.WHOLE] is None
+    ticks = times.MICROSECONDS if unit == "microseconds" else 1
+    censuses: dict[int, units.Census] = {}
 
-    def second_pass(chunk: Held) -> tuple[tuple[Held, np.ndarray], Arrays]:
-        """The chunk in the order of the partitions, and its events at either end of time."""
-        events, ends = _settled(chunk.read(), lookups, unit, bad), {}
-        shelf.discard(chunk)
-        if has_numbers and len(time := events["time"]):
-            ends = select(events, np.array([time.argmin(), time.argmax()]))
+    def second_pass(index: int) -> tuple[Held, np.ndarray]:
+        """A chunk in the order of the partitions, and where each of them begins."""
+        events = _settled(chunks[index].read(), lookups, unit, bad)
+        shelf.discard(chunks[index])
+        if has_numbers:
+            censuses[index] = units.take_census(events, ticks)
+        if not has_splits:
+            events.pop("split", None)
         if not any(file.sequences for file in files):
             del events["line"]
             if len(files) == 1:
@@ -149,15 +165,35 @@ def load(files: list[LogFile], config: RatingSequencesConfig, shelf: Shelf) -> L
         partitions = partition_of[events["user"]]
         lengths = np.bincount(partitions, minlength=int(partition_of[-1]) + 1)
         events = select(events, np.argsort(partitions, kind="stable"))
-        return (shelf.put(events), np.append(0, np.cumsum(lengths))), ends
+        return shelf.put(events), np.append(0, np.cumsum(lengths))
 
-    ordered, ends = zip(*shelf.map(second_pass, chunks), strict=True)
+    ordered = shelf.map(second_pass, range(len(chunks)))
     bad_rows = bad.listed(parser, is_empty=not any(starts[-1] for _, starts in ordered))
+    splits = [SPLITS[place] for place in sorted(parser.splits) if has_splits]
+    log = Log(
+        files, ordered, ids, unit, parser.rows - len(bad_rows), parser.dropped, bad_rows, splits, []
+    )
     if has_numbers:
-        ticks = times.MICROSECONDS if unit == "microseconds" else 1
-        warnings += doubts.on_times(files, concatenate([*filter(None, ends)]), ticks)
-    rows = parser.rows - len(bad_rows)
-    return Log(files, list(ordered), ids, unit, rows, parser.dropped, bad_rows, warnings)
+        census = units.added([censuses[index] for index in range(len(chunks))])
+        found += units.on_strays(census, files, config)
+        _settle_unit(log, census, ticks, shelf)
+    return log
+
+
+def _settle_unit(log: Log, census: units.Census, ticks: int, shelf: Shelf) -> None:
+    """For times that are numbers, which were multiplied by `ticks`."""
+    if ticks > 1 and not census.is_unix:
+        log.timestamp_unit = "millionths"
+    if census.stray or census.units == [0] or (ticks == 1 and len(census.units) == 1):
+        return
+    for index, (held, starts) in enumerate(log.chunks):
+        events = held.read()
+        shelf.discard(held)
+        events["time"] = units.in_one_unit(events["time"], ticks, census.units[-1])
+        log.chunks[index] = shelf.put(events), starts
+    names = [units.NAMES[unit] for unit in census.units]
+    stored = names[-1] if ticks == 1 else "microseconds"
+    log.remarks.append(f"The times are in {' and '.join(names)}, and are stored in {stored}.")
 
 
 def _place(files: list[LogFile], chunks: list[Held], kind: int) -> str:

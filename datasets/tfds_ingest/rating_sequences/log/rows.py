@@ -9,12 +9,17 @@ import polars as pl
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats.tables import as_text, plain
+from tfds_ingest.labels.names import SPLIT_NAMES
 from tfds_ingest.rating_sequences.log import times, values
+from tfds_ingest.rating_sequences.log.doubts import MAX_TYPES
 from tfds_ingest.rating_sequences.log.file import LogFile
+from tfds_ingest.rating_sequences.log.roles import DATE_PARTS, SPLIT_FLAG
 from tfds_ingest.rating_sequences.log.where import Where
-from tfds_ingest.rating_sequences.options import ROLES, RatingSequencesConfig
+from tfds_ingest.rating_sequences.options import ROLES, SPLITS, RatingSequencesConfig
 
 _EVENT_TYPE = re.compile(r"(event|action|behaviou?r|interaction)(type|name)?|type|isclick")
+_TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_ROW_NUMBER = re.compile(r"|index|unnamed|indexlevel0")  # As pandas saves it.
 
 
 class RowParser:
@@ -22,25 +27,28 @@ class RowParser:
 
     Attributes:
       codes: The texts behind the numbers in each column of ids or classes, and behind `day`.
-      types: How often each value occurs in a column that looks like a type of event.
+      types: How often each value occurs in a column of event types that no option names.
+      splits: The places in SPLITS of those that events are in, if the log's own splits count.
+      unknown_splits: For each file, how often each value occurs that names no split.
       rows, dropped: The number of rows so far, and of events that `where` has dropped.
     """
 
-    def __init__(self, config: RatingSequencesConfig) -> None:
+    def __init__(self, files: list[LogFile], config: RatingSequencesConfig) -> None:
         self.codes: dict[str, values.Codes] = defaultdict(values.Codes)
         self.types: dict[str, Counter[str]] = defaultdict(Counter)
+        self.splits: set[int] = set()
+        self.unknown_splits: dict[str, Counter[str | None]] = defaultdict(Counter)
         self.rows = self.dropped = 0
         self._fields = config.stored_fields
         self._where = None if config.where is None else Where(config.where)
+        self._finds_repeats = config.dedupe == "repeats" and "timestamp" in files[0].roles
+        may_have_splits = any("split" in file.roles or file.split for file in files)
+        self._reads_splits = config.split_by == "files" or (config.keeps_splits and may_have_splits)
+        self._is_type: dict[str, bool] = {}
 
     def read(self, file: LogFile) -> Iterator[pl.DataFrame]:
         """Yields events with their `line` and `problem`, and numbers for each role and field."""
-        wanted = {r: c for r, c in file.roles.items() if r.rstrip("0123456789") in ROLES}
-        wanted |= {f"field:{f.name}": file.column(f.column, "fields") for f in self._fields}
-        if self._where:
-            wanted |= {f"where:{name}": file.column(name, "where") for name in self._where.names}
-        else:
-            wanted |= {f"type:{c}": c for c in file.others if _is_event_type(file, c)}
+        wanted = self._wanted(file)
         blocks = file.events(wanted)
         with ThreadPoolExecutor(1) as thread:  # It reads the next block while this one is parsed.
             coming = thread.submit(next, blocks, None)
@@ -50,22 +58,71 @@ class RowParser:
                 self.rows += count
                 for key, column in wanted.items():
                     dtype = events[key].dtype
-                    if key.startswith("type:"):
-                        self._count_types(column, events[key])
-                    elif dtype.is_nested() or (key in ROLES[:3] and dtype.is_temporal()):
+                    is_odd = dtype.is_nested() or (key in ROLES[:3] and dtype.is_temporal())
+                    if is_odd and not key.startswith("_"):
                         raise IngestError(
                             f"column {column!r} is of type {dtype}, which cannot be the "
                             f"{key.partition(':')[0]}. Name another in the options."
                         )
                 if self._where:
                     self.dropped += len(events) - len(events := self._where.apply(events))
-                yield self._parse(events)
+                for key in (key for key in wanted if key.startswith("_type:")):
+                    self._count_types(wanted[key], events[key])
+                yield self._parse(events, file)
+
+    def _wanted(self, file: LogFile) -> dict[str, str]:
+        """The columns to read. A row may be too short for those whose key starts with `_`."""
+        wanted = {r: c for r, c in file.roles.items() if r.rstrip("0123456789") in ROLES}
+        if self._reads_splits and "split" in file.roles:
+            wanted["split"] = file.roles["split"]
+        wanted |= {f"field:{f.name}": file.column(f.column, "fields") for f in self._fields}
+        if self._where:
+            wanted |= {f"where:{name}": file.column(name, "where") for name in self._where.names}
+        scalars = [column for column in file.others if column not in file.table.lists]
+        for column in (column for column in scalars if column not in wanted.values()):
+            if column not in self._is_type:
+                by_name = bool(_EVENT_TYPE.fullmatch(plain(column)))
+                by_values = column in file.spare and file.kind(column) == "action"
+                self._is_type[column] = by_name or by_values
+            if self._is_type[column]:
+                wanted[f"_type:{column}"] = column
+        if self._finds_repeats:
+            written = dict(zip(file.table.columns, file.table.names, strict=True))
+            for column in (column for column in scalars if column not in file.constants):
+                if not (
+                    file.table.has_header
+                    and _ROW_NUMBER.fullmatch(plain(written.get(column, column)))
+                ):
+                    wanted[f"_unread:{column}"] = column
+        return wanted
 
     def _count_types(self, column: str, cells: pl.Series) -> None:
-        if not cells.dtype.is_nested() and len(counts := self.types[column]) < 100:
+        if not cells.dtype.is_nested() and len(counts := self.types[column]) < MAX_TYPES:
             counts.update(dict(as_text(cells).drop_nulls().value_counts().rows()))
 
-    def _parse(self, events: pl.DataFrame) -> pl.DataFrame:
+    def _split(self, events: pl.DataFrame, file: LogFile) -> pl.Series:
+        """Each event's place in SPLITS, by its column or else by the file's name."""
+        places = {word: SPLITS.index(split) for word, split in SPLIT_NAMES.items()}
+        if "split" not in events.columns:
+            word = None if file.split is None else SPLITS[file.split]
+            written = pl.repeat(word, len(events), dtype=pl.String, eager=True)
+        else:
+            written = as_text(events["split"])
+            if flag := SPLIT_FLAG.fullmatch(plain(file.roles["split"])):
+                own = places[flag[1]]
+                other = places["train" if own else "test"]
+                places = {word: own if is_true else other for word, is_true in _TRUTHS.items()}
+        found = written.str.to_lowercase().replace_strict(
+            places, default=None, return_dtype=pl.UInt8
+        )
+        self.splits.update(found.drop_nulls().unique())
+        if len(unknown := written.filter(found.is_null() & events["problem"].is_null())):
+            self.unknown_splits[file.name].update(
+                dict(unknown.value_counts().head(MAX_TYPES).rows())
+            )
+        return found
+
+    def _parse(self, events: pl.DataFrame, file: LogFile) -> pl.DataFrame:
         parsed = {role: self.codes[role].of(events[role]) for role in ROLES[:2]}
         problems = [pl.col("problem")]
 
@@ -74,15 +131,23 @@ class RowParser:
                 reason = values.fault(role, pl.lit(as_text(written)), what)
                 problems.append(pl.when(is_bad).then(reason))
 
+        def floats(written: pl.Series, role: str) -> pl.Series:
+            numbers = values.parse_numbers(written)
+            if numbers.null_count():
+                is_given = ~as_text(written).is_in(values.MISSING_MARKS)
+                require(numbers.is_null() & is_given, role, written, "is not a number")
+            return numbers.fill_null(float("nan"))
+
         if "rating" in events.columns:
-            parsed["rating"] = values.parse_numbers(events["rating"])
-            require(parsed["rating"].is_null(), "rating", events["rating"], "is not a number")
-        later = [events[key] for key in events.columns if re.fullmatch(r"timestamp\d+", key)]
+            parsed["rating"] = floats(events["rating"], "rating")
+        if self._reads_splits:
+            parsed["split"] = self._split(events, file)
+        unread = [own for own in events if own.name.startswith("_unread:")]
+        if hashes := [as_text(own).hash() for own in unread if not own.dtype.is_nested()]:
+            parsed["unread"] = sum(hashes[1:], hashes[0]).cast(pl.UInt32, wrap_numerical=True)
+        later: list[pl.Series] = []
         if "timestamp" in events.columns:
-            written = events["timestamp"]
-            if later and as_text(later[0].head(1000)).str.contains(r"^\d\d?:\d\d").any():
-                day = as_text(written).str.replace(r"[ T]00:00:00[.0]*$", "")
-                written = day + " " + as_text(later.pop(0))
+            written, *later = _times(events, file)
             parsed |= times.parse_times(written, self.codes["day"]).to_dict()
             require(parsed["time"].is_null(), "timestamp", written, times.NOT_A_TIME)
         for written in later:  # A whole part and a fraction, as a float would round a 64-bit id.
@@ -97,10 +162,7 @@ class RowParser:
             if field.kind == "class":
                 parsed[key] = self.codes[key].of(written)
             elif field.kind == "float":
-                numbers = values.parse_numbers(written)
-                is_given = ~as_text(written).is_in(values.MISSING_MARKS)
-                require(numbers.is_null() & is_given, field.name, written, "is not a number")
-                parsed[key] = numbers.fill_null(float("nan"))
+                parsed[key] = floats(written, field.name)
             else:
                 digits = as_text(written).str.replace(r"\.0+$", "")
                 parsed[key] = digits.cast(pl.Int64, strict=False)
@@ -108,11 +170,18 @@ class RowParser:
         return events.select("line", problem=pl.coalesce(problems), **parsed)
 
 
-def _is_event_type(file: LogFile, column: str) -> bool:
-    table = file.table
-    if table.has_header or column not in table.columns:
-        is_single = file.sequences or column not in table.lists
-        return is_single and bool(_EVENT_TYPE.fullmatch(plain(column)))
-    index = table.columns.index(column)
-    words = {row[index] for row in table.head if len(row) > index}
-    return 0 < len(words) < 10 and all(re.fullmatch(r"[A-Za-z_-]+", word) for word in words)
+def _times(events: pl.DataFrame, file: LogFile) -> list[pl.Series]:
+    """The time, joined if it is written in parts, and then the columns that break its ties."""
+    columns = [own for own in events if re.fullmatch(r"timestamp\d*", own.name)]
+    by_name = {plain(file.roles[own.name]): own for own in columns}
+    if all(part in by_name for part in DATE_PARTS[:3]):
+        year, *parts = (
+            as_text(by_name.pop(part)).str.replace(r"\.0+$", "") if part in by_name else "00"
+            for part in DATE_PARTS
+        )
+        day = pl.format("{}-{}-{} {}:{}:{}", pl.lit(year), *(pl.lit(p).str.zfill(2) for p in parts))
+        columns = [pl.select(day).to_series(), *by_name.values()]
+    if columns[1:] and as_text(columns[1].head(1000)).str.contains(r"^\d\d?:\d\d").any():
+        day = as_text(columns[0]).str.replace(r"[ T]00:00:00[.0]*$", "")
+        columns[:2] = [day + " " + as_text(columns[1])]
+    return columns

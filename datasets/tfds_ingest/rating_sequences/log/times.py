@@ -32,6 +32,7 @@ _YEAR_FIRST = [(r"^\d\d \d\d \d\d$", "%y %m %d")]
 _UNAMBIGUOUS = [
     (r"^\d{8}$", "%Y%m%d"),
     (r"^\d{4} \d\d? \d\d?$", "%Y %m %d"),
+    (r"^\d{4} [A-Za-z]+ \d\d?$", "%Y %B %d"),
     (r"^\d\d? [A-Za-z]+ \d{4}$", "%d %B %Y"),
     (r"^\d\d? [A-Za-z]+ \d\d$", "%d %B %y"),
     (r"^[A-Za-z]+ \d\d? \d{4}$", "%B %d %Y"),

@@ -13,7 +13,7 @@ _THOUSANDS = {  # Each mark, and the numbers in which it can only part thousands
     "[ ']": r"^[+-]?\d{1,3}([ ']\d{3})+([.,]\d+)?$",
 }
 _AMBIGUOUS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
-MISSING_MARKS = ["NULL", "null", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "\\N"]
+MISSING_MARKS = ["NULL", "null", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "\\N"]
 ROUNDED = r"^ *[0-9](?:[.,][0-9]{1,5})?E\+(?:0[89]|1[0-9]) *$"  # Such as 1.58869E+12.
 _DAMAGED = r"[\x00-\x08\n\ufffd]"
 _NESTED = r'^\[([-\d"\[{].*)?\]$|^\{(".*)?\}$'
@@ -69,8 +69,9 @@ def settle_ids(texts: pl.Series, role: str) -> tuple[pl.Series, Lookup]:
     bad = table.filter(is_bad).select("code", problem=fault(role, text, "is a list or an object"))
     problems = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(*bad)
     codes, ids = table.filter(~is_bad)
-    if ids.str.contains(r"^[0-9]+\.0$").all():  # As pandas saves a column that once had a gap.
-        ids = ids.str.strip_suffix(".0")
+    # pandas saves 7 as 7.0 in a column that has a gap. Beside a 7.1, the point means something.
+    if ids.str.ends_with(".0").any() and not ids.str.contains(r"^[0-9]+\.[0-9]*[1-9]").any():
+        ids = ids.str.replace(r"^(-?[0-9]+)\.0$", "$1")
     if (ids.str.len_bytes() != ids.str.len_chars()).any():
         # Two spellings of one text are one id. An id with one spelling keeps it.
         ids = ids.to_frame().select(text.max().over(text.str.normalize("NFC"))).to_series()

@@ -1,0 +1,78 @@
+"""Tells the unit of times that are numbers, and brings Unix times in several units to one."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from tfds_ingest.rating_sequences.log.advice import sql_name, where
+from tfds_ingest.rating_sequences.log.file import LogFile
+from tfds_ingest.rating_sequences.options import RatingSequencesConfig
+from tfds_ingest.rating_sequences.shelf import Arrays
+
+NAMES = ("seconds", "milliseconds", "microseconds", "nanoseconds")
+# The years 1976 to 2096 in each unit. They lie far apart, so a time's size tells its unit.
+_SPANS = np.array([[2 * 10**8, 4 * 10**9]]) * 1000 ** np.arange(len(NAMES))[:, None]
+
+
+class Census(NamedTuple):
+    """How many times are in each unit and then in none, and a `(time, file, line)` of the last."""
+
+    counts: np.ndarray
+    stray: tuple[int, ...] | None
+
+    @property
+    def units(self) -> list[int]:
+        return np.flatnonzero(self.counts[:-1]).tolist()
+
+    @property
+    def is_unix(self) -> bool:
+        return bool(2 * self.counts[-1] <= self.counts.sum())
+
+
+def take_census(events: Arrays, ticks: int) -> Census:
+    """`ticks` is what the numbers were multiplied by, to keep their fractions."""
+    times, counts = events["time"] // ticks, np.zeros(len(NAMES) + 1, np.int64)
+    ends = (
+        np.searchsorted(_SPANS.ravel(), [times.min(), times.max()], "right") if len(times) else ()
+    )
+    if len({*ends}) == 1:  # As nearly always, and then no time need be looked at again.
+        units = _units(times[:1])
+        counts[units] = len(times)
+    else:
+        counts += np.bincount(units := _units(times), minlength=len(counts))
+    if not counts[-1]:
+        return Census(counts, None)
+    at = units.argmax()
+    return Census(counts, (times[at], events["file"][at], events["line"][at]))
+
+
+def added(parts: list[Census]) -> Census:
+    counts = functools.reduce(np.add, (part.counts for part in parts))
+    return Census(counts, next((part.stray for part in parts if part.stray), None))
+
+
+def in_one_unit(times: np.ndarray, ticks: int, finest: int) -> np.ndarray:
+    """Whole numbers are brought to the finest unit among them, and others to microseconds."""
+    units = _units(times // ticks)
+    return times * 1000 ** (finest - units) if ticks == 1 else times // 1000**units
+
+
+def on_strays(census: Census, files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
+    """Among Unix times, any other number is a line that was cut short, or a mark such as 0."""
+    column = sql_name(files[0].roles["timestamp"])
+    keep = f"{column} IS NOT NULL"
+    if not (census.is_unix and census.stray) or keep in (config.where or ""):
+        return []
+    time, file, line = census.stray
+    spans = " OR ".join(f"{column} BETWEEN {a} AND {b - 1}" for a, b in _SPANS[census.units])
+    return [
+        f"Most times are Unix times, but {census.counts[-1]:,} are not, such as {time} at "
+        f"{files[file].name}:{line}, and would be sorted far from the rest. To drop those rows, "
+        f"{where(spans, config.where)}. To keep them as they are, {where(keep, config.where)}."
+    ]
+
+
+def _units(times: np.ndarray) -> np.ndarray:
+    place = np.searchsorted(_SPANS.ravel(), times, "right")
+    return np.where(place % 2, place // 2, len(NAMES))
