@@ -32,7 +32,6 @@ setup(
         "google-crc32c>=1.6",
         "grain>=0.2.19",
         "ijson>=3.3",
-        "imageio>=2.36",
         "jinja2>=3.1",
         "loky>=3.5",
         "numpy>=2",

@@ -68,7 +68,9 @@ def build(name: str, source: Path, data_dir: Path, **options: Any) -> tuple[str,
     return f"{name}/tfrecord", f"{name}/array_record"
 
 
-def loader(name: str, data_dir: Any, batch_size: int, opening: dict, options: dict) -> Iterator[int]:
+def loader(
+    name: str, data_dir: Any, batch_size: int, opening: dict, options: dict
+) -> Iterator[int]:
     """Shuffled batches of a Loader."""
     from tfds_ingest import Dataset, Loader
 

@@ -75,9 +75,11 @@ JPEG = saved(NOISE, "JPEG")
     ],
     ids=["plain", "progressive", "broken exif", "mpo", "trailer", "padded", "fill", "junk", "sos"],
 )
-def test_upright_rgb_jpeg_is_kept_byte_for_byte(data):
-    assert images.check(data) == (64, 96, True)
-    assert images.normalize(data, short_side=64, jpeg_quality=50) == (data, 64, 96)
+def test_upright_rgb_jpeg_is_not_encoded_again(data):
+    assert images.check(data)[:3] == (64, 96, True)
+    np.testing.assert_array_equal(
+        pixels(data, short_side=64, jpeg_quality=50), Image.open(io.BytesIO(data))
+    )
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF", "AVIF"])
@@ -224,7 +226,7 @@ def test_a_png_with_megabytes_of_metadata_is_read():
     info, buffer = PngImagePlugin.PngInfo(), io.BytesIO()
     info.add_text("history", "edit " * 1_000_000, zip=True)
     Image.fromarray(UPRIGHT).save(buffer, "PNG", pnginfo=info)
-    assert images.normalize(buffer.getvalue())[1:] == UPRIGHT.shape[:2]
+    assert images.normalize(buffer.getvalue())[1:3] == UPRIGHT.shape[:2]
 
 
 @pytest.mark.parametrize("kind", ["tEXt", "gAMA", "tRNS"])

@@ -38,7 +38,6 @@ def tagged(frame):
     def setup(stream):
         codec = stream.codec_context
         codec.colorspace, codec.color_range = frame.colorspace, frame.color_range
-        codec.color_trc = frame.color_trc
 
     return setup
 
@@ -59,9 +58,6 @@ def write_good_files(root):
         )
     halved = clips.yuv_frame(picture, 709, False).reformat(format="yuv420p")
     clips.write_video(root / "709-420.mp4", [halved], setup=tagged(halved))
-    hdr = clips.yuv_frame(picture, 709, False, 10)
-    hdr.color_trc = 16
-    clips.write_video(root / "hdr.mp4", [hdr], setup=tagged(hdr))
     clips.write_video(root / "odd420.webm", [clips.quadrants(47, 63)], "libvpx-vp9")
     for name, ratio in {"wide": Fraction(3, 2), "near": Fraction(201, 200)}.items():
         clips.write_video(
@@ -116,7 +112,8 @@ def write_unusual_files(root):
     r, g, b = np.moveaxis(clips.quadrants().astype(float), 2, 0)
     ycgco = np.stack([r / 4 + g / 2 + b / 4, 128 + g / 2 - r / 4 - b / 4, 128 + r / 2 - b / 2])
     grey = np.full_like(ycgco, 128)
-    for name, planes, tag in (("ycgco.mp4", ycgco, 8), ("constant-luminance.mp4", grey, 10)):
+    tags = ("ycgco.mp4", ycgco, 8), ("constant-luminance.mp4", grey, 10), ("ictcp.mp4", grey, 14)
+    for name, planes, tag in tags:
         frame = av.VideoFrame.from_ndarray(planes.round().astype(np.uint8), "yuv444p")
         frame.colorspace, frame.color_range = tag, 2
         clips.write_video(root / name, [frame], setup=tagged(frame))

@@ -51,7 +51,7 @@ def test_exactly_the_damaged_files_are_listed(built):
     kept = report["stats"]["damaged_but_kept"]
     assert kept.keys() == {*GLITCHED, "between.mp4", "torn", "cut.npy"}
     assert "cut short" in kept["cut-a.mkv"]
-    assert any(warning.startswith("15 damaged video(s)") for warning in report["warnings"])
+    assert any(remark.startswith("15 damaged video(s)") for remark in report["remarks"])
 
 
 def test_what_has_no_frame_to_keep_is_still_bad(built):

@@ -69,7 +69,7 @@ def test_a_short_tail_can_be_dropped_and_is_accounted_for(tmp_path):
     assert found == [("exact.mp4", 0), ("exact.mp4", 1), ("long.mp4", 0), ("long.mp4", 1)]
     report = helpers.report(built)
     assert (report["stats"]["short_tails_dropped"], report["inputs"]["unused"]) == (1, 1)
-    assert any("short.mp4" in warning for warning in report["warnings"])
+    assert report["unused"][0]["examples"] == ["short.mp4"]
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_start_and_end_cut_a_window_from_each_kind_of_file(tmp_path):
         "it has no frames in the part from 9 s"
     }
     assert helpers.report(builder)["stats"]["spans_past_end"] == 4
-    assert "a.avi (to 8 s of 6.00 s)" in " ".join(helpers.report(builder)["warnings"])
+    assert "a.avi (to 8 s of 6.00 s)" in " ".join(helpers.report(builder)["remarks"])
     assert {video["end"] for video in clips.stored(builder) if video["start"] > 5} == {6}
 
 

@@ -41,8 +41,12 @@ def side(built):
 
 
 @pytest.fixture(scope="module")
-def warnings(built):
-    return dict(warning.split(": ", 1) for warning in helpers.report(built)["warnings"])
+def remarks(built):
+    """The remark that names each video."""
+    lines = (line.rstrip(".").rpartition(": ") for line in helpers.report(built)["remarks"])
+    return {
+        name: text for text, _, names in lines if "video(s)" in text for name in names.split(", ")
+    }
 
 
 @pytest.fixture(scope="module")
@@ -76,13 +80,8 @@ def test_odd_sizes_with_halved_chroma_keep_their_size(videos, side):
     assert np.abs(clips.corners(frame) - clips.COLORS).max() <= 5
 
 
-def test_hdr_is_built_with_a_warning(videos, warnings):
-    assert videos["hdr.mp4"]["num_frames"] == 1
-    assert warnings["hdr.mp4"].startswith("it is HDR")
-
-
-def test_only_files_with_something_amiss_get_a_warning(warnings):
-    assert warnings.keys() == {"hdr.mp4", "constant-luminance.mp4", *MID_GOP}
+def test_only_files_with_something_amiss_get_a_remark(remarks):
+    assert remarks.keys() == {"constant-luminance.mp4", *MID_GOP}
 
 
 @pytest.mark.parametrize("name", ALPHA)
@@ -102,17 +101,17 @@ def test_a_clean_aperture_hides_the_border(videos):
     assert np.abs(frame - 128).max() <= 8
 
 
-def test_matrices_that_ffmpeg_does_not_convert_are_read(videos, warnings):
+def test_matrices_that_ffmpeg_does_not_convert_are_read(videos, remarks):
     assert np.abs(clips.corners(videos["ycgco.mp4"]["video"][0]) - clips.COLORS).max() <= 4
     assert clips.numbers(videos["constant-luminance.mp4"]["video"]) == [16]
-    assert "approximate" in warnings["constant-luminance.mp4"]
+    assert "constant-luminance" in remarks["constant-luminance.mp4"]
 
 
 @pytest.mark.parametrize("name", MID_GOP)
-def test_packets_before_the_first_key_frame_are_passed_over(videos, warnings, name):
+def test_packets_before_the_first_key_frame_are_passed_over(videos, remarks, name):
     assert clips.numbers(videos[name]["video"]) == list(range(10, 30))
     assert videos[name]["timestamps"][0] == videos[name]["start"] == 0
-    assert "before a key frame" in warnings[name]
+    assert "before a key frame" in remarks[name]
 
 
 def test_transport_streams_joined_end_to_end_are_one_video(videos):
@@ -181,6 +180,7 @@ def test_odd_names_and_links_are_read(videos, name):
         ("flow", "frame_glob"),
         ("sizes", "32x32 and 64x48"),
         ("torn", "frame 2.jpg"),
+        ("ictcp.mp4", "colour matrix"),
         ("huge.y4m", "200 megapixels"),
         *((f"cut-{name}", "cut short") for name in DAMAGED),
         *((f"hole-{name}", "damaged") for name in DAMAGED),

@@ -9,10 +9,10 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Mapping
 
 from tfds_ingest.core.api.job import Job
-from tfds_ingest.core.api.plan import Work
+from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import images
+from tfds_ingest.formats import depth, images
 from tfds_ingest.formats.images import Checked
 from tfds_ingest.labels.layout import Row
 
@@ -26,7 +26,10 @@ def precedence(row: Row) -> tuple[int, str]:
 
 def check_image(work: Work, job: Job) -> list[int]:
     """A probe that gives the fields of `images.Checked`."""
-    return list(images.check(job.read_bytes(work.name), short_side=job.config.short_side))
+    data, config = job.read_bytes(work.name), job.config
+    with depth.naming(printable(work.name)):
+        checked = images.check(data, short_side=config.short_side, white_level=config.white_level)
+    return list(checked[:3])
 
 
 def read_image(work: Work, job: Job) -> None:

@@ -1,7 +1,7 @@
-"""Still images: checks their bytes, and makes them upright RGB that every reader decodes alike.
+"""Still images: checks their bytes, and makes them upright sRGB that every reader decodes alike.
 
-TFDS stores any bytes it is given, and its readers ignore EXIF orientation and disagree on CMYK and
-palettes. So all of that is settled here, once, at build time.
+TFDS stores any bytes it is given, and its readers ignore EXIF orientation and colour profiles,
+and disagree on CMYK and palettes. So all of that is settled here, once, at build time.
 """
 
 import contextlib
@@ -10,15 +10,14 @@ import io
 import warnings
 import zlib
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 
-from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import jpeg
-from tfds_ingest.formats.colors import to_rgb
+from tfds_ingest.errors import BadInput, IngestError
+from tfds_ingest.formats import colors, jpeg
 
 MAX_PIXELS = 200_000_000
 JPEG_QUALITY = 95
@@ -42,6 +41,9 @@ _MAX_STORED_PIXELS = 2**29 // 3
 _JPEG_MAX_SIDE = 65_500
 _HEADER_BYTES = 1 << 17  # Enough for the header of almost any JPEG.
 _PNG_METADATA = (b"eXIf", b"Raw profile type", b"XML:com.adobe.xmp", b"tEXtexif")
+_SMALL = (16, 16)
+# A JPEG that is decoded at less than this gives another small picture than its resized copy does.
+_SMALL_FROM_SIDE = 64
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -55,19 +57,21 @@ _TO_UPRIGHT = {
 
 
 class Picture(NamedTuple):
-    """An upright RGB image, as JPEG or PNG bytes."""
+    """An upright sRGB image, as JPEG or PNG bytes. `small` is it at 16 by 16, if asked for."""
 
     data: bytes
     height: int
     width: int
+    small: Image.Image | None = None
 
 
 class Checked(NamedTuple):
-    """The size that an image is stored at, and whether its bytes are stored as they are."""
+    """The size that an image is stored at, and whether `jpeg.strip` is all that it needs."""
 
     height: int
     width: int
     ready: bool
+    small: Image.Image | None = None
 
 
 def check_pixels(height: int, width: int) -> None:
@@ -94,41 +98,55 @@ def encode_jpeg(rgb: np.ndarray, quality: int, *, subsampling: str = "420") -> b
     )
 
 
-def check(data: bytes, *, short_side: int | None = None) -> Checked:
-    """Raises `BadInput` for what `normalize` would refuse, without the cost of encoding."""
-    if size := _ready_jpeg_size(data):
-        stored = _stored_size(*size, short_side)
-        return Checked(*stored, ready=stored == size)
-    image, _ = _decode(data, short_side)
-    return Checked(image.height, image.width, ready=False)
+def check(
+    data: bytes,
+    *,
+    short_side: int | None = None,
+    white_level: float | None = None,
+    with_small: bool = False,
+) -> Checked:
+    """Raises what `normalize` would, without the cost of encoding."""
+    if plain := _plain_jpeg(data, with_small):
+        stored = _stored_size(plain.height, plain.width, short_side)
+        return Checked(*stored, stored == (plain.height, plain.width), plain.small)
+    image, _ = _decode(data, short_side, white_level)
+    return Checked(image.height, image.width, False, _small(image) if with_small else None)
 
 
 def normalize(
-    data: bytes, *, short_side: int | None = None, jpeg_quality: int | None = None
+    data: bytes,
+    *,
+    short_side: int | None = None,
+    white_level: float | None = None,
+    jpeg_quality: int | None = None,
+    with_small: bool = False,
 ) -> Picture:
-    """Checks an image file's bytes and returns them as upright RGB, with alpha over white.
+    """Checks an image file's bytes and returns them as upright sRGB, with alpha over white.
 
-    An upright RGB JPEG that needs no resizing is returned byte for byte. Anything else becomes a
+    An upright sRGB JPEG that needs no resizing only loses its metadata. Anything else becomes a
     JPEG of `jpeg_quality` or, without one, a PNG if it was lossless and a JPEG of quality 95 if
-    not. Of an animation or a multi-page file, the first picture is taken.
+    not. Of an animation, the first picture is taken.
     """
-    size = _ready_jpeg_size(data)
-    if size and _stored_size(*size, short_side) == size:
-        return Picture(data, *size)
-    image, lossless = _decode(data, short_side)
+    plain = _plain_jpeg(data, with_small)
+    if plain and _stored_size(plain.height, plain.width, short_side) == plain[:2]:
+        return Picture(jpeg.strip(data), plain.height, plain.width, plain.small)
+    image, lossless = _decode(data, short_side, white_level)
     if jpeg_quality is None and (lossless or max(image.size) > _JPEG_MAX_SIDE):
         buffer = io.BytesIO()
         image.info.clear()  # Or Pillow would copy a colour profile or key that no longer applies.
         image.save(buffer, "PNG", compress_level=3)
-        return Picture(buffer.getvalue(), image.height, image.width)
-    quality = JPEG_QUALITY if jpeg_quality is None else jpeg_quality
-    return Picture(encode_jpeg(np.asarray(image), quality), image.height, image.width)
+        stored = buffer.getvalue()
+    else:
+        stored = encode_jpeg(np.asarray(image), jpeg_quality or JPEG_QUALITY)
+    return Picture(stored, image.height, image.width, _small(image) if with_small else None)
 
 
-def decode(data: bytes, *, short_side: int | None = None) -> np.ndarray:
+def decode(
+    data: bytes, *, short_side: int | None = None, white_level: float | None = None
+) -> np.ndarray:
     """What `normalize` would store, as a uint8 [height, width, 3] array."""
-    _ready_jpeg_size(data)  # Pillow paints over the damage that this refuses.
-    return np.asarray(_decode(data, short_side)[0])
+    _plain_jpeg(data, False)  # Pillow paints over the damage that this refuses.
+    return np.asarray(_decode(data, short_side, white_level)[0])
 
 
 def measure(file: IO[bytes]) -> tuple[int, int, int]:
@@ -162,22 +180,33 @@ def turned(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_TO_UPRIGHT[orientation]) if orientation in _TO_UPRIGHT else image
 
 
-def _ready_jpeg_size(data: bytes) -> tuple[int, int] | None:
-    """The size of an upright RGB JPEG, or None for other data. Refuses any damaged JPEG."""
+def _plain_jpeg(data: bytes, with_small: bool) -> Checked | None:
+    """An upright sRGB JPEG at its own size, or None for other data. Refuses any damaged JPEG."""
     header = jpeg.read_header(data)
     if header is None:
         return None
     check_pixels(header.height, header.width)
-    verdict = jpeg.scan(data, header)
+    is_wanted = with_small and header.channels == 3
+    reduced = jpeg.reduced(data, header, _SMALL_FROM_SIDE) if is_wanted else None
+    verdict = "clean" if reduced else jpeg.scan(data, header)
     if verdict == "unsure" or header.channels != 3:
         return None
     if verdict == "quirky" or header.has_metadata:
         with opened(data) as image:
-            if _turn(image) is not None:
+            if _turn(image) is not None or not colors.is_srgb(image):
                 return None
             if verdict == "quirky":  # The quirk ended the scan early.
                 image.load()
-    return header.height, header.width
+                reduced = (image, 1) if with_small else None
+    small = None
+    if reduced:  # libjpeg rounds the size up, so that the last row and column are partly padding.
+        pixels, factor = reduced
+        small = _small(pixels, (0, 0, header.width / factor, header.height / factor))
+    return Checked(header.height, header.width, True, small)
+
+
+def _small(image: Image.Image, box: tuple[float, float, float, float] | None = None) -> Image.Image:
+    return image.resize(_SMALL, Image.Resampling.HAMMING, box, reducing_gap=None if box else 4)
 
 
 def _stored_size(height: int, width: int, short_side: int | None) -> tuple[int, int]:
@@ -190,27 +219,45 @@ def _stored_size(height: int, width: int, short_side: int | None) -> tuple[int, 
     return height, width
 
 
-def _decode(data: bytes, short_side: int | None) -> tuple[Image.Image, bool]:
-    """The upright, resized RGB image, and whether its file was lossless."""
+def _decode(
+    data: bytes, short_side: int | None, white_level: float | None
+) -> tuple[Image.Image, bool]:
+    """The upright, resized sRGB image, and whether its file was lossless."""
     if data.startswith(b"\x89PNG"):
         data = _without_damaged_extras(data)
         with opened(data) as image:
             image.verify()  # Decoding alone skips the checksums.
     with opened(data) as image:
+        if image.format == "TIFF":
+            _check_one_page(image)
         lossless = is_lossless(image, data)
         height, width = _stored_size(image.height, image.width, short_side)
         # A large JPEG is decoded at a fraction of its size, leaving the filter enough to work on.
         # Not HEIF, whose draft is an embedded thumbnail that an edit may have left behind.
         drafted = image.draft(None, (2 * width, 2 * height)) if data[:2] == b"\xff\xd8" else None
-        image.load()
+        rgb = colors.to_rgb(image, io.BytesIO(data), white_level)
         if not drafted:  # Some formats turn themselves upright as they load.
             height, width = fit_short_side(image.height, image.width, short_side)
         turn = _turn(image)
-        rgb = to_rgb(image, data)
     if rgb.size != (width, height):
         box = drafted[1] if drafted else None
         rgb = rgb.resize((width, height), Image.Resampling.BICUBIC, box=box)
     return (rgb if turn is None else rgb.transpose(turn)), lossless
+
+
+def _check_one_page(tiff: Any) -> None:
+    """Thumbnails, masks and the smaller levels of a pyramid are not pages."""
+    height, width, pages = tiff.height, tiff.width, 1
+    for number in range(1, tiff.n_frames):
+        tiff.seek(number)
+        is_part = tiff.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 0b101
+        pages += not is_part and (tiff.height > 0.6 * height or tiff.width > 0.6 * width)
+    tiff.seek(0)
+    if pages > 1:
+        raise BadInput(
+            f"it is a TIFF of {pages:,} pages, and an image is one; build such files with "
+            "video_folder, or save each page as a file"
+        )
 
 
 def _without_damaged_extras(png: bytes) -> bytes:
@@ -238,7 +285,7 @@ def opened(data: bytes) -> Iterator[Image.Image]:
             image = Image.open(io.BytesIO(data), formats=formats)
             check_pixels(image.height, image.width)
             yield image
-    except (BadInput, MemoryError):
+    except (IngestError, MemoryError):
         raise
     except UnidentifiedImageError as error:
         raise BadInput(_what_it_is(data)) from error

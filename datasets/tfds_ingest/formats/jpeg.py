@@ -1,9 +1,11 @@
-"""Checks JPEG files at a fraction of the cost of decoding them."""
+"""Checks JPEG files at a fraction of the cost of decoding them, and strips their metadata."""
 
+import math
 import re
 from typing import Literal, NamedTuple
 
 import simplejpeg
+from PIL import Image
 
 from tfds_ingest.errors import BadInput
 
@@ -14,13 +16,17 @@ _LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0x(d[0-79])")
 _QUIRK = re.compile(r"extraneous bytes|JFIF revision|Invalid SOS|Adobe color")
 # Any marker but those of scans, their restarts and their tables.
 _AFTER_SCANS = re.compile(rb"\xff[^\x00\xff\xd0-\xd7\xc4\xda\xdd]")
+# A marker that starts a segment or ends the picture: not padding, a restart or an escaped byte.
+_MARKER = re.compile(rb"\xff[^\x00\x01\xff\xd0-\xd8]")
+_START_OF_SCAN, _END, _COMMENT = 0xDA, 0xD9, 0xFE
+_JFIF, _EXIF, _PROFILE, _ADOBE = 0xE0, 0xE1, 0xE2, 0xEE
 
 
 class Header(NamedTuple):
     height: int
     width: int
     channels: int
-    has_metadata: bool  # EXIF or XMP, either of which can hold an orientation.
+    has_metadata: bool  # EXIF or XMP, which can hold an orientation, or a colour profile.
     end: int
 
 
@@ -38,16 +44,49 @@ def read_header(data: bytes) -> Header | None:
         if marker in (0x00, 0xFF):  # Padding between segments.
             at += 1
             continue
-        if marker == 0xDA:  # Start of scan.
+        if marker == _START_OF_SCAN:
             break
         if marker in (0xC0, 0xC1, 0xC2):  # Baseline, extended, progressive.
             frame = data[at + 4 : at + 10]
-        has_metadata |= marker == 0xE1
+        has_metadata |= marker in (_EXIF, _PROFILE)
         at += 2 + int.from_bytes(data[at + 2 : at + 4])
     if len(frame) < 6 or frame[0] != 8:
         return None
     height, width = int.from_bytes(frame[1:3]), int.from_bytes(frame[3:5])
     return Header(height, width, frame[5], has_metadata, at)
+
+
+def strip(data: bytes) -> bytes:
+    """The same pixels without metadata, comments, thumbnails and whatever follows the picture."""
+    kept, at = [data[:2]], 2
+    while (found := _MARKER.search(data, at)) and (marker := found[0][1]) != _END:
+        start = found.start()
+        at = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        if marker == _START_OF_SCAN:
+            at = after.start() if (after := _MARKER.search(data, at)) else len(data)
+        if not (_JFIF <= marker <= _COMMENT):
+            kept.append(data[start:at])
+        # These two tell a decoder whether the channels are YCbCr or RGB.
+        elif marker == _JFIF and data.startswith(b"JFIF\0", start + 4) and at >= start + 18:
+            kept.append(b"\xff\xe0\0\x10" + data[start + 4 : start + 16] + bytes(2))
+        elif marker == _ADOBE and data.startswith(b"Adobe", start + 4) and at >= start + 16:
+            kept.append(b"\xff\xee\0\x0e" + data[start + 4 : start + 16])
+    return b"".join([*kept, b"\xff\xd9"])
+
+
+def reduced(data: bytes, header: Header, side: int) -> tuple[Image.Image, int] | None:
+    """A clean file in RGB, with its shorter side cut to no less than `side`, and by what factor.
+
+    It reads every coefficient, as `scan` does. None leaves the verdict to that.
+    """
+    shorter = min(header.height, header.width)
+    factor = next((factor for factor in (8, 4, 2) if shorter >= side * factor), 1)
+    height, width = math.ceil(header.height / factor), math.ceil(header.width / factor)
+    try:
+        pixels = simplejpeg.decode_jpeg(data, min_height=height, min_width=width, strict=True)
+    except ValueError:
+        return None
+    return Image.fromarray(pixels), factor
 
 
 def scan(data: bytes, header: Header) -> Literal["clean", "quirky", "unsure"]:

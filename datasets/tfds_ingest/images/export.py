@@ -43,7 +43,9 @@ def export(dataset: StoredDataset, out: pathlib.Path) -> list[str]:
 
 def _record(stored: Mapping[str, Any], names: Sequence[str]) -> bytes:
     data = stored["image"]
-    if not jpeg.is_jpeg(data):
+    if jpeg.is_jpeg(data):
+        data = jpeg.strip(data)  # Version 1.0.0 stored a file's metadata.
+    else:
         data = images.normalize(data, jpeg_quality=images.JPEG_QUALITY).data
     return example(
         {

@@ -11,3 +11,6 @@ class ImageConfig(LabelledConfig):
     short_side: int | None = option(
         None, "Shrink images so that the shorter side is at most this many pixels.", at_least=1
     )
+    white_level: float | None = option(
+        None, "The value that is white in pixels of over 8 bits, such as 4095 for 12.", above=0
+    )

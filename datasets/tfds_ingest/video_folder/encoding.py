@@ -11,10 +11,11 @@ import numpy as np
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.errors import BadInput, IngestError
+from tfds_ingest.formats import depth
+from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.clip import Clip
 from tfds_ingest.video_folder.decode import timeline
 from tfds_ingest.video_folder.decode.video import Damage, Still, Timed, Video
-from tfds_ingest.video_folder.notes import Note
 
 Examples = Iterator[tuple[str, dict[str, Any]]]
 
@@ -27,7 +28,8 @@ def encode_video(work: Work, job: Job) -> Examples:
     from tfds_ingest.video_folder.storage.jpeg import JpegStorage
 
     damage = Damage(keep=job.config.on_damage == "keep")
-    with open_video(work, job, damage) as video:
+    job.note = notes.Note(frames=0)
+    with depth.naming(printable(work.name)), open_video(work, job, damage) as video:
         storage = (H264Storage if job.config.storage == "h264" else JpegStorage)(video.display, job)
         yield from _Encoder(work, job, video, storage, damage).examples()
 
@@ -39,7 +41,7 @@ class _Encoder:
         self._video = video
         self._storage = storage
         self._damage = damage
-        self._note: Note = {"frames": 0}
+        self._note: notes.Note = job.note
         config = self._config = job.config
         self._window = work.args.window.within(video.duration)
         self._selection = timeline.Selection(
@@ -52,14 +54,12 @@ class _Encoder:
         self._frame_seconds = 0.0
 
     def examples(self) -> Examples:
-        note = self._job.note = self._note
+        note = self._note
         for number, group in itertools.groupby(self._selection, key=lambda pair: pair[0]):
             if example := self._example(number, (frame for _, frame in group)):
                 note["frames"] += example["num_frames"]
                 yield _key(self._work.args, number), example
-        if not note["frames"] and "short_tail" in note:
-            self._job.warn("it is shorter than `clip_seconds`, so `drop_short_tail` left it out.")
-        elif not note["frames"]:
+        if not note["frames"] and "short_tail" not in note:
             start = self._window.start
             nothing = f"it has no frames in the part from {start:g} s" if start else "no frames"
             raise BadInput(self._damage.reason or nothing)
@@ -120,7 +120,7 @@ class _Encoder:
         if not self._config.audio:
             return None
         if (sound := self._video.sound(self._window)) is None:
-            self._note["silent"] = True
+            notes.found(self._job, "without_sound")
         return sound
 
     def _note_early_end(self) -> None:

@@ -28,6 +28,9 @@ class VideoFolderConfig(LabelledConfig):
     short_side: int | None = option(
         None, "Shrink frames until their shorter side is this many pixels.", at_least=1
     )
+    white_level: float | None = option(
+        None, "The value that is white in pixels of over 8 bits, such as 4095 for 12.", above=0
+    )
     max_frames: int | None = option(None, "Keep the first N frames of an example.", at_least=1)
     clip_seconds: float | None = option(
         None, "Cut each video into consecutive examples of this length.", above=0

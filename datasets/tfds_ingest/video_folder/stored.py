@@ -6,6 +6,7 @@ from typing import Any
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import IngestError
+from tfds_ingest.formats import jpeg
 from tfds_ingest.video_folder.decode.video import Display
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
@@ -15,13 +16,15 @@ def jpeg_frames(example: dict[str, Any], numbers: Sequence[int] | None = None) -
     video = example["video"]
     numbers = range(example["num_frames"]) if numbers is None else numbers
     if not isinstance(video, bytes):
-        return [video[number] for number in numbers]
+        return [jpeg.strip(video[number]) for number in numbers]  # Up to 1.1.0, metadata was kept.
     # Imported here, so that only a dataset of H.264 loads FFmpeg.
     import av
 
     from tfds_ingest.video_folder.storage.jpeg import JpegStorage
 
-    storage = JpegStorage(Display(), Job(VideoFolderConfig(), ""))
+    job = Job(VideoFolderConfig(), "")
+    job.note = {}
+    storage = JpegStorage(Display(), job)
     wanted, jpegs, problem = set(numbers), [], "frames are missing"
     try:
         with av.open(io.BytesIO(video), "r", "mp4") as container:

@@ -10,8 +10,9 @@ from av.video.frame import PictureType
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import images
+from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.clip import Window
-from tfds_ingest.video_folder.decode import media, timeline
+from tfds_ingest.video_folder.decode import interlacing, media, timeline
 from tfds_ingest.video_folder.decode.packets import Packets
 from tfds_ingest.video_folder.decode.sound import Sound
 from tfds_ingest.video_folder.decode.video import Damage, Display, Timed, Video
@@ -44,6 +45,7 @@ class VideoFile(Video):
         self._damage = damage
         self._origin: float | None = None
         self._first_decoding_time: float | None = None
+        self._is_interlaced = False
         self._open()
         self.duration = (self._stream.container.duration or 0) / av.time_base
         self.display = Display(
@@ -53,6 +55,9 @@ class VideoFile(Video):
         )
 
     def frames(self, window: Window) -> Iterator[Timed]:
+        return interlacing.deinterlaced(self._timed(window))
+
+    def _timed(self, window: Window) -> Iterator[Timed]:
         step, unit = self._packets.step, self._packets.unit
         may_lose_frames = self._packets.format in _LOSE_FRAMES_SILENTLY
         last = damaged_at = None
@@ -71,9 +76,7 @@ class VideoFile(Video):
                 if damaged_at is not None:
                     self._damage.found(self._file.cut or f"it is damaged at {damaged_at:.2f} s")
                 if may_lose_frames and last is not None and time - last > 1.75 * step:
-                    self._job.warn(
-                        "its frame times have gaps: the rate varies, or frames were lost."
-                    )
+                    notes.found(self._job, "with_gaps")
             last = time
             yield Timed(time, time + max(frame.duration * unit, step), frame)
 
@@ -135,13 +138,14 @@ class VideoFile(Video):
         packets = self._packets.from_start(self._damage)
         for packet in packets:
             if not packet.is_keyframe and self._name in {*_NEED_KEY_FRAME, "h264"}:
-                self._job.warn("it starts before a key frame, so its first frames may be missing.")
+                notes.found(self._job, "before_key_frame")
             return itertools.chain([packet], packets)
         return packets
 
     def _after_seek(self, origin: float, window: Window) -> Frames | None:
         # Where times were only counted, those just after a seek may belong to other frames.
         margin = 0 if self._packets.format in _TRUE_TIMES else self._depth * self._packets.step
+        margin += self._is_interlaced * self._packets.step  # The filter needs the frame before.
         latest = origin + window.start - margin + timeline.SLACK
         for retreat in _RETREAT_SECONDS:
             if latest - retreat <= origin:
@@ -191,6 +195,9 @@ class VideoFile(Video):
                     damage.found(f"it is damaged ({errors[0][2].strip()})")
                 errors.clear()
             for frame in frames:
+                if frame.interlaced_frame:
+                    self._is_interlaced = True
+                    notes.found(self._job, "deinterlaced")
                 yield None if frame.pts is None else frame.pts * unit, frame
 
     def _thinned(self, packets: Iterator[Any], window: Window) -> Iterator[Any]:
@@ -205,6 +212,7 @@ class VideoFile(Video):
                     tick = timeline.tick(time, fps)
                     earliest[tick] = min(time, earliest.get(tick, time))
                     is_dropped = earliest[tick] < time
+                is_dropped &= not self._is_interlaced  # Its neighbours are deinterlaced by it.
                 self._codec.skip_frame = "NONREF" if is_dropped else "DEFAULT"
             yield packet
 

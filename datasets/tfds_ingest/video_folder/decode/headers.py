@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfds_ingest.errors import BadInput, some_of
+from tfds_ingest.errors import BadInput, IngestError, some_of
 from tfds_ingest.formats import images
 
 ANIMATION_EXTENSIONS = frozenset({".apng", ".png", ".tif", ".tiff", ".webp"})
@@ -44,7 +44,7 @@ def pillow_errors() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (BadInput, MemoryError):
+    except (IngestError, MemoryError):
         raise
     except Exception as error:  # Pillow's decoders raise a dozen types for damaged files.
         detail = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"

@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
@@ -40,18 +40,17 @@ class Animation(Video):
     """Frames show for as long as the file says, and otherwise for 1 / `frame_rate` seconds."""
 
     def __init__(self, file: IO[bytes], job: Job, damage: Damage) -> None:
-        import imageio.v3 as iio
-
         self._job = job
         self._damage = damage
         self._format, self._count = headers.count_pictures(file)
         if self._count < 2:
             raise BadInput("it is a still picture, not a video")
         file.seek(0)
+        self._file = file
         with headers.pillow_errors():
-            self._reader = iio.imopen(file, "r", plugin="pillow")
-            # An animated PNG may start with a poster, for programs that cannot play it.
-            self._first = 1 if self._reader.metadata(0).get("default_image") else 0
+            self._image = Image.open(file, formats=[self._format])
+        # An animated PNG may start with a poster, for programs that cannot play it.
+        self._first = 1 if self._image.info.get("default_image") else 0
 
     def frames(self, window: Window) -> Iterator[Timed]:
         step, time, shape = 1 / self._job.config.frame_rate, 0.0, None
@@ -73,20 +72,8 @@ class Animation(Video):
 
     def _read(self, index: int) -> tuple[np.ndarray, float]:
         with headers.pillow_errors():
-            about = self._reader.metadata(index)
-            images.check_pixels(*about["shape"][::-1])
-            if about["mode"].startswith(("I", "F")):  # Pillow would clip these to 8 bits.
-                pixels = _from_deep_grey(self._reader.read(index=index), about)
-            else:
-                pixels = self._reader.read(index=index, mode="RGBA", writeable_output=False)
+            self._image.seek(index)
+            images.check_pixels(self._image.height, self._image.width)
+            rgb = colors.to_rgb(self._image, self._file, self._job.config.white_level)
             # WebP tells a frame's duration only once the frame is decoded.
-            return pixels, self._reader.metadata(index).get("duration", 0) / 1000
-
-
-def _from_deep_grey(values: np.ndarray, about: dict[str, Any]) -> np.ndarray:
-    image: Any = Image.fromarray(values)
-    image.tag_v2 = {
-        ExifTags.Base.BitsPerSample: (about.get("BitsPerSample"),),
-        ExifTags.Base.PhotometricInterpretation: about.get("PhotometricInterpretation"),
-    }
-    return np.asarray(colors.to_rgb(image, b""))
+            return np.asarray(rgb), self._image.info.get("duration", 0) / 1000

@@ -1,21 +1,17 @@
-"""Turns decoded frames into what a player shows: cropped, opaque, upright, with square pixels."""
+"""Turns decoded frames into what a player shows: cropped, opaque, upright, square-pixel sRGB."""
 
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import av
 import numpy as np
-from av.video.reformatter import (
-    ColorRange,
-    Colorspace,
-    ColorTrc,
-    Interpolation,
-    VideoReformatter,
-)
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 from PIL import Image
 
-from tfds_ingest.formats import images
+from tfds_ingest.core.api.job import Job
+from tfds_ingest.errors import BadInput
+from tfds_ingest.formats import depth, gamut, images
+from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.decode.video import Display
 
 # Matrices from YUV to RGB, by their numbers in ITU-T H.273. FFmpeg takes an untagged one as BT.601.
@@ -23,7 +19,8 @@ BT709, SMPTE170M, _YCGCO, _BT2020 = 1, 6, 8, 9
 BT601 = {2, 5, SMPTE170M}
 _SCALER_KNOWS = {BT709, *BT601, 4, 7, _BT2020}
 _MEANINGLESS = {0, 3}  # "RGB" on YUV pixels, and a reserved number.
-_HDR = {ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67}
+_DERIVED, _CONSTANT_LUMINANCE = 12, {10, 13}
+_EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 class Renderer:
@@ -37,12 +34,9 @@ class Renderer:
       halves_chroma: Whether the video holds colour at half the size, as nearly all do.
     """
 
-    def __init__(
-        self, display: Display, short_side: int | None, warn: Callable[[str], None], *, even: bool
-    ) -> None:
+    def __init__(self, display: Display, job: Job, *, even: bool) -> None:
         self._display = display
-        self._short_side = short_side
-        self._warn = warn
+        self._job = job
         self._even = even
         self._reformatter = VideoReformatter()
         self._helper = VideoReformatter()
@@ -50,16 +44,22 @@ class Renderer:
         self._coded: tuple[int, int] | None = None
 
     def clean(self, frame: av.VideoFrame) -> av.VideoFrame:
-        """The frame without its hidden border or alpha, in a matrix that the scaler knows."""
-        if (kind := (frame.format.name, frame.height, frame.width)) != self._kind:
+        """The frame without its hidden border or alpha, in colours that the scaler gets right."""
+        if (kind := kind_of(frame)) != self._kind:
             self._kind = kind
             self._adapt(frame)
-        if self._cropper:
-            self._cropper.vpush(frame)
-            frame = self._cropper.vpull()
+        tags = frame.color_primaries, frame.color_trc
+        if self._framing:
+            self._framing.vpush(frame)
+            frame = self._framing.vpull()
         if self._is_yuv and frame.colorspace not in _SCALER_KNOWS:
             frame = self._with_known_matrix(frame)
-        return self._over_white(frame) if self._has_alpha else frame
+        if self._has_alpha:
+            frame = self._over_white(frame)
+        if gamut.differs(*tags):
+            return self._in_srgb(frame, *tags)
+        is_deep = frame.format.components[0].bits == 16 and not is_yuv(frame)
+        return self._from_16_bits(frame) if is_deep else frame
 
     def rgb(self, frame: av.VideoFrame) -> np.ndarray:
         """Scaled and upright."""
@@ -110,11 +110,11 @@ class Renderer:
         """Prepares for frames of this one's format and size."""
         left, right, top, bottom = self._display.crop
         height, width = frame.height - top - bottom, frame.width - left - right
-        self._cropper = None
+        filters = []
         if min(height, width) < 1:
             height, width = frame.height, frame.width
         elif any(self._display.crop):
-            self._cropper = filter_graph(frame, "crop", f"{width}:{height}:{left}:{top}:exact=1")
+            filters.append(("crop", f"{width}:{height}:{left}:{top}:exact=1"))
         self._is_yuv = is_yuv(frame)
         components = frame.format.components
         self._has_alpha = frame.format.has_palette or any(part.is_alpha for part in components)
@@ -122,13 +122,18 @@ class Renderer:
             self._coded = height, width
             self._settle(frame, height, width)
         elif self._coded != (height, width):
-            self._warn("its frame size changes; all frames were scaled to the first one's.")
+            notes.found(self._job, "changing_size")
+            rows, columns = self._coded
+            # Broadcasts change only the width, and with it the shape of a pixel.
+            if height != rows and abs(width * rows / (height * columns) - 1) > 0.02:
+                filters.append(("pad", f"aspect={columns}/{rows}:x=-1:y=-1"))
+        self._framing = filter_graph(frame, *filters) if filters else None
 
     def _settle(self, frame: av.VideoFrame, height: int, width: int) -> None:
         if round(abs(self._display.pixel_aspect - 1), 9) > 0.01:
             width = max(1, round(width * self._display.pixel_aspect))
         images.check_pixels(height, width)
-        height, width = images.fit_short_side(height, width, self._short_side)
+        height, width = images.fit_short_side(height, width, self._job.config.short_side)
         if self._even:
             height, width = max(2, height - height % 2), max(2, width - width % 2)
         self.size = height, width
@@ -140,19 +145,36 @@ class Renderer:
         self._flips = (b < 0, c < 0) if self._transposes else (d < 0, a < 0)
         self.turns = self._transposes or any(self._flips)
         self.shown_size = (width, height) if self._transposes else (height, width)
-        if frame.color_trc in _HDR:
-            self._warn("it is HDR and was not tone-mapped, so its frames look washed out.")
-        if frame.interlaced_frame:
-            self._warn("it is interlaced and was not deinterlaced.")
 
     def _with_known_matrix(self, frame: av.VideoFrame) -> av.VideoFrame:
         tag = frame.colorspace
-        frame.colorspace = SMPTE170M if tag in (*_MEANINGLESS, _YCGCO) else _BT2020
-        if tag == _YCGCO:
-            return self._from_ycgco(frame)
-        if tag not in _MEANINGLESS:
-            self._warn("FFmpeg cannot convert its colour matrix, so its colours are approximate.")
-        return frame
+        if tag in _CONSTANT_LUMINANCE:
+            notes.found(self._job, "with_approximate_colors")
+            frame.colorspace = _BT2020
+        elif tag == _DERIVED:
+            frame.colorspace = _BT2020 if frame.color_primaries == _BT2020 else BT709
+        elif tag in (*_MEANINGLESS, _YCGCO):
+            frame.colorspace = SMPTE170M
+        else:
+            raise BadInput(
+                f"FFmpeg cannot convert its colour matrix (number {tag} of H.273, as in Dolby "
+                "Vision without an HDR10 or HLG base); export it as HDR10, HLG or ordinary video"
+            )
+        return self._from_ycgco(frame) if tag == _YCGCO else frame
+
+    def _in_srgb(self, frame: av.VideoFrame, primaries: int, transfer: int) -> av.VideoFrame:
+        """It is scaled first, which leaves fewer pixels to convert."""
+        if gamut.is_hdr(transfer):
+            notes.found(self._job, "tone_mapped")
+        deep = self._helper.reformat(
+            frame, *self.size[::-1], format="rgb48le", interpolation=_EXACT, threads=1
+        )
+        return from_pixels(gamut.to_srgb(deep.to_ndarray(), primaries, transfer))
+
+    def _from_16_bits(self, frame: av.VideoFrame) -> av.VideoFrame:
+        format = "rgb48le" if frame.format.is_rgb else "gray16le"
+        values = np.atleast_3d(self._helper.reformat(frame, format=format, threads=1).to_ndarray())
+        return from_pixels(depth.from_16_bits(values, self._job.config.white_level))
 
     def _from_ycgco(self, frame: av.VideoFrame) -> av.VideoFrame:
         full = self._helper.reformat(
@@ -177,6 +199,10 @@ class Renderer:
         return from_pixels(np.asarray(white))
 
 
+def kind_of(frame: av.VideoFrame) -> tuple[str, int, int]:
+    return frame.format.name, frame.height, frame.width
+
+
 def is_yuv(frame: av.VideoFrame) -> bool:
     return not frame.format.is_rgb and len(frame.format.components) >= 3
 
@@ -194,12 +220,13 @@ def from_pixels(pixels: np.ndarray) -> av.VideoFrame:
     return av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format)
 
 
-def filter_graph(frame: av.VideoFrame, name: str, options: str) -> av.filter.Graph:
-    """One of FFmpeg's filters, for frames like this one."""
+def filter_graph(frame: av.VideoFrame, *filters: tuple[str, str]) -> av.filter.Graph:
+    """A chain of FFmpeg's filters, each a name and its options, for frames like this one."""
     graph = av.filter.Graph()
     graph.threads = 1
     source = graph.add_buffer(
         width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1, 1000)
     )
-    graph.link_nodes(source, graph.add(name, options), graph.add("buffersink")).configure()
+    nodes = [graph.add(name, options) for name, options in filters]
+    graph.link_nodes(source, *nodes, graph.add("buffersink")).configure()
     return graph

@@ -9,6 +9,7 @@ import av
 import numpy as np
 
 from tfds_ingest.core.api.job import Job
+from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.decode import media
 
 # Containers round the times of sound. A jump larger than this many seconds is a real one.
@@ -70,7 +71,7 @@ class Sound:
                 frames = packet.decode()
             except av.FFmpegError:
                 if has_started:  # The first packet is often only the end of one.
-                    self._job.warn("part of its sound does not decode, and is stored as silence.")
+                    notes.found(self._job, "with_lost_sound")
                 continue
             for frame in frames:
                 has_started = True
@@ -86,7 +87,8 @@ class Sound:
             if time is not None and (kind is None or abs(time - at / self.rate) > _JITTER):
                 at = round(time * self.rate)
             if resampler is None or own_kind != kind:
-                resampler, kind = av.AudioResampler("fltp", self.layout, self.rate), own_kind
+                resampler = av.AudioResampler("fltp", self.layout, self.rate, threads=1)
+                kind = own_kind
             frame.pts = None
             for converted in resampler.resample(frame):
                 yield at, converted.to_ndarray()

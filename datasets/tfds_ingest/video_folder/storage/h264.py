@@ -52,6 +52,7 @@ class H264Storage:
             picture = self._decoded(picture)
         renderer = self._renderer
         frame = renderer.clean(picture)
+        tags = frame.color_primaries, frame.color_trc
         if max(renderer.size) > _MAX_SIDE:
             raise BadInput(f"H.264 allows {_MAX_SIDE:,} pixels a side; set `short_side`")
         if self._matrix is None:  # The video's own, where possible, to spare a conversion.
@@ -62,19 +63,20 @@ class H264Storage:
             flat = np.concatenate([plane.ravel() for plane in renderer.planes(frame)])
             frame = av.VideoFrame.from_ndarray(flat.reshape(-1, renderer.shown_size[1]), "yuv420p")
         frame.colorspace, frame.color_range = self._matrix, ColorRange.MPEG
-        frame.color_primaries, frame.color_trc = picture.color_primaries, picture.color_trc
+        frame.color_primaries, frame.color_trc = tags
         return frame
 
     def start(self, sound: Sound | None) -> "Mp4Writer":
         return Mp4Writer(self._job, sound)
 
     def _new_renderer(self) -> rendering.Renderer:
-        return rendering.Renderer(
-            self._display, self._job.config.short_side, self._job.warn, even=True
-        )
+        return rendering.Renderer(self._display, self._job, even=True)
 
     def _decoded(self, still: Still) -> av.VideoFrame:
-        pixels = images.decode(still.read(), short_side=self._job.config.short_side)
+        config = self._job.config
+        pixels = images.decode(
+            still.read(), short_side=config.short_side, white_level=config.white_level
+        )
         if pixels.shape != self._still_shape:  # Each keeps its own size, so that a mix is noticed.
             self._still_shape, self._renderer = pixels.shape, self._new_renderer()
         return rendering.from_pixels(pixels)
@@ -140,6 +142,7 @@ class Mp4Writer:
                 "aac", sound.rate, {"aac_coder": "fast"}, bit_rate=bit_rate
             )
             self._audio.codec_context.layout = sound.layout
+            self._audio.codec_context.thread_count = 1
 
     def _advance(self, time: float) -> int:
         """Ends the last frame at `time`, and returns that in ticks."""

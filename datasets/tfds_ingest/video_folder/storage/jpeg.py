@@ -17,15 +17,18 @@ _MATRICES = dict.fromkeys(rendering.BT601, "smpte170m") | {rendering.BT709: "bt7
 
 class JpegStorage:
     def __init__(self, display: Display, job: Job) -> None:
-        self._short_side = job.config.short_side
+        self._config = job.config
         self._quality = job.config.jpeg_quality
-        self._renderer = rendering.Renderer(display, self._short_side, job.warn, even=False)
+        self._renderer = rendering.Renderer(display, job, even=False)
         self._graphs: dict[int, av.filter.Graph] = {}
 
     def render(self, picture: av.VideoFrame | Still) -> Picture:
         if isinstance(picture, Still):
             return images.normalize(
-                picture.read(), short_side=self._short_side, jpeg_quality=self._quality
+                picture.read(),
+                short_side=self._config.short_side,
+                white_level=self._config.white_level,
+                jpeg_quality=self._quality,
             )
         renderer = self._renderer
         frame = renderer.clean(picture)
@@ -60,7 +63,7 @@ class JpegStorage:
         if (graph := self._graphs.get(frame.colorspace)) is None:
             # `all` and `iall` are alike, which leaves primaries and gamma as they are.
             options = f"iall=smpte170m:all=smpte170m:ispace={_MATRICES[frame.colorspace]}"
-            graph = rendering.filter_graph(frame, "colorspace", f"{options}:irange=tv:range=pc")
+            graph = rendering.filter_graph(frame, ("colorspace", f"{options}:irange=tv:range=pc"))
             self._graphs[frame.colorspace] = graph
         graph.vpush(frame)
         return graph.vpull()
