@@ -1,7 +1,10 @@
 """Sources of stub media and real tables. Plans open no video, and image_folder's no image."""
 
+import io
 import json
 import math
+import re
+import tarfile
 
 from tests import helpers
 from tfds_ingest import ImageFolder, VideoFolder
@@ -55,7 +58,23 @@ def spans(plan):
     return [(w.name, w.split, label_of(plan, w), *w.args.window[:2]) for w in plan.work]
 
 
-def warned(plan, *words):
-    return any(
-        all(word in warning for word in words) for warning in [*plan.notices, *plan.warnings]
-    )
+def remarked(plan, *words):
+    lines = [*plan.remarks, *plan.warnings]
+    return any(all(word in line for word in words) for line in lines)
+
+
+def advice(error):
+    """Each "set `option` to value" of a message, as options."""
+    found = re.findall(r"""set\s+`(\w+)` to (?:'([^']*)'|"([^"]*)"|(\d+))""", str(error))
+    return [{name: int(number) if number else one or other} for name, one, other, number in found]
+
+
+def pack(files):
+    """A tar of text or bytes by name."""
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as tar:
+        for name, contents in files.items():
+            data = contents if isinstance(contents, bytes) else contents.encode()
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.balanced_images import trees
-from tests.labels.sources import images, labels, meta, placed, videos, warned
+from tests.labels.sources import images, labels, meta, placed, videos, remarked
 from tfds_ingest import IngestError
 
 
@@ -25,7 +25,22 @@ def plan_of(request, tmp_path):
 @pytest.mark.parametrize(
     "expected",
     [
-        {"train/a": ("train", "train"), "test/b": ("train", "test"), "car/c": ("train", "car")},
+        {"train/a": ("train", "train"), "car/c": ("train", "car")},
+        {"train/cat/a": ("train", "cat"), "dev/dog/b": ("validation", "dog")},
+        {"train/cat/a": ("train", "cat"), "val/Cat/b": ("validation", "cat")},
+        {"train/sea_lion/a": ("train", "sea_lion"), "test/Sea Lion/b": ("test", "sea_lion")},
+        {"a/x": ("train", "a"), "A/y": ("train", "A")},
+        {"1999/x": ("train", "1999"), "2024/y": ("train", "2024")},
+        {"part_0/a": ("train", None), "part_1/b": ("train", None)},
+        {"train/shard-01/a": ("train", None), "val/shard-01/b": ("validation", None)},
+        {"batch1/cat/a": ("train", "cat"), "batch2/dog/b": ("train", "dog")},
+        {"cat/batch1/a": ("train", "cat"), "dog/batch1/b": ("train", "dog")},
+        {"images/a": ("train", None), "images/b": ("train", None)},
+        {
+            "cat/train/a": ("train", "cat"),
+            "cat/test/b": ("test", "cat"),
+            "dog/train/c": ("train", "dog"),
+        },
         {"bullet_train/a": ("train", "bullet_train"), "test_tube/b": ("train", "test_tube")},
         {"train/a": ("train", None), "test/b": ("test", None)},
         {"train_images/a": ("train", None), "TestImages/b": ("test", None)},
@@ -51,10 +66,6 @@ def test_folders_mean_the_same_for_video_and_images(plan_of, expected):
     assert plan.classes == sorted({label for _, label in expected.values() if label})
 
 
-def test_split_names_that_become_classes_are_announced(plan_of):
-    assert warned(plan_of(["train/a", "test/b", "car/c"])[0], "taken for classes", "1.0.0")
-
-
 def test_decomposed_folders_keep_the_numbers_that_their_spelling_gives(plan_of):
     assert plan_of(["cafe\u0301/a", "caff/b"])[0].classes == ["café", "caff"]
 
@@ -65,8 +76,8 @@ def test_a_ratio_is_exact_and_both_builders_hold_out_the_same_images(tmp_path):
     every = images(root, val_ratio=0.29, test_ratio=0.1)
     assert trees.counts(every)["validation"] == {"a": 29, "b": 29}
     assert placed(every) == placed(balanced)
-    assert warned(balanced, "0.29 of 100 images is 29", "first release")
-    assert not warned(trees.plan_of(root), "first release")
+    assert remarked(balanced, "0.29 of 100 images is 29", "first release")
+    assert not remarked(trees.plan_of(root), "first release")
 
 
 def test_ratios_divide_each_class_and_leave_the_source_s_own_splits(plan_of):
@@ -107,6 +118,8 @@ BY_FOLDER = {name: name[:3] for name in TREE.split()}
     [
         {"blurry.txt": "cat/a.jpg\n"},
         {"boxes.csv": "file,class,x\na.jpg,cat,1\na.jpg,cat,2\ngone.jpg,cat,3\n"},
+        {"predictions.csv": "file,label\n" + "".join(f"{n}.jpg,dog\n" for n in "abcde")},
+        {"guesses.csv": "file,label\n" + "".join(f"{n}.jpg,dog\n" for n in "abcde")},
         {"fixes.csv": "file,label\na.jpg,dog\n"},
         {"credits.csv": "file,author\n" + "".join(f"{n}.jpg,x\n" for n in "abcde")},
         {"pairs.csv": "one,other\na.jpg,c.jpg\nb.jpg,d.jpg\n"},
@@ -117,22 +130,48 @@ BY_FOLDER = {name: name[:3] for name in TREE.split()}
 def test_a_table_on_the_side_leaves_class_folders_whole(tmp_path, tables):
     plan = images(tmp_path, TREE, tables)
     assert (labels(plan), plan.bad) == (BY_FOLDER, [])
-    assert all(warned(plan, name) for name in tables)
 
 
 def test_a_table_adds_captions_to_class_folders(tmp_path):
     plan = images(tmp_path, TREE, {"metadata.csv": "file_name,text\ncat/a.jpg,Asleep\n"})
     assert labels(plan) == BY_FOLDER
     assert [meta(plan)[f"cat/{n}.jpg"] for n in "ab"] == [{"text": "Asleep"}, {"text": ""}]
-    assert set(labels(images(tmp_path, columns="label=")).values()) == {None}
 
 
-def test_a_table_of_most_images_overrules_the_folders(tmp_path):
-    table = {"labels.csv": "id,label\na,1\nb,1\nc,0\nd,0\n"}
-    plan = images(tmp_path, TREE, table)
-    assert (list(labels(plan).values()), plan.unused) == (["1", "0", "1", "0"], 1)
-    assert warned(plan, "not from the names of the folders")
-    assert labels(images(tmp_path, annotations="")) == BY_FOLDER
+@pytest.mark.parametrize("names", [["0", "1", "2", "10", "11"], ["1", "2"], ["00000", "00007"]])
+def test_a_numbered_folder_keeps_its_number(plan_of, names):
+    plan, _ = plan_of([f"{name}/x" for name in names])
+    assert {w.name.partition("/")[0]: w.label for w in plan.work} == {n: int(n) for n in names}
+
+
+def test_a_table_may_spell_the_classes_of_the_folders_as_numbers(tmp_path):
+    table = {"labels.csv": "id,label\na,1\nb,1\nc,0\nd,0\ne,0\n"}
+    assert labels(images(tmp_path, TREE, table)) == dict(zip(BY_FOLDER, "11000", strict=True))
+
+
+def test_a_table_gives_class_folders_their_splits(tmp_path):
+    plan = images(tmp_path, TREE, {"splits.csv": "id,set\na,train\nb,test\nc,train\nd,dev\ne,test"})
+    assert labels(plan) == BY_FOLDER
+    splits = [placed(plan)[name][0] for name in BY_FOLDER]
+    assert splits == ["train", "test", "train", "validation", "test"]
+
+
+def test_a_row_s_label_tells_namesakes_in_class_folders_apart(tmp_path):
+    table = {"labels.csv": "file,label,n\n1.jpg,cat,5\n1.jpg,dog,6\n"}
+    plan = images(tmp_path, "cat/1.jpg dog/1.jpg", table)
+    assert meta(plan) == {"cat/1.jpg": {"n": 5}, "dog/1.jpg": {"n": 6}}
+
+
+def test_files_of_an_unknown_kind_among_class_folders_are_bad_input(tmp_path):
+    others = "cat/download0 eel/x.dng cat/a.cr2 cat/notes.md cat/.hidden LICENSE tools/run.py"
+    plan = images(tmp_path, f"{TREE} {others}")
+    assert [bad.source for bad in plan.bad] == ["cat/download0", "eel/x.dng"]
+
+
+def test_a_cover_and_a_folder_to_predict_ask_no_question(tmp_path):
+    media = "cover.jpg seg_pred/p.jpg seg_train/a/1.jpg seg_train/b/2.jpg seg_test/a/3.jpg"
+    plan = images(tmp_path, media)
+    assert (len(plan.work), plan.unused) == (3, 2)
 
 
 def test_a_table_labels_a_flat_validation_folder(tmp_path):

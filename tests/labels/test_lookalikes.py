@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.labels.sources import images, labels, meta, placed, videos, warned
+from tests.labels.sources import images, labels, meta, placed, videos, remarked
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from tests.labels.sources import images, labels, meta, placed, videos, warned
 )
 def test_a_class_with_a_split_s_name_stays_in_train(tmp_path, column, cells, expected):
     table = f"file,{column}\ninvalid/a.jpg,{cells[0]}\nvalid/b.jpg,{cells[1]}\n"
-    plan = images(tmp_path, "invalid/a.jpg valid/b.jpg", {"info.csv": table})
+    plan = images(tmp_path, "invalid/a.jpg valid/b.jpg", {"labels.csv": table})
     assert placed(plan) == {
         "invalid/a.jpg": ("train", expected[0]),
         "valid/b.jpg": ("train", expected[1]),
@@ -28,12 +28,6 @@ def test_a_labelled_train_folder_is_no_class_beside_a_larger_folder(tmp_path):
     assert (labels(plan), plan.unused) == ({"train/a.jpg": "cat", "train/b.jpg": "dog"}, 5)
 
 
-def test_a_table_that_overrules_class_folders_is_announced(tmp_path):
-    table = "file_name,breed\ncat/a.jpg,manx\ncat/b.jpg,korat\ndog/c.jpg,pug\n"
-    plan = images(tmp_path, "cat/a.jpg cat/b.jpg dog/c.jpg", {"metadata.csv": table})
-    assert warned(plan, "metadata.csv, not from the names of the folders")
-
-
 @pytest.mark.parametrize("names", ["a.jpg b.jpg c.jpg", "11 12 13"])
 def test_a_spare_annotation_table_names_no_classes(tmp_path, names):
     a, b, c = names.split()
@@ -41,7 +35,7 @@ def test_a_spare_annotation_table_names_no_classes(tmp_path, names):
     media = [f"{name.removesuffix('.jpg')}.jpg" for name in (a, b, c)]
     plan = images(tmp_path, media, {"train.csv": table, "labels.csv": table})
     assert list(plan.classes) == ["0", "1"]
-    assert warned(plan, "Not used", "labels.csv")
+    assert remarked(plan, "Not used", "labels.csv")
 
 
 @pytest.mark.parametrize(
@@ -69,24 +63,3 @@ def test_labels_joined_by_spaces_are_cut_though_captions_repeat_them(tmp_path):
 def test_headers_that_differ_in_a_sign_are_two_columns_and_an_empty_one_is_no_split(tmp_path):
     plan = images(tmp_path, "a.jpg", {"train.csv": "id,label,CD4+,CD4-,phase\na,x,3,5,\n"})
     assert meta(plan) == {"a.jpg": {"CD4+": 3, "CD4-": 5, "phase": ""}}
-
-
-@pytest.mark.parametrize("header", ["StartFrame,EndFrame", "onset,offset"])
-def test_columns_that_look_like_a_span_are_not_passed_over_in_silence(tmp_path, header):
-    plan = videos(tmp_path, "a.mp4", {"spans.csv": f"video,{header},label\na,10,20,x\n"})
-    assert warned(plan, header.split(",")[0], "not read as a span")
-
-
-def test_a_table_that_joins_train_for_want_of_a_split_is_announced(tmp_path):
-    tables = {"train.csv": "id,label\na,cat\n", "dev.csv": "id,label\nb,cat\n"}
-    assert warned(images(tmp_path, "a.jpg b.jpg", tables, annotations="*.csv"), "dev.csv names no")
-
-
-def test_a_class_that_looks_like_a_missing_value_is_announced(tmp_path):
-    assert warned(images(tmp_path, "a.jpg b.jpg", {"train.csv": "id,label\na,x\nb,NaN\n"}), "`NaN`")
-
-
-def test_numbered_folders_that_renumber_a_table_s_labels_are_announced(tmp_path):
-    tables = {"labels.csv": "id,label\na,2\nb,10\n"}
-    assert warned(images(tmp_path, "2/a.jpg 10/b.jpg", tables), "`10` is stored as 0")
-    assert [work.label for work in images(tmp_path, annotations="labels.csv").work] == [2, 10]

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.labels.sources import images, labels, meta, placed, spans, videos, warned
+from tests.labels.sources import images, labels, meta, pack, placed, spans, videos, remarked
 from tfds_ingest import IngestError
 
 
@@ -76,7 +76,7 @@ def test_epic_kitchens_has_an_example_for_each_row(tmp_path):
         {"narration_id": "P01_2_0", "narration": "", "noun_class": -1},
         {"narration_id": "P01_1_0", "narration": "wash pan", "noun_class": 1},
     ]
-    assert warned(plan, "Not used", "EPIC_100_video_info.csv")
+    assert list(plan.why_ignored.values()) == [["EPIC_100_video_info.csv"]]
     options = {"columns": "label=noun_class", "fields": "verb_class:class"}
     nouns = videos(tmp_path, annotations="*_train.csv", **options)
     assert [span[2] for span in spans(nouns)] == ["pan", "tap"]
@@ -150,7 +150,7 @@ def test_a_list_of_one_s_own_does_not_displace_a_kinetics_table(tmp_path, line):
     tables = {"lists/train.csv": f"{KINETICS}yoga,{A},1,11,train\n", "lists/train.txt": line}
     plan = videos(tmp_path, f"clips/{A}_000001_000011.mp4", tables)
     assert (list(labels(plan).values()), plan.bad) == (["yoga"], [])
-    assert warned(plan, "Not used", "lists/train.txt")
+    assert list(plan.why_ignored.values()) == [["lists/train.txt"]]
 
 
 def test_kinetics_600_s_incomplete_and_held_out_tables_are_passed_over(tmp_path):
@@ -202,6 +202,46 @@ def test_tiny_imagenet_has_three_splits(tmp_path):
         "train/n01/n01_boxes.txt": "n01_0.JPEG\t0\t10\t63\t58\n",
     }
     assert placed(images(tmp_path, list(expected), tables)) == expected
+
+
+def test_imagenet_s_own_archives_have_a_labelled_validation(tmp_path):
+    inner = {f"{wnid}.tar": pack({f"{wnid}_1.JPEG": "x"}) for wnid in ("n01440764", "n01751748")}
+    val = {f"ILSVRC2012_val_0000000{n}.JPEG": "x" for n in (1, 2)}
+    tars = {"ILSVRC2012_img_train.tar": pack(inner), "ILSVRC2012_img_val.tar": pack(val)}
+    plan = images(tmp_path, "", tars)
+    assert {name.rpartition("/")[2]: place for name, place in placed(plan).items()} == {
+        "n01440764_1.JPEG": ("train", "n01440764"),
+        "n01751748_1.JPEG": ("train", "n01751748"),
+        "ILSVRC2012_val_00000001.JPEG": ("validation", "n01751748"),
+        "ILSVRC2012_val_00000002.JPEG": ("validation", "n09193705"),
+    }
+    assert (len(plan.classes), plan.classes[0]) == (1000, "n01440764")
+
+
+@pytest.mark.parametrize("ids", [("1", "2", "3"), ("0a-1", "9b-2", "5c-3")])
+def test_cub_s_and_nabirds_lists_are_joined_by_their_ids(tmp_path, ids):
+    a, b, c = ids
+    tables = {
+        "images.txt": f"{a} gull/1.jpg\n{b} gull/2.jpg\n{c} wren/1.jpg\n",
+        "image_class_labels.txt": f"{c} 10\n{a} 2\n{b} 2\n",
+        "train_test_split.txt": f"{b} 0\n{a} 1\n{c} 1\n",
+        "classes.txt": "0 Birds\n2 Grey Gull\n10 A Wren\n",
+        "bounding_boxes.txt": f"{a} 1.0 1.0 5.0 5.0\n",
+    }
+    media = "b/images/gull/1.jpg b/images/gull/2.jpg b/images/wren/1.jpg b/masks/gull/1.png"
+    plan = images(tmp_path, media, {f"b/{name}": table for name, table in tables.items()})
+    assert plan.classes == ["Grey Gull", "A Wren"]
+    assert placed(plan) == {
+        "b/images/gull/1.jpg": ("train", "Grey Gull"),
+        "b/images/gull/2.jpg": ("test", "Grey Gull"),
+        "b/images/wren/1.jpg": ("train", "A Wren"),
+    }
+
+
+def test_a_publisher_s_layout_goes_before_tables_and_annotations_before_both(tmp_path):
+    tables = {"wave_test_split1.txt": "a.avi 1\n", "train.csv": "file,label\na.avi,clap\n"}
+    assert labels(videos(tmp_path, "a.avi", tables)) == {"a.avi": "wave"}
+    assert labels(videos(tmp_path, annotations="train.csv")) == {"a.avi": "clap"}
 
 
 def with_stubs(real_data, root, dataset, table, column):

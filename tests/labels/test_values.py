@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.labels.sources import images, labels, meta, spans, videos, warned
+from tests.labels.sources import images, labels, meta, placed, spans, videos, remarked
 from tfds_ingest import IngestError
 
 
@@ -25,7 +25,8 @@ def test_several_labels_may_be_joined_in_any_way(tmp_path, cell):
     plan = column(tmp_path, [cell, "a", "b", ""], label_type="classes")
     assert (in_order(labels(plan)), plan.classes) == ([["b", "a"], ["a"], ["b"], []], ["a", "b"])
     assert plan.warnings == []
-    assert warned(images(tmp_path), "`label_type`", '"classes"')
+    with pytest.raises(IngestError, match='`label_type` to "classes"'):
+        images(tmp_path)
 
 
 def test_several_labels_may_be_lists_or_rows(tmp_path):
@@ -47,27 +48,71 @@ def test_a_list_may_have_several_numbers_after_a_path(tmp_path):
 
 
 def test_a_label_may_be_a_number(tmp_path):
-    plan = column(tmp_path, ["3.5", "-1", "2,25", "", "good", "1,234"], "MOS", label_type="number")
+    plan = column(
+        tmp_path,
+        ["3.5", "-1", "2,25", "", "good", "1,234"],
+        "MOS",
+        label_type="number",
+        unlabeled="keep",
+    )
     assert in_order(labels(plan)) == [3.5, -1.0, 2.25, None]
     assert [bad.source for bad in plan.bad] == ["t.tsv:6", "t.tsv:7"]
     assert plan.features == {"label": np.float32}
 
 
+def test_labels_that_differ_in_case_are_one_class(tmp_path):
+    plan = column(tmp_path, ["dog", "Dog", "dog", "cat"])
+    assert in_order(labels(plan)) == ["dog", "dog", "dog", "cat"]
+    assert remarked(plan, "Dog is dog")
+
+
 @pytest.mark.parametrize(
-    ("cells", "options", "advice"),
+    ("rows", "expected"),
     [
-        (["0.5", "2.25"], {}, '"number"'),
-        (["1999", "2024"], {}, '"number"'),
-        (["1 3", "2"], {}, '"classes"'),
-        (["a", "b"], {"label_type": "classes"}, '"class"'),
+        (["1,0,0", "0,0,1"], ["rust", "scratch"]),
+        (["True,False,False", "False,True,False"], ["rust", "dent"]),
+        (["1.0,1.0,0.0", "0.0,0.0,1.0"], [["rust", "dent"], ["scratch"]]),
+        (["0,0,0", "0,1,0"], [[], ["dent"]]),
     ],
 )
-def test_labels_that_look_like_another_kind_are_warned_of(tmp_path, cells, options, advice):
-    assert warned(column(tmp_path, cells, **options), "`label_type`", advice)
+def test_a_column_of_0_and_1_for_each_class_gives_one_label_or_several(tmp_path, rows, expected):
+    table = f"file,width,rust,dent,scratch\na.jpg,9,{rows[0]}\nb.jpg,9,{rows[1]}\n"
+    plan = images(tmp_path, "a.jpg b.jpg", {"train.csv": table})
+    assert (in_order(labels(plan)), plan.classes) == (expected, ["rust", "dent", "scratch"])
+    assert meta(plan)["a.jpg"] == {"width": 9}
 
 
-def test_labels_that_differ_in_case_are_warned_of(tmp_path):
-    assert warned(column(tmp_path, ["dog", "Dog", "cat"]), "look alike", "Dog and dog")
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("is_valid", ("False", "True"), ("train", "validation")),
+        ("is_train", ("1", "0"), ("train", "test")),
+        ("isTest", ("no", "yes"), ("train", "test")),
+        ("is_train,is_val", ("0,0", "0,1"), ("test", "validation")),
+        ("data set", ("Train", "dev"), ("train", "validation")),
+        ("subset", ("train", "holdout"), ("train", "holdout")),
+        ("use", ("training", "testing"), ("train", "test")),
+    ],
+)
+def test_a_split_column_may_be_a_flag_or_have_another_name(tmp_path, header, cells, expected):
+    table = f"file,label,{header}\na.jpg,x,{cells[0]}\nb.jpg,y,{cells[1]}\n"
+    plan = images(tmp_path, "a.jpg b.jpg", {"labels.csv": table})
+    assert tuple(split for split, _ in in_order(placed(plan))) == expected
+    assert "meta" not in plan.features
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ("1.200;1,5\n15.000;2.002,25", [(1200, 1.5), (15000, 2002.25)]),
+        ("1.200;x\n98;y", [("1.200", "x"), ("98", "y")]),
+        ("1.200;x\n0.5;y", [(1.2, "x"), (0.5, "y")]),
+    ],
+)
+def test_a_point_beside_decimal_commas_sets_off_thousands(tmp_path, table, expected):
+    rows = [f"{name};x;{row}" for name, row in zip("ab", table.splitlines(), strict=True)]
+    plan = images(tmp_path, "a.jpg b.jpg", {"train.csv": "\n".join(["id;label;u;v", *rows])})
+    assert [tuple(own.values()) for own in in_order(meta(plan))] == expected
 
 
 def test_class_names_with_spaces_and_commas_give_no_warning(tmp_path):
@@ -91,15 +136,10 @@ def test_a_class_table_names_whole_numbers(tmp_path, names):
     assert (plan.warnings, plan.ignored) == ([], 0)
 
 
-def test_labels_that_may_count_from_one_give_a_warning(tmp_path):
-    plan = column(tmp_path, ["1", "2"], extra={"classes.txt": "cat\ndog\nfox\n"})
-    assert warned(plan, "No label is 0", "`cat`")
-
-
 def test_a_class_table_that_is_too_short_names_nothing(tmp_path):
-    plan = column(tmp_path, ["1", "2"], extra={"classes.txt": "cat\ndog\n"})
+    plan = column(tmp_path, ["0", "2"], extra={"classes.txt": "cat\ndog\n"})
     assert plan.classes == ["0", "1", "2"]
-    assert warned(plan, "classes.txt", "labels reach 2")
+    assert remarked(plan, "classes.txt", "labels reach 2")
 
 
 @pytest.mark.parametrize(
@@ -137,6 +177,31 @@ def test_the_captions_of_one_image_become_a_list(tmp_path):
         "a.jpg": {"caption": ["One", "Two"], "width": 9},
         "b.jpg": {"caption": ["Three"], "width": 8},
     }
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("start,duration", "1,0.6"),
+        ("start_time,end_time", "1,1.6"),
+        ("from_timestamp,to_timestamp", "0:01,0:01.6"),
+        ("Onset (s),Offset (s)", "1,1.6"),
+        ("begin_ms,end_ms", "1000,1600"),
+        ("start_sec,length_sec", "1,0.6"),
+        ("start,end,duration", "1,1.6,99"),
+        ("start_frame,end_frame,t_start,t_end", "25,40,1,1.6"),
+    ],
+)
+def test_a_span_may_be_spelled_in_many_ways(tmp_path, header, cells):
+    plan = videos(tmp_path, "a.mp4", {"train.csv": f"path,label,{header}\na.mp4,x,{cells}\n"})
+    assert spans(plan) == [("a.mp4", "train", "x", 1, 1.6)]
+
+
+def test_dates_and_a_lone_duration_are_no_span(tmp_path):
+    table = "path,label,start_time,end_time,duration\na.mp4,x,2024-03-01,2024-03-02,9\n"
+    assert spans(videos(tmp_path, "a.mp4", {"train.csv": table})) == [
+        ("a.mp4", "train", "x", 0, None)
+    ]
 
 
 def test_a_span_that_ends_before_it_starts_is_counted(tmp_path):

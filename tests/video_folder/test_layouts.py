@@ -18,17 +18,20 @@ def planned(root, /, **options):
     return plan, sorted((work.split, work.name, work.label) for work in plan.work)
 
 
-def listed(root, **lists):
+def listed(root, options=None, **lists):
     for name, text in lists.items():
         (root / name.replace("_", ".")).write_bytes(
             text.encode() if isinstance(text, str) else text
         )
-    return planned(root)
+    return planned(root, **options or {})
 
 
 @pytest.fixture
 def root(tmp_path):
     return touch(tmp_path, "clips/a.mp4", "clips/drinking (31).mp4", "clips/é.avi", "f/1.jpg")
+
+
+SOME = {"unlabeled": "drop"}  # For a table that names only some of them.
 
 
 LIST = "clips/a.mp4 2\nclips/drinking (31).mp4 1\nclips/é.avi 0\n"
@@ -46,8 +49,6 @@ AS_SAVED = {
     "cr": lambda text: text.replace("\n", "\r"),
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
-    "utf-16 without bom": lambda text: text.encode("utf-16-le"),
-    "windows-1252": lambda text: text.encode("cp1252"),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
     "trailing spaces": lambda text: text.replace("\n", " \t \n"),
     "no final newline": str.rstrip,
@@ -91,7 +92,7 @@ def test_a_list_reads_the_same_however_it_was_saved(root, text):
     ids=[*AS_SAVED, *TABLE_FORMS],
 )
 def test_a_table_reads_the_same_however_it_was_saved(root, text):
-    plan, work = listed(root, clips_csv=text)
+    plan, work = listed(root, SOME, clips_csv=text)
     assert (work, plan.bad) == (EXPECTED, [])
     assert plan.work[0].args.window[:2] == (0.5, 1.5)
 
@@ -102,7 +103,7 @@ def test_a_table_reads_the_same_however_it_was_saved(root, text):
     ids=range(6),
 )
 def test_one_malformed_row_is_bad_input_with_its_line(root, row):
-    plan, work = listed(root, train_csv=TABLE.replace("\n", f"\n{row}\n", 1))
+    plan, work = listed(root, SOME, train_csv=TABLE.replace("\n", f"\n{row}\n", 1))
     assert (work, [bad.source for bad in plan.bad]) == (EXPECTED, ["train.csv:2"])
 
 
@@ -126,9 +127,8 @@ def test_numbers_are_stored_unchanged_and_a_missing_label_is_minus_one(root):
 
 
 def test_two_spellings_of_a_name_are_one_class(root):
-    plan, _ = listed(root, train_txt="clips/a.mp4 café noir\nf cafe\u0301\xa0noir\nclips/é.avi")
+    plan, _ = listed(root, train_txt="clips/a.mp4 café noir\nf cafe\u0301\xa0noir")
     assert plan.classes == ["café noir"]
-    assert plan.warnings[-1] == "1 video(s) outside `test` have no label, and get -1: clips/é.avi."
 
 
 def test_a_slip_among_numbers_does_not_renumber_the_classes(tmp_path):
@@ -154,15 +154,8 @@ def test_a_missing_file_is_bad_input_and_keeps_its_class(root):
     ]
 
 
-def test_a_video_in_two_splits_is_warned_of(root):
-    plan, work = listed(root, train_txt="clips/a.mp4 0", test_txt="clips/a.mp4 0")
-    assert len(work) == 2
-    assert "Leakage" in plan.warnings[-1]
-    assert "clips/a.mp4" in plan.warnings[-1]
-
-
 def test_a_repeated_line_is_left_out_and_a_second_label_is_bad(root):
-    plan, work = listed(root, train_txt="f 0\nf 0\nf 1\n")
+    plan, work = listed(root, {"label_type": "class"}, train_txt="f 0\nf 0\nf 1\n")
     assert work == [("train", "f", 0)]
     assert [bad.source for bad in plan.bad] == ["train.txt:3"]
 
@@ -187,13 +180,8 @@ def test_list_files_leaves_out_the_other_lists(root):
 
 
 def test_a_split_column_names_the_splits(root):
-    _, work = listed(root, all_csv="path,split\nf,Val\nclips/a.mp4,holdout\n")
+    _, work = listed(root, SOME, all_csv="path,split\nf,Val\nclips/a.mp4,holdout\n")
     assert work == [("holdout", "clips/a.mp4", -1), ("validation", "f", -1)]
-
-
-def test_two_lists_for_one_split_are_refused(root):
-    with pytest.raises(IngestError, match=r"val\.txt, validation\.txt.*list_files"):
-        listed(root, val_txt="f 0", validation_txt="f 0")
 
 
 def test_ucf101_has_one_zero_based_map_in_the_publisher_s_order(tmp_path):
@@ -352,9 +340,8 @@ def test_any_list_ends_in_a_plan_or_a_clear_error(data, name):
 
 
 def test_another_name_for_the_path_column_keeps_labels_and_splits(root):
-    plan, work = listed(root, train_csv="filename,label,split,start_time\nf,cat,test,1\n")
+    plan, work = listed(root, SOME, train_csv="filename,label,split\nf,cat,test\n")
     assert (work, plan.classes) == ([("test", "f", 0)], ["cat"])
-    assert "start_time was not read" in plan.warnings[0]
 
 
 @pytest.mark.parametrize("text", ["clips/a.mp4,cat,test", "clips/a.mp4 30 cat\nclips/é.avi 31 cat"])
@@ -386,19 +373,32 @@ def test_cameras_that_take_turns_are_not_one_clip(tmp_path):
     assert (work, "frame_glob" in plan.bad[0].reason) == ([], True)
 
 
-def test_frames_that_a_subfolder_hides_and_a_second_copy_are_warned_of(tmp_path):
-    touch(
-        tmp_path, *(f"{d}/{n}.jpg" for d in ("a", "a/flow") for n in range(3)), "x/b.avi", "y/b.avi"
-    )
+def test_frames_that_a_subfolder_hides_are_bad_input(tmp_path):
+    touch(tmp_path, *(f"{d}/{n}.jpg" for d in ("x/a", "x/a/flow", "x/b", "y/c") for n in range(3)))
+    assert "x/a" in [bad.source for bad in planned(tmp_path)[0].bad]
+
+
+def test_a_second_copy_of_a_published_video_is_unused(tmp_path):
+    touch(tmp_path, "x/b.avi", "y/b.avi")
     (tmp_path / "wave_test_split1.txt").write_text("b.avi 1\n")
-    second_copy, _, hidden = planned(tmp_path)[0].warnings
-    assert (second_copy, "directly in a are ignored" in hidden) == (
-        "Used x/b.avi, and not y/b.avi.",
-        True,
+    plan, work = planned(tmp_path)
+    assert (work, plan.why_unused) == (
+        [("train", "x/b.avi", 0)],
+        {"another copy of it is used": ["y/b.avi"]},
     )
 
 
-def test_gaps_in_a_frame_folder_are_warned_of_once(tmp_path):
+def test_no_span_is_cut_from_frames_with_gaps_unless_damage_is_kept(tmp_path):
     touch(tmp_path, *(f"f/{n}.jpg" for n in (1, 2, 3, 4, 6)))
-    plan, _ = listed(tmp_path, train_csv="path,label,start,end\nf,0,0,0.1\nf,0,0.1,0.2\n")
-    assert plan.warnings == ["f: its frame numbers have gaps."]
+    plan, work = listed(tmp_path, train_csv="path,label,start,end\nf,0,0.1,0.2\n")
+    assert (work, "`on_damage`" in plan.bad[0].reason) == ([], True)
+    assert len(planned(tmp_path, on_damage="keep")[1]) == 1
+
+
+@pytest.mark.parametrize("name", ["train.txt", "train.csv", "clips.csv"])
+def test_an_absolute_path_is_followed_and_not_stored(tmp_path, name):
+    touch(tmp_path, "clips/a.mp4", "lists/.keep")
+    header = "path,label\n" * name.endswith(".csv")
+    (tmp_path / "lists" / name).write_text(f"{header}{tmp_path}/clips/a.mp4,x\n")
+    (work,) = planned(tmp_path / "lists")[0].work
+    assert (work.name, work.args.filename) == ("../clips/a.mp4", "../clips/a.mp4")

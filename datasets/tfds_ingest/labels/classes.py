@@ -240,7 +240,7 @@ def _numbered_folders(folders: Sequence[str]) -> ClassMap:
 
 def _as_before(found: ClassMap, media: Media) -> ClassMap:
     """In an update, each class keeps the number that it has."""
-    names = getattr(media.source, "number_classes", list)(stored := storable_names(found.names))
+    names = media.source.number_classes(stored := storable_names(found.names))
     slots = {name: number for number, name in enumerate(names)}
     if names == stored:
         return found

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import os
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
 
@@ -98,11 +99,14 @@ class Media:
         return stem if stem and f".{extension.lower()}" in self.extensions else base
 
     def resolve(self, cell: str, folder: str = "") -> str:
-        """The path that a cell spells: relative to the source, unless it lies outside."""
+        """The path that a cell spells: from the source, so that a dataset holds no absolute one."""
         path = clean(cell)
         if prefix := folder or self.root:
             path = clean(folders.join(prefix, path))
-        return path.removeprefix(f"{self.source.location}/")
+        path = path.removeprefix(f"{self.source.location}/")
+        if path.startswith("/") and folders.is_local(self.source.location):
+            return posixpath.relpath(path, self._real_location)
+        return path
 
     def at(self, path: str) -> str | None:
         """The medium at a resolved path. A list made on Windows may differ from it in case."""
@@ -149,6 +153,11 @@ class Media:
         """Frees the tables' files, and the 100 bytes a medium that `like` needs."""
         self._loaded.clear()
         vars(self).pop("_by_stem", None)
+
+    @functools.cached_property
+    def _real_location(self) -> str:
+        """`..` leads up from where a linked folder really lies."""
+        return os.path.realpath(self.source.location)
 
     def _bare(self, path: str) -> str:
         dot = path.rfind(".")

@@ -28,7 +28,8 @@ def make_plan(layout: Layout, work: Sequence[Work], **more: Any) -> Plan:
         "why_ignored": ignored,
         "bad": findings.bad,
         "warnings": findings.warnings,
-        "notices": findings.remarks,
+        "remarks": findings.remarks,
+        "bad_in": findings.bad_in,
         "stats": {"layout": layout.name, "classes": len(layout.classes), **findings.stats},
         "preview": account.preview(layout),
     }

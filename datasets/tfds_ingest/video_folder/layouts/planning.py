@@ -1,6 +1,7 @@
 """Reads the layout of a source of videos, and turns it into work items."""
 
 import bisect
+import urllib.parse
 from typing import Any
 
 from tfds_ingest.core.api.plan import Bad, Plan, Work
@@ -66,9 +67,7 @@ def _refuse_idle_options(layout: Layout, catalog: Catalog, is_published: bool) -
 
 def _work_item(row: Row, catalog: Catalog) -> Work:
     config, timing = catalog.config, row.payload or _UNTOLD
-    filename, window = row.name, _WHOLE
-    if row.sheet and (row.name[0] == "/" or "://" in row.name):
-        filename = clean(row.sheet.cells("path")[row.index])  # It is outside: store it as listed.
+    filename, window = _filename(row, catalog.root), _WHOLE
     if row.is_span:
         window = Window(row.start, row.end, only_if_untrimmed=timing.is_mostly_trimmed)
     kind: Any = "loader" if config.loader else "file"
@@ -96,6 +95,15 @@ def _work_item(row: Row, catalog: Catalog) -> Work:
     return work_item(
         row, frames, Clip("frames", filename, window, row.repeat, skipped, timing.rate)
     )
+
+
+def _filename(row: Row, root: str) -> str:
+    """A video outside the source is stored as it was listed, but never with a host or from `/`."""
+    is_outside = "://" in row.name or (root.startswith("/") and row.name.startswith("../"))
+    listed = clean(row.sheet.cells("path")[row.index]) if row.sheet and is_outside else row.name
+    if "://" in listed:
+        return urllib.parse.urlsplit(listed).path.lstrip("/")
+    return row.name if listed.startswith("/") else listed
 
 
 def _numbered(frames: tuple[str, ...], first: int, last: int) -> tuple[str, ...]:
