@@ -94,7 +94,8 @@ def workbook(sheets):
     entries, links, files = "", "", {}
     for number, (name, rows) in enumerate(sheets.items(), 1):
         entries += f'<sheet name="{name}" sheetId="{number}" r:id="r{number}"/>'
-        links += f'<Relationship Id="r{number}" Type="{relation}/worksheet" Target="worksheets/{number}.xml"/>'
+        links += f'<Relationship Id="r{number}" Type="{relation}/worksheet" '
+        links += f'Target="worksheets/{number}.xml"/>'
         cells = (
             "".join(f'<c t="inlineStr"><is><t>{c}</t></is></c>' for c in row.split(","))
             for row in rows

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.labels.sources import images, labels, meta, placed, videos, remarked
+from tests.labels.sources import images, labels, meta, placed, remarked, videos
 from tfds_ingest import IngestError
 
 ROWS = [{"clip": "007", "label": "cat", "n": 1}, {"clip": "7", "label": "dog", "n": 2}]

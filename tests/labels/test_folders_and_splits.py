@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.balanced_images import trees
-from tests.labels.sources import images, labels, meta, placed, videos, remarked
+from tests.labels.sources import images, labels, meta, placed, remarked, videos
 from tfds_ingest import IngestError
 
 

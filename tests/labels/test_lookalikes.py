@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.labels.sources import images, labels, meta, placed, videos, remarked
+from tests.labels.sources import images, labels, meta, placed, remarked
 
 
 @pytest.mark.parametrize(

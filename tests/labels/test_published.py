@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.labels.sources import images, labels, meta, pack, placed, spans, videos, remarked
+from tests.labels.sources import images, labels, meta, pack, placed, spans, videos
 from tfds_ingest import IngestError
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.labels.sources import images, labels, meta, placed, spans, videos, remarked
+from tests.labels.sources import images, labels, meta, placed, remarked, spans, videos
 from tfds_ingest import IngestError
 
 

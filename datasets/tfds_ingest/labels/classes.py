@@ -96,7 +96,7 @@ def as_list(cell: Cell) -> list[Any] | None:
     """The items of a list, or of text such as `['a', 'b']`. None for any other cell."""
     if isinstance(cell, list | tuple):
         return list(cell)
-    if cell and cell[0] == "[" and cell[-1] == "]" and len(cell) < 100_000:
+    if isinstance(cell, str) and cell[:1] == "[" and cell[-1] == "]" and len(cell) < 100_000:
         try:
             items = ast.literal_eval(cell)
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
@@ -240,11 +240,9 @@ def _numbered_folders(folders: Sequence[str]) -> ClassMap:
 
 def _as_before(found: ClassMap, media: Media) -> ClassMap:
     """In an update, each class keeps the number that it has."""
-    names = media.source.number_classes(stored := storable_names(found.names))
+    names = media.source.number_classes(found.names)
     slots = {name: number for number, name in enumerate(names)}
-    if names == stored:
-        return found
-    return ClassMap(names, {label: slots[stored[n]] for label, n in found.numbers.items()})
+    return ClassMap(names, {label: slots[found.names[n]] for label, n in found.numbers.items()})
 
 
 def _twins(each: Counts, apart: set[str], where: Callable[[str], str]) -> list[str]:

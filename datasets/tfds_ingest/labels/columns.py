@@ -1,6 +1,7 @@
-"""Decides what each column of a table is for: the path by its values, the rest by their names."""
+"""Decides what the columns of a table are for, other than the one that names the media."""
 
 import collections
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -11,7 +12,6 @@ from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_in, words
 
 _PATH = re.compile(r"(image|img|photo|video|vid|clip|file)*(path|filename|name|ids?)?")
-_WHOLE_PATH = ("path", "videopath", "filepath", "filename", "file", "video")
 _LABEL = re.compile(
     r"(label|class|cls|category|categories|target|tag)(e?s)?(name|id|index|idx)?s?"
     r"|action|activity|breed|species|diagnosis|emotion|gesture|genres?|y"
@@ -19,11 +19,11 @@ _LABEL = re.compile(
 _NUMBER = re.compile(r"score|mos|rating|value|age|count|price")
 _PROSE = re.compile(r"(caption|text|description|sentence|prompt|narration|question|answer)s?$")
 _NO_LABEL = re.compile(
-    r"(title|comment|note|^name|filename|url|link|author|source|licen[sc]e|status|message|hash|key"
+    r"(title|comment|note|filename|url|link|author|source|licen[sc]e|status|message|hash|key"
     r"|width|height|size|duration|length|frame|fps|date|time|timestamp|start|^end|fold|dir|folder"
     r"|format|exif|sha|md|path)s?$"
 )
-_SPLIT = re.compile(r"(data)?(sub)?set|partition|phase|usage|splitname|mode|stage")
+_SPLIT = re.compile(r"(data)?(sub)?set|partition|phase|usage|splitname")
 # The earlier is the wider: one patient has several studies.
 _GROUPS = (
     r"(patient|subject|participant|person|speaker|signer)(id|no|number|name|code)?",
@@ -41,8 +41,8 @@ def is_path_word(header: str) -> bool:
     return bool(plain(header) and _PATH.fullmatch(plain(header)))
 
 
-def is_whole_path(header: str) -> bool:
-    return plain(header) in _WHOLE_PATH
+def is_label_word(header: str) -> bool:
+    return bool(_LABEL.fullmatch(plain(header)))
 
 
 def is_header_word(header: str) -> bool:
@@ -74,51 +74,18 @@ def shown(sheet: Sheet, names: Sequence[str]) -> str:
     return some_of([f"`{name}` ({some_of(cells)})" for name, cells in first.items()])
 
 
-def choose_path(sheet: Sheet, media: Media, reaches_out: bool) -> str | None:
-    """The column that names the media, if one does. They may lie outside if it `reaches_out`."""
-    wanted = media.config.roles().get("path")
-    if wanted and (found := find(sheet, wanted)):
-        return found
-    for name in (name for word in _WHOLE_PATH for name in _named(sheet, word) if reaches_out):
-        cells = sample(sheet.columns[name])
-        if plain(name) == "path" or any(media.like(c) or media.has_extension(c) for c in cells):
-            return name
-    # Labels and row numbers are often the stems of files too: 0.jpg, 1.jpg.
-    passed_over = {*_named(sheet, _LABEL), *_row_numbers(sheet)}
-    columns = {name: cells for name, cells in sheet.columns.items() if name not in passed_over}
-    hits = {name: _hits(set(sample(cells)), name, media) for name, cells in columns.items()}
-    if not any(hits.values()) and len(sheet.lines) >= _SAMPLE:  # Few of the media may be here.
-        for name, cells in columns.items():
-            hits[name] = _hits({cell for cell in cells if isinstance(cell, str)}, name, media)
-    if not (most := max(map(len, hits.values()), default=0)):
-        return None
-    rivals = [name for name in hits if len(hits[name]) > most / 2]
-    rivals = [name for name in rivals if any(map(media.has_extension, hits[name]))] or rivals
-    rivals = [name for name in rivals if is_path_word(name)] or rivals
-    best, *others = sorted(rivals, key=lambda name: -len(hits[name]))
-    stems = {name: [media.stem(cell) for cell in sample(columns[name])] for name in rivals}
-    folders = {name: {tuple(media.like(cell)) for cell in hits[name]} for name in rivals}
-    for name in others:
-        # An id and a file name that agree leave no doubt, but images/7.png and masks/7.png do.
-        is_clearer = all(len(found) == 1 for found in folders[name])
-        if stems[name] != stems[best] or (is_clearer and folders[name].isdisjoint(folders[best])):
-            _take(sheet, "path", [best, *others], media)
-            break
-    return best
-
-
 def choose(sheet: Sheet, media: Media, *, may_guess: bool) -> None:
     """Gives out the roles other than `path`. Beside class folders there is no need to guess."""
     apply_option(sheet, media)
     if sheet.fields is not None:  # A list of lines has no other columns.
         return
-    sheet.fields = [name for name in sheet.columns if name not in _row_numbers(sheet)]
+    sheet.fields = without_row_numbers(sheet)
     settled = {*media.config.roles(), *sheet.roles}
     if "split" not in settled:
         _choose_split(sheet, media, may_guess)
     if "group" not in settled:
         groups = [name for pattern in _GROUPS for name in _named(sheet, pattern, _free(sheet))]
-        _take(sheet, "group", groups[:1], media)
+        take(sheet, "group", groups[:1], media)
     if media.has_time:
         spans.choose(sheet, _free(sheet), media.config)
     if "label" not in settled:
@@ -134,7 +101,7 @@ def apply_option(sheet: Sheet, media: Media) -> None:
             raise IngestError(f"Option `columns` has `{role}`, which only video has. Leave it out.")
         several = [find(sheet, part) for part in wanted.split("+") if part]
         if role == "label" and len(several) > 1 and all(several) and wanted not in sheet.columns:
-            _read_one_hot(sheet, list(filter(None, several)), wanted)
+            _read_one_hot(sheet, list(filter(None, several)))
         elif (
             role == "split" and several and all(name and _is_flag(sheet, name) for name in several)
         ):
@@ -176,32 +143,21 @@ def possible_labels(sheet: Sheet) -> list[str]:
     return ["+".join(binary)] * (len(binary) > 1 and names[:1] == binary[:1]) + names
 
 
-def _hits(values: set[str], header: str, media: Media) -> list[str]:
-    """The values that name media, or none if they are so few that it is chance."""
-    hits = sorted(value for value in values if media.like(value))
-    is_telling = any(media.has_extension(hit) for hit in hits) or (
-        is_path_word(header) and not all(hit.isdecimal() for hit in hits)
-    )
-    return hits if is_telling or 2 * len(hits) >= min(len(values), len(media.names)) else []
-
-
 def _choose_split(sheet: Sheet, media: Media, may_guess: bool) -> None:
-    free = [name for name in _free(sheet) if not _LABEL.fullmatch(plain(name))]
-    alike = []
-    for name in free:
-        splits = {SPLIT_NAMES.get(cell.lower()) for cell in sample(sheet.columns[name])}
-        if _SPLIT.fullmatch(plain(name)):  # A `mode` may as well be train, bus or car.
-            fits = None not in splits or (
-                "train" in splits and len(splits) > 2 - ("set" in plain(name))
-            )
-        else:
-            fits = None not in splits and len(splits) > 1
-        alike += [name] * (fits and bool(splits))
+    free = [name for name in _free(sheet) if not is_label_word(name)]
     flags = [name for name in free if _is_flag(sheet, name) and words(name)[0] in ("is", "in")]
-    if names := _named(sheet, "split", free) or alike:
-        _take(sheet, "split", names, media)
+    if names := _named(sheet, "split", free) or [n for n in free if _holds_splits(sheet, n)]:
+        take(sheet, "split", names, media)
     elif flags and not (may_guess and flags == _free(sheet)):  # All alone, it may be the label.
         _read_flags(sheet, flags)
+
+
+def _holds_splits(sheet: Sheet, name: str) -> bool:
+    """A `subset` may have a split of any name beside train. Other headers need known ones."""
+    splits = {SPLIT_NAMES.get(cell.lower()) for cell in sample(sheet.columns[name])}
+    if _SPLIT.fullmatch(plain(name)):
+        return "train" in splits or (bool(splits) and None not in splits)
+    return len(splits) > 1 and None not in splits
 
 
 def _is_flag(sheet: Sheet, name: str) -> bool:
@@ -235,6 +191,8 @@ def _doubt_flags(sheet: Sheet, media: Media) -> None:
 def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
     free, label_type = _free(sheet), media.config.label_type
     names = _named(sheet, "labels?", free) or _named(sheet, _LABEL, free)
+    if sheet.glob and not may_guess:  # Beside class folders, a sidecar's `tags` are no classes.
+        names = _named(sheet, "label|class", free)
     if len(free) > 1:  # Beside x, y is a coordinate.
         names = [name for name in names if plain(name) != "y"]
     if label_type == "number":
@@ -242,48 +200,39 @@ def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
         names = [name for name in names if name in numeric] or _named(sheet, _NUMBER, free) or names
     if len(names) > 1 and all(_says_the_same(sheet, names[0], name) for name in names[1:]):
         names = [max(names, key=lambda name: not all(map(_is_number, sample(sheet.columns[name]))))]
-    binary = [name for name in free if _is_binary(sheet, name)]
-    rest = [name for name in free if name not in binary and _may_be_label(sheet, name)]
-    is_wanted = may_guess or label_type in ("classes", "number")
-    # Among many such columns, `tag` or `action` is one more class.
-    is_unnamed = not names or (
-        len(binary) > 2 == len(names) + 1 and names[0] in binary and not rest
-    )
-    is_unnamed = is_unnamed and not _named(sheet, "labels?|target|class", free)
-    if is_wanted and is_unnamed and len(binary) > 1 and not rest and label_type != "number":
-        _read_one_hot(sheet, binary, "+".join(binary))
-        return
-    if is_wanted and not names and len(free) == 1 and _may_be_label(sheet, free[0]):
-        counts = collections.Counter(sample(sheet.columns[free[0]]))
-        are_few = len(counts) <= max(counts.total() / 2, 5)
-        names = free if are_few or label_type in ("classes", "number") else []
-    _take(sheet, "label", names, media)
+    if not names and (may_guess or label_type in ("classes", "number")):
+        names = [name for name in free if _may_be_label(sheet, name)]
+        if len(names) > 1 and all(_is_binary(sheet, name) for name in names):
+            _read_one_hot(sheet, [name for name in free if _is_binary(sheet, name)])
+            return
+        # The only other column is the label, if it can be a class.
+        counts = collections.Counter(sample(sheet.columns[names[0]]) if names else ())
+        are_few = len(counts) <= max(counts.total() / 2, 5) or label_type in ("classes", "number")
+        names = names if len(free) == 1 and are_few else []
+    take(sheet, "label", names, media)
 
 
-def _read_one_hot(sheet: Sheet, names: list[str], joined: str) -> None:
+def _read_one_hot(sheet: Sheet, names: list[str]) -> None:
     """Makes one column of labels from a column of 0 and 1 for each class."""
-    labels: list[Cell] = []
-    for index, cells in enumerate(zip(*(sheet.columns.pop(name) for name in names), strict=True)):
-        marks = dict(zip(names, map(_truth, cells), strict=True))
-        odd = [
-            cell for cell, mark in zip(cells, marks.values(), strict=True) if cell and mark is None
-        ]
-        if odd and not sheet.doubts:
-            sheet.doubts.append(f"{sheet.where(index)} has `{odd[0]}` for a class. Write 0 or 1.")
-        labels.append([name for name, mark in marks.items() if mark] if any(cells) else None)
-    sheet.columns[joined], sheet.roles["label"], sheet.one_hot = labels, joined, names
+    if odd := [name for name in names if not _is_binary(sheet, name)]:
+        raise IngestError(f"{sheet.name} has {shown(sheet, odd)}, which is not all 0 and 1.")
+    sheet.roles["label"], sheet.one_hot = "+".join(names), names
+    sheet.columns["+".join(names)] = [
+        list(itertools.compress(names, map(_truth, cells))) if any(cells) else None
+        for cells in zip(*map(sheet.columns.pop, names), strict=True)
+    ]
 
 
 def _may_be_label(sheet: Sheet, name: str) -> bool:
-    cells = sample(sheet.columns[name])
-    is_other = any(_NO_LABEL.search(word) for word in words(name)[-1:] if word != "name")
-    is_other = is_other or bool(_PROSE.search(plain(name)) or _NO_LABEL.fullmatch(plain(name)))
-    has_lists = any(
-        isinstance(cell, list) and cell and isinstance(cell[0], str)
-        for cell in sheet.columns[name][:9]
+    """Whether its cells are short, and its header does not say that it is something else."""
+    last = "".join(words(name)[-1:])
+    if is_path_word(name) or _PROSE.search(last) or _NO_LABEL.search(last):
+        return False
+    cells = [cell for cell in sheet.columns[name][:_SAMPLE] if cell]
+    texts = [cell[0] if isinstance(cell, list) else cell for cell in cells]
+    return bool(texts) and all(
+        isinstance(text, str) and len(text.split()) < 5 and "://" not in text for text in texts
     )
-    are_short = all(len(cell.split()) < 5 and "://" not in cell for cell in cells)
-    return not is_other and not is_path_word(name) and (has_lists or (bool(cells) and are_short))
 
 
 def _truth(cell: Cell) -> bool | None:
@@ -301,7 +250,8 @@ def _says_the_same(sheet: Sheet, one: str, other: str) -> bool:
     return len(set(zip(*cells, strict=True))) == len(set(cells[0])) == len(set(cells[1]))
 
 
-def _take(sheet: Sheet, role: str, names: list[str], media: Media) -> None:
+def take(sheet: Sheet, role: str, names: list[str], media: Media) -> None:
+    """Gives the role to the first of the columns. Any more are a doubt."""
     if len(names) > 1:
         sheet.doubts.append(
             f"{sheet.name} has several columns that could be the {role}: {shown(sheet, names)}. "
@@ -322,10 +272,10 @@ def _named(
     return [name for name in names if re.fullmatch(pattern, plain(name))]
 
 
-def _row_numbers(sheet: Sheet) -> list[str]:
+def without_row_numbers(sheet: Sheet) -> list[str]:
     counting = [str(number) for number in range(min(len(sheet.lines), 5))]
     named = _named(sheet, _INDEX) if len(sheet.columns) > 2 else []
-    return [name for name in named if sheet.columns[name][:5] == counting]
+    return [n for n in sheet.columns if n not in named or sheet.columns[n][:5] != counting]
 
 
 def _is_number(cell: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tfds_ingest.errors import IngestError, StorageFault, some_of
 from tfds_ingest.formats import text
-from tfds_ingest.labels import class_names, columns, sheets, sidecars
+from tfds_ingest.labels import class_names, columns, paths, sheets, sidecars
 from tfds_ingest.labels.layout import Findings, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_folders, split_in, words
@@ -98,7 +98,7 @@ def open_all(
                 if (is_given and len(found) == 1) or _looks_like_labels(sheet, media):
                     lost[sheet] = is_given or claim(sheet.name, media) == Claim.EXACT
                 continue
-            splits: Sequence[str | None] = lists.get(name) or [_split_of(sheet.name, media)]
+            splits: Sequence[str | None] = lists.get(name) or [sheet.split]
             sheet.is_list = name in lists or (sheet.is_list and bool(splits[0]))
             columns.choose(sheet, media, may_guess=not has_classes)
             for split in splits[:1] if "split" in sheet.roles else splits:
@@ -128,12 +128,17 @@ def _open(media: Media, name: str, is_given: bool) -> Iterator[Sheet]:
     if is_large and not is_given and not sheets.may_name_media(media, name):
         raise sheets.Unrelated(f"its first rows name no {media.noun} here")
     for sheet in sheets.open_sheets(media, name, is_given=is_given):
-        path = sheet.roles.pop("path", None)
-        if is_given or not _is_class_table(sheet, media):
-            reaches_out = is_given or (media.has_time and "/" not in name)
-            path = path or columns.choose_path(sheet, media, reaches_out)
-            if path and (is_given or _names_media(sheet, path, media, reaches_out)):
-                sheet.roles["path"] = path
+        sheet.split = _split_of(sheet.name, media)
+        if not is_given and _is_class_table(sheet, media):
+            sheet.roles.pop("path", None)
+        elif sheet.is_list:
+            if not (is_given or paths.names_media(sheet, "path", media)):
+                del sheet.roles["path"]
+        else:
+            # The paths of a table of videos may all lead out of the source.
+            is_meant = claim(name, media) == Claim.EXACT or "path" in map(plain, sheet.columns)
+            reaches_out = is_given or (media.has_time and "/" not in name and is_meant)
+            paths.choose_column(sheet, media, reaches_out)
         yield sheet
 
 
@@ -144,24 +149,6 @@ def _must_be_read(error: IngestError, name: str, media: Media, has_classes: bool
     is_table = not name.lower().endswith((".txt", ".json"))
     is_garbled = isinstance(error, text.WrongEncoding) and is_table and not has_classes
     return is_garbled or claim(name, media) < Claim.NONE
-
-
-def _names_media(sheet: Sheet, column: str, media: Media, reaches_out: bool) -> bool:
-    """Where files are numbered, a few numbers in any table will be their stems by chance."""
-    if reaches_out and not sheet.is_list and sheet.lines:
-        is_named = claim(sheet.name, media) == Claim.EXACT and columns.is_whole_path(column)
-        if is_named or plain(column) == "path":
-            return True  # Its paths may all lead out of the source.
-    numbers = set()
-    for cell in sheet.columns[column]:
-        if isinstance(cell, str) and media.like(cell):
-            if not cell.isdecimal():
-                return True
-            numbers.add(cell)
-            if 2 * len(numbers) >= len(media.names):
-                return True
-    is_meant = _split_of(sheet.name, media) or (not sheet.is_list and columns.is_path_word(column))
-    return bool(is_meant) and 2 * len(numbers) >= len(sheet.lines) > 0
 
 
 def _looks_like_labels(sheet: Sheet, media: Media) -> bool:

@@ -118,6 +118,11 @@ class Row:
         return self.sheet.where(self.index) if self.sheet else self.name
 
     @property
+    def has_split(self) -> bool:
+        """Whether a table gives its split."""
+        return any(own.sheet and own.sheet.has_splits for own in (self, *self.more))
+
+    @property
     def is_span(self) -> bool:
         return bool(self.start) or self.end is not None
 
@@ -141,6 +146,11 @@ class Reading(NamedTuple):
     splits: Sequence[str] = ()
     label_type: str | None = None
     shape: str = ""
+
+    @property
+    def sheet(self) -> Sheet:
+        """That of the Reading of a single table."""
+        return self.sheets[0]
 
 
 def _by_reason() -> dict[str, list[str]]:

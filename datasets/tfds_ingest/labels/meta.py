@@ -148,7 +148,7 @@ def _fit_float32(values: Iterable[float]) -> bool:
 
 
 def _items(cell: Cell) -> list[Any]:
-    items = as_list(cell) if not isinstance(cell, dict) else None
+    items = as_list(cell)
     return items if items is not None else [cell] if cell else []
 
 

@@ -75,6 +75,9 @@ def split_folders(folders: Iterable[str], given: Mapping[str, str] | None = None
     if given is not None:
         folders = set(folders) if given else set()
         return split_folders(folders) | {name: given[name] for name in folders & given.keys()}
+    folders = set(folders)
+    if "invalid" in map(str.lower, folders):  # Beside it, `valid` is a class.
+        folders = {folder for folder in folders if folder.lower() != "valid"}
     families: dict[tuple[str, ...], dict[str, str]] = collections.defaultdict(dict)
     for folder in folders:
         if split := SPLIT_NAMES.get(folder.lower()) or split_in(folder):
