@@ -204,8 +204,8 @@ class Source:
         """
         try:
             made = plan(self)
-        except IngestError as error:
-            self.doubts.append(str(error))
+        except IngestError as error:  # It may be the plan's own early stop for its doubts.
+            self.doubts = [*(doubt for doubt in self.doubts if doubt not in str(error)), str(error)]
         stop_for([self.tree.without_copies(doubt) for doubt in self.doubts])
         return made
 
