@@ -25,7 +25,6 @@ setup(
         "backports.zstd>=1; python_version<'3.14'",
         "botocore>=1.35",
         "cloudpickle>=3",
-        "deflate>=0.8",
         "defusedxml>=0.7",
         "etils[epath]>=1.12",
         "filelock>=3.15",

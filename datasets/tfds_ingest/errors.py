@@ -9,6 +9,7 @@ _FAULTS = {
     *(errno.ENOTCONN, errno.ECONNABORTED, errno.ECONNREFUSED, errno.ECONNRESET),
     *(errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
     *(errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+    *(errno.EACCES, errno.EPERM),  # As a bucket's 403: the file itself may be good.
 }
 
 
@@ -28,8 +29,8 @@ def raise_if_fault(error: OSError, path: object) -> None:
     """Raises StorageFault if the error is the storage's, and not the file's."""
     if error.errno in _FAULTS:
         raise StorageFault(
-            f"The storage failed on {path}: {error.strerror}. Check the disk or the mount, and "
-            "run the same command, which keeps the finished work."
+            f"The storage failed on {path}: {error.strerror}. Check the disk, the mount and "
+            "the permissions, and run the same command, which keeps the finished work."
         ) from error
 
 

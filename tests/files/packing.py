@@ -10,7 +10,7 @@ import zipfile
 from typing import NamedTuple
 
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.files.archives import ranges
+from tfds_ingest.files import ranges
 
 try:
     from compression import zstd
@@ -88,6 +88,7 @@ def contents(path, **options):
     """What a source holds. A broken link is None."""
     opened = source(path, **options)
     try:
+        assert not opened.doubts
         return {n: opened.tree.read(n) if s.size >= 0 else None for n, s in opened.files.items()}
     finally:
         opened.close()

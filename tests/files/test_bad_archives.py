@@ -1,5 +1,6 @@
 """A bad archive is refused by name, and never read as a smaller one."""
 
+import os
 import random
 import zipfile
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.files import packing
 from tests.files.packing import KINDS, Link, contents, packed, write
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, StorageFault
 from tfds_ingest.files.archives import listing
 
 FILES = {f"{name}.txt": random.Random(name).randbytes(700) for name in ("a/1", "a/2", "b/3")}
@@ -73,11 +74,30 @@ def test_a_zip_that_cannot_be_read(tmp_path, field, value, message):
         contents(write(tmp_path / "a.zip", bytes(data)))
 
 
-def test_an_archive_that_changes_under_a_build(tmp_path):
-    source = packing.source(write(tmp_path / "a.tar.gz", FILES))
-    write(tmp_path / "a.tar.gz", FILES | {"a/1.txt": bytes(700)})
-    with pytest.raises(IngestError, match=r"a\.tar\.gz changed while it was read"):
-        source.read("a/1.txt")
+@pytest.mark.parametrize("kind", [".zip", ".tar", ".tar.gz"])
+@pytest.mark.parametrize("in_place", [True, False])
+def test_an_archive_that_is_replaced_under_a_build(tmp_path, kind, in_place):
+    path = write(tmp_path / f"a{kind}", FILES)
+    os.utime(path, (1, 1))
+    reading, unread = packing.source(path), packing.source(path)
+    reading.tree.read("a/1.txt")
+    if not in_place:
+        path.unlink()
+    write(path, dict(reversed(FILES.items())))
+    for step in reading.require_unchanged, lambda: unread.tree.read("b/3.txt"):
+        with pytest.raises(StorageFault, match=f"a{kind} changed"):
+            step()
+
+
+def test_a_zip_of_over_4_gib_without_zip64_is_to_be_unpacked(tmp_path):
+    data = packing.zipped(FILES)
+    middle = data.index(b"PK\3\4", 1)
+    with open(tmp_path / "a.zip", "wb") as file:  # Its offsets wrap round, as a Mac's do.
+        file.write(data[:middle])
+        file.seek(1 << 32, os.SEEK_CUR)
+        file.write(data[middle:])
+    with pytest.raises(IngestError, match=r"a\.zip is over 4 GiB.*Unpack it"):
+        contents(tmp_path / "a.zip")
 
 
 @pytest.mark.parametrize("kind", [".zip", ".tar.gz"])
@@ -88,7 +108,7 @@ def test_no_name_leads_outside(tmp_path, kind):
     path = write(tmp_path / f"a{kind}", files)
     source = packing.source(path, scratch=scratch)
     assert list(source.files) == [*FILES, "out/in.txt"]
-    assert all(name in source.warnings[0] for name in unsafe)
+    assert all(name in source.doubts[0] for name in unsafe)
     for name in source.files:
         assert source.read(name).read_bytes() == files[name]
     assert [p for p in tmp_path.rglob("*") if p.is_file() and scratch not in p.parents] == [path]

@@ -31,7 +31,7 @@ def test_every_builder_reads_archives_as_it_reads_folders(tmp_path, name):
 
 
 class Notes(ingest.IngestBuilder):
-    """Reads each file by its path, and probes them one at a time."""
+    """Reads each file by its path, after a probe."""
 
     BUILDER_CONFIGS = [ingest.IngestConfig()]
     _REUSES_RECORDS = True
@@ -43,8 +43,8 @@ class Notes(ingest.IngestBuilder):
         return name.endswith(".txt")
 
     def plan(self, source):
-        names = [name for name in source.files if source.probe(is_wanted, [name]) == [True]]
-        return ingest.Plan(work=[ingest.Work(name) for name in names])
+        found = zip(source.files, source.probe(is_wanted, list(source.files)), strict=True)
+        return ingest.Plan(work=[ingest.Work(name) for name, wanted in found if wanted])
 
     @staticmethod
     def encode(work, job):
@@ -75,7 +75,7 @@ def test_staleness_and_update_read_only_the_archives_that_changed(tmp_path, monk
     builder = helpers.build(Notes, source, tmp_path / "data")
     expected = {f"{p}/{name}": text for n, p in enumerate("ab") for name, text in part(n).items()}
     assert notes(builder) == expected
-    assert round(reads.passes(first)) == 5  # Listing, three of ten rounds of probes, and encoding.
+    assert round(reads.passes(first)) == 3  # Listing, probing and encoding.
     reads.passes(second)
 
     helpers.build(Notes, source, tmp_path / "data")
@@ -98,6 +98,16 @@ def test_a_damaged_member_fails_the_build_however_many_bad_inputs_are_allowed(tm
     path = write(tmp_path / "a.zip", bytes(data))
     with pytest.raises(ingest.IngestError, match=r"a.zip is cut short or damaged: in 4.txt"):
         helpers.build(Notes, path, tmp_path / "data", max_bad_fraction=1)
+
+
+@pytest.mark.parametrize("kind", [".zip", ".tar.gz"])
+def test_a_member_that_expands_beyond_reason_is_a_bad_input(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(listing, "FREE_BYTES", 1 << 20)
+    files = part(0) | {"noise": random.randbytes(999_999), "zeros.txt": bytes(99_999_999)}
+    path = write(tmp_path / f"a{kind}", files)
+    builder = helpers.build(Notes, path, tmp_path / "data", max_bad_fraction=0.5)
+    (bad,) = helpers.report(builder)["bad"]
+    assert notes(builder) == part(0) and "would expand to 99,999,999 bytes" in str(bad)
 
 
 def test_a_crash_loses_one_member_and_the_rest_are_resumed(tmp_path, monkeypatch):

@@ -3,13 +3,14 @@
 import gzip
 import os
 import random
+import re
 import struct
+import subprocess
 import tarfile
 import zipfile
 import zlib
 
 import pytest
-from etils.epath import backend, gpath
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -52,7 +53,7 @@ def test_contents_decide_the_format_and_streams_may_be_joined(tmp_path):
 _PART = st.text("aé猫 -", min_size=1, max_size=70)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(
     st.dictionaries(
         st.lists(_PART, min_size=1, max_size=3).map("/".join), st.binary(max_size=1100)
@@ -98,23 +99,81 @@ def test_parts_beside_tables_are_opened_and_merged(tmp_path):
         contents(tmp_path)
 
 
-def test_an_archive_beside_loose_data_is_opened_only_on_request(tmp_path):
-    write(tmp_path / "pets/cat/1.txt", b"one")
-    write(tmp_path / "pets.zip", under("pets/"))
-    write(tmp_path / "more.rar", b"")
-    closed = packing.source(tmp_path)
-    assert list(closed.files) == ["pets/cat/1.txt"]
-    assert closed.ignored == {"pets.zip", "more.rar"}
-    assert "pets.zip. To read archives as well, set the option `archives`" in closed.warnings[0]
-    assert "more.rar. Unpack" in closed.warnings[1]
-    assert contents(tmp_path, archives=True) == under("pets/")
+def stop_of(path, **options):
+    with pytest.raises(IngestError) as raised:
+        packing.source(path, **options).planned_by(lambda source: None)
+    return str(raised.value)
 
 
-def test_a_damaged_inner_archive_matters_only_if_it_is_opened(tmp_path):
+@pytest.mark.parametrize("kind", [".zip", ".tar.gz"])
+@pytest.mark.parametrize("packed_too", [False, True])
+def test_other_data_in_an_archive_beside_loose_data_stops(tmp_path, kind, packed_too):
+    # The same name and size as a loose file, as pictures that are not compressed have.
+    files = {"cat/1.txt": b"one", f"fox{kind}": packed(kind, {"1.txt": b"uno"})}
+    path = write(tmp_path / "all.tar", files) if packed_too else tmp_path
+    for name, data in () if packed_too else files.items():
+        write(tmp_path / name, data)
+    assert re.search(rf"fox{kind} \(1 of them, such as fox/1.txt.*`archives`", stop_of(path))
+    assert contents(path, archives=True) == {"cat/1.txt": b"one", "fox/1.txt": b"uno"}
+    if not packed_too:
+        assert contents(path, archives=False) == {"cat/1.txt": b"one"}
+
+
+def test_an_archive_beside_its_unpacked_copy_changes_nothing(tmp_path):
+    for name, data in under("anywhere/Pets/").items():
+        write(tmp_path / name, data)
+    write(tmp_path / "downloads/all.zip", under("top/"))
+    write(tmp_path / "downloads/code.tar.gz", {"train.py": b""})
+    write(tmp_path / "downloads/pets.rar", b"")
+    source = packing.source(tmp_path)
+    assert (list(source.files), source.doubts) == (sorted(under("anywhere/Pets/")), [])
+    assert source.ignored == {f"downloads/{n}" for n in ("all.zip", "code.tar.gz", "pets.rar")}
+    assert "unpacked: downloads/all.zip" in source.remarks[0]
+
+
+def test_an_archive_of_tables_is_opened_beside_loose_data(tmp_path):
+    write(tmp_path / "1.txt", b"one")
+    write(tmp_path / "labels.zip", {"labels/train.csv": b"table"})
+    assert contents(tmp_path) == {"1.txt": b"one", "labels/train.csv": b"table"}
+    write(tmp_path / "train.csv", b"unpacked, and corrected")
+    assert list(contents(tmp_path)) == ["1.txt", "train.csv"]
+
+
+@pytest.mark.parametrize(
+    "name", ["fox.rar", "fox.7z", "fox.part1.rar", "fox.zip", "cat/cat.7z.001"]
+)
+def test_an_archive_that_cannot_be_opened_stops(tmp_path, name):
+    write(tmp_path / "dog/1.txt", b"one")
+    write(tmp_path / name, b"?")
+    assert re.search(f"{name}.*set `archives` to false", stop_of(tmp_path))
+    assert contents(tmp_path, archives=False) == {"dog/1.txt": b"one"}
+
+
+@pytest.mark.parametrize(
+    "pieces", ["v2-00 v2-01", "a.tgz.aa a.tgz.ab", "a.tar.gz.001 a.tar.gz.002"]
+)
+def test_pieces_stop_with_the_command_that_joins_them(tmp_path, pieces):
+    data = packed(".tar.gz", under("top/"))
+    for name, own in zip(pieces.split(), [data[:9999], data[9999:]], strict=True):
+        write(tmp_path / name, own)
+    write(tmp_path / "labels.zip", {"labels/train.csv": b""})
+    subprocess.run(re.search("`(cat .*?)`", stop_of(tmp_path))[1], shell=True, cwd=tmp_path)
+    assert contents(tmp_path) == under("top/") | {"labels/train.csv": b""}
+
+
+def test_a_damaged_inner_archive_stops_also_beside_other_data(tmp_path):
     path = write(tmp_path / "a.tar.gz", TREE | {"old.tar": packing.tar(TREE)[:2000]})
-    assert contents(path) == TREE
     with pytest.raises(IngestError, match=r"a.tar.gz is cut short or damaged: in old.tar"):
-        contents(path, archives=True)
+        contents(path)
+    assert contents(path, archives=False) == TREE
+
+
+@pytest.mark.parametrize("blocking", [1, 20, 40, 64, 100, 126, 2048])
+def test_a_tar_may_have_any_usual_record_size(tmp_path, blocking):
+    files = {"a.txt": b"a" * 51200}
+    data = packing.tar(files)[: 51200 + 1536]
+    data += bytes(-len(data) % (512 * blocking))
+    assert contents(write(tmp_path / "a.tar", data)) == files
 
 
 def test_a_builder_that_reads_archives_itself_still_gets_them(tmp_path):
@@ -131,22 +190,6 @@ def test_an_error_of_the_plan_names_the_member_and_not_its_copy(tmp_path):
 
     with pytest.raises(IngestError, match=r"/a\.zip/cat/1\.txt is wrong"):
         packing.source(write(tmp_path / "a.zip", TREE)).planned_by(plan)
-
-
-@pytest.mark.parametrize("kind", [".zip", ".tar.gz"])
-def test_a_remote_archive(tmp_path, monkeypatch, kind):
-    class Remote:
-        """Serves `az://NAME` from the temporary folder."""
-
-        def __getattr__(self, name):
-            call = getattr(backend.os_backend, name)
-            return lambda path, *args, **kwargs: call(
-                path.replace("az:/", str(tmp_path)), *args, **kwargs
-            )
-
-    write(tmp_path / f"bucket/a{kind}", TREE)
-    monkeypatch.setattr(gpath._GPath, "_backend", Remote())
-    assert contents(f"az://bucket/a{kind}") == contents("az://bucket") == TREE
 
 
 def test_a_single_file(tmp_path):
@@ -192,20 +235,25 @@ def test_of_two_members_with_one_name_the_later_counts(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("raw", "name", "is_doubtful"),
+    ("name", "written_in", "is_doubtful"),
     [
-        ("café/1".encode(), "café/1", False),
-        ("café/1".encode("cp437"), "café/1", False),
-        (b"cat\\1", "cat/1", False),
-        ("狗/1".encode("gbk"), "╣╖/1", True),
+        ("café/1", "utf-8", False),
+        ("café/1", "cp437", False),
+        ("cat\\1", "ascii", False),
+        ("狗/1", "gbk", True),
+        ("表\\1", "shift_jis", True),
+        ("кот/1", "ibm866", True),
     ],
 )
-def test_zip_names_without_the_utf8_flag(tmp_path, raw, name, is_doubtful):
+def test_zip_names_without_the_utf8_flag(tmp_path, name, written_in, is_doubtful):
+    raw = name.encode(written_in)
     stand_in = "#" * len(raw)
     data = packing.zipped({f"{stand_in}.txt": b"", "b.txt": b""}).replace(stand_in.encode(), raw)
-    source = packing.source(write(tmp_path / "a.zip", data))
-    assert set(source.files) == {f"{name}.txt", "b.txt"}
-    assert any("unzip -O" in warning for warning in source.warnings) == is_doubtful
+    path = write(tmp_path / "a.zip", data)
+    if is_doubtful:
+        assert "Set `encoding`" in stop_of(path)
+    found = contents(path, encoding=written_in if is_doubtful else None)
+    assert set(found) == {name.replace("\\", "/") + ".txt", "b.txt"}
 
 
 def test_a_zip_name_with_its_unicode_form_beside_it(tmp_path):

@@ -1,6 +1,5 @@
 """A compressed tar is read in a few passes, and little of it is held at a time."""
 
-import gzip
 import random
 import threading
 import time
@@ -12,7 +11,6 @@ from tests.files.packing import Link, write
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import feed, tree
 from tfds_ingest.files.archives import catalog
-from tfds_ingest.files.archives import gzip as inflating
 
 SIZE = 40_000
 
@@ -45,7 +43,7 @@ def drain(source, needs, folder, files):
     return peak
 
 
-@pytest.mark.parametrize("shape", ["one each", "many each", "one shared", "a table", "links"])
+@pytest.mark.parametrize("shape", ["one each", "many each", "one shared", "links"])
 def test_feeding(tmp_path, monkeypatch, shape):
     monkeypatch.setattr(feed, "AHEAD_BYTES", 3 * SIZE)
     monkeypatch.setattr(feed, "_IN_MEMORY_BYTES", 0)
@@ -56,14 +54,13 @@ def test_feeding(tmp_path, monkeypatch, shape):
         "one each": [(name,) for name in sorted(names)],
         "many each": [tuple(sorted(names[i : i + 4])) for i in range(0, 100, 4)],
         "one shared": [(name,) for name in sorted(names) * 2],
-        "a table": [(name, names[-1]) for name in sorted(names)],
         "links": [(name,) for name in [*names, *links]],
     }[shape]
     path = write(tmp_path / "a.tar.gz", files | links)
     source, reads = packing.source(path), packing.Reads(monkeypatch)
     files |= {name: files[link.target] for name, link in links.items()}
     assert 0 < drain(source, needs, tmp_path / "held", files) <= 16 * SIZE
-    assert reads.passes(path) <= (2 if shape == "a table" else 1)
+    assert reads.passes(path) <= 1
 
 
 def test_an_item_may_need_members_of_several_archives(tmp_path):
@@ -91,35 +88,12 @@ def test_archives_are_listed_and_read_side_by_side(tmp_path, monkeypatch):
     drain(source, [(name,) for name in files], tmp_path / "held", files)
 
 
-@pytest.mark.parametrize("streams", [1, 7])
-@pytest.mark.parametrize("zeros", [0, 20 * SIZE])
-def test_a_listed_tar_gz_is_entered_in_the_middle(tmp_path, monkeypatch, streams, zeros):
-    monkeypatch.setattr(inflating, "_MIN_GAP_BYTES", 10 * SIZE)
-    files = {name: data + bytes(zeros) for name, data in shuffled_files().items()}
-    plain = write(tmp_path / "plain.tar", files).read_bytes()
-    step, path = len(plain) // streams + 1, tmp_path / "a.tar.gz"
-    parts = (plain[start : start + step] for start in range(0, len(plain), step))
-    path.write_bytes(b"".join(gzip.compress(part, 1) for part in parts))
-    source, reads = packing.source(path), packing.Reads(monkeypatch)
-    last = list(files)[-1]
-    assert source.tree.read(last) == files[last]
-    assert reads.passes(path) < 0.3
-    assert len({member.stretch for member in source.tree.members.values()}) > 4
-    drain(source, [(name,) for name in files], tmp_path / "held", files)
-    assert reads.passes(path) < 1.6  # At each mark, one block of this small file is read twice.
-    for name in random.Random(0).sample(list(files), 20):
-        assert source.tree.read(name) == files[name]
-
-
-def test_a_plan_that_reads_every_file_takes_few_passes(tmp_path, monkeypatch):
-    monkeypatch.setattr(tree, "_READ_AHEAD_BYTES", 4 * SIZE)
-    files = shuffled_files()
+def test_a_plan_that_reads_every_table_takes_one_pass(tmp_path, monkeypatch):
+    files = {f"{name}.csv": data for name, data in shuffled_files().items()} | {"README.txt": b""}
     path = write(tmp_path / "a.tar.gz", files)
     source, reads = packing.source(path, scratch=tmp_path / "held"), packing.Reads(monkeypatch)
-    source.read("050.txt")
-    assert bytes_in(tmp_path / "held") <= 5 * SIZE
     assert {name: source.read(name).read_bytes() for name in source.files} == files
-    assert reads.passes(path) <= 4
+    assert reads.passes(path) <= 1
     source.close()
     assert bytes_in(tmp_path / "held") == 0
 

@@ -128,6 +128,7 @@ class BuildSpec:
             },
             is_data=builder.is_data,
             archives=bool(self.config.archives) if is_shared else self.config.archives,
+            encoding=self.config.encoding,
             listings=listings,
             threads=worker_count(),
             **services,

@@ -1,16 +1,18 @@
-"""Hands out work items as their files become readable, reading each compressed tar once.
+"""Hands out work items as their files become readable.
 
-A worker reads loose files, and members of a zip or a plain tar, by itself. A compressed tar can
-only be read from its start or from a mark, so threads here do that, a little ahead of the workers,
-and let go of each member when the last item that needs it is done.
+A worker reads local files, and members of a local zip or plain tar, by itself. A compressed tar can
+only be read from its start, and a bucket is slow to answer. So threads here fetch those, a little
+ahead of the workers, and let go of each when the last item that needs it is done.
 """
 
+import array
 import collections
 import contextlib
+import itertools
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tfds_ingest.files.archives import copies
 from tfds_ingest.files.archives.members import Member, Reader, in_order
@@ -18,7 +20,10 @@ from tfds_ingest.files.tree import Copy, Parcel
 
 AHEAD_BYTES = 16 << 20  # For each worker.
 _IN_MEMORY_BYTES = 1 << 20  # A larger member goes to disk.
-_ITEM_BYTES = 256  # What it takes to keep track of one.
+_ITEM_BYTES = 1024  # What it takes to keep track of one.
+_REQUESTS = 64  # At a time.
+_WINDOW = 4096  # Of the items that need no stream, how many are looked at together.
+_RUN_BYTES, _GAP_BYTES = 4 << 20, 16 << 10  # Of the members of an archive that share a request.
 
 
 class _Stopped(Exception):
@@ -28,10 +33,15 @@ class _Stopped(Exception):
 class Feed:
     """Items are known by their index. Use it as a context manager, and from one thread."""
 
-    def __init__(self, files: Parcel, needs: Sequence[Sequence[str]], workers: int) -> None:
-        """`needs` has the names that each item reads. The parcel's folder must be a local one."""
+    def __init__(
+        self, files: Parcel, needs: Sequence[Sequence[str]], workers: int, *, fetches: bool = True
+    ) -> None:
+        """`needs` has the names that each item reads. The parcel's folder must be a local one.
+
+        Without `fetches`, workers take from a bucket the few bytes that they want.
+        """
+        self._files = files
         self._copies: dict[str, Copy] = dict(files.copies)
-        self._files = files._replace(copies=self._copies)
         self._needs = needs
         self._folder = f"{files.folder}/{uuid.uuid4().hex}"
         self._workers = workers
@@ -39,26 +49,27 @@ class Feed:
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self._is_stopped = False
-        self._ready = [] if files.members else list(range(len(needs)))
         self._users: dict[str, list[int]] = {}  # Of each member that is still to be extracted.
         # How many members an item still waits for, and the size of those that it has.
         self._lacking: dict[int, tuple[int, int]] = {}
         self._holders: dict[str, int] = {}  # How many unfinished items need a member.
         self._weights: dict[int, int] = {}  # Of the items that are ready or being worked on.
-        self._ahead = self._in_memory = 0
+        self._ahead = self._in_memory = self._under_way = 0
+        self._ready = [] if files.members else list(range(len(needs)))
+        streamed, fetched = array.array("q"), array.array("q")
         for index, names in enumerate(needs if files.members else ()):
-            streamed = files.streams(names)
-            for name in streamed:
-                self._users.setdefault(name, []).append(index)
-            if streamed:
-                self._lacking[index] = len(streamed), 0
+            far = files.far(names).values()
+            if any(member.stream for member in far):
+                streamed.append(index)
             else:
-                self._ready.append(index)
-        self._common = self._most_shared()  # Those of them that are still to be extracted.
-        self._passes = collections.deque(
-            [*self._by_stretch(self._common), *self._by_stretch(self._users.keys() - self._common)]
+                (fetched if far and fetches else self._ready).append(index)
+        self._coming = len(streamed) + len(fetched)
+        first = self._enrol(streamed)
+        windows = (fetched[start : start + _WINDOW] for start in range(0, len(fetched), _WINDOW))
+        self._passes = itertools.chain(
+            first, itertools.chain.from_iterable(map(self._enrol, windows))
         )
-        count = min(workers, len(self._passes))
+        count = _REQUESTS if fetched else min(workers, len(first))
         self._threads = [threading.Thread(target=self._run, daemon=True) for _ in range(count)]
 
     def __enter__(self) -> "Feed":
@@ -78,19 +89,20 @@ class Feed:
     def take(self) -> tuple[list[int], int]:
         """The items that have become ready since the last call, and how many more are coming.
 
-        Raises what reading an archive raised.
+        Raises what fetching raised.
         """
         with self._changed:
             if self._error:
                 raise self._error
             ready, self._ready = self._ready, []
-            return ready, len(self._lacking)
+            return ready, self._coming
 
     def parcel(self, indexes: Iterable[int]) -> Parcel | None:
-        """What a worker needs to read these items' files. None if the source has no archives."""
+        """What a worker needs to read these items' files. None if the source has no members."""
         if not self._files.members:
             return None
-        return self._files.only([name for index in indexes for name in self._needs[index]])
+        files = self._files._replace(copies=self._copies)
+        return files.only([name for index in indexes for name in self._needs[index]])
 
     def set_aside(self, indexes: Iterable[int]) -> None:
         """Keeps the items' members, but reads on as if they were done."""
@@ -109,71 +121,78 @@ class Feed:
                         self._drop(name)
         self.set_aside(indexes)
 
-    def _member(self, name: str) -> Member:
-        member = self._files.members[name]
-        assert member
-        return member
-
-    def _most_shared(self) -> set[str]:
-        """Members that many items read beside their own, such as a table. They get a first pass.
-
-        If one lay at the end of the archive, all before it would have to be held until then.
-        """
-        if sum(self._member(name).size for name in self._users) <= self._room:
-            return set()
-        shared = [
-            name
-            for name, users in self._users.items()
-            if len(users) > 1 and len({tuple(self._needs[i]) for i in users[:64]}) > 1
-        ]
-        common, room = set[str](), self._room
-        for name in sorted(shared, key=lambda name: -len(self._users[name])):
-            room -= self._member(name).size
-            if room < 0 and common:
-                break
-            common.add(name)
-        return common
-
-    def _by_stretch(self, names: Iterable[str]) -> list[list[str]]:
-        stretches = collections.defaultdict(list)
-        for name in sorted(names):
-            stretches[self._member(name).stretch].append(name)
-        return list(stretches.values())
+    def _enrol(self, indexes: Iterable[int]) -> list[list[str]]:
+        """Notes what these items wait for, and returns the names that each new pass must read."""
+        streams = collections.defaultdict(list)
+        runs: list[list[str]] = []
+        latest: dict[str, tuple[int, int, list[str]]] = {}  # The extent of each file's last run.
+        for index in indexes:
+            far = self._files.far(self._needs[index])
+            self._lacking[index] = len(far), 0
+            for name, member in far.items():
+                if name in self._holders:
+                    self._holders[name] += 1
+                    self._arrived_for(index)
+                elif name in self._users:
+                    self._users[name].append(index)
+                elif member.stream:
+                    self._users[name] = [index]
+                    streams[member.stream].append(name)
+                else:
+                    self._users[name] = [index]
+                    start, stop = member.extent
+                    first, last, run = latest.get(member.archive.path, (start, start, []))
+                    if not run or abs(start - last) > _GAP_BYTES or stop - first > _RUN_BYTES:
+                        runs.append(run := [])
+                        first = start
+                    run.append(name)
+                    latest[member.archive.path] = first, stop, run
+        return [*streams.values(), *runs]
 
     def _run(self) -> None:
         try:
-            while names := self._next_pass():
-                with contextlib.closing(Reader(self._check_wanted)) as reader:
-                    for member, own in in_order((name, self._member(name)) for name in names):
-                        self._wait_until(self._has_room)
-                        self._extract(reader, member, own)
+            while True:
+                with self._changed:
+                    if not (names := next(self._passes, None)):
+                        return
+                members = in_order(self._files.far(names).items())
+                # A stream is read a member at a time, and a run with one request.
+                steps = [[each] for each in members] if members[0][0].stream else [members]
+                with contextlib.closing(Reader(self._files.spool, self._check_wanted)) as reader:
+                    for step in steps:
+                        with self._room_for(sum(member.size for member, _ in step)):
+                            for member, own in step:
+                                self._extract(
+                                    reader.blocks(own[0], member, step[-1][0]), member, own
+                                )
         except _Stopped:
             pass
         except BaseException as error:
             self._error = self._error or error
 
-    def _next_pass(self) -> list[str]:
-        with self._changed:
-            names = self._passes.popleft() if self._passes else []
-        if names and names[0] not in self._common:
-            self._wait_until(lambda: not self._common)
-        return names
-
-    def _has_room(self) -> bool:
+    @contextlib.contextmanager
+    def _room_for(self, size: int) -> Iterator[None]:
         """Members of items that are not ready do not count: only reading on can free those."""
-        return self._ahead < self._room or len(self._weights) <= self._workers
-
-    def _wait_until(self, condition: Callable[[], bool]) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._is_stopped or condition())
+            self._changed.wait_for(
+                lambda: (
+                    self._is_stopped
+                    or self._ahead < self._room
+                    or len(self._weights) + self._under_way <= self._workers
+                )
+            )
+            self._ahead, self._under_way = self._ahead + size, self._under_way + 1
         self._check_wanted()
+        yield
+        with self._changed:
+            self._ahead, self._under_way = self._ahead - size, self._under_way - 1
+            self._changed.notify()
 
     def _check_wanted(self, position: int = 0) -> None:
-        if self._is_stopped:
+        if self._is_stopped or self._error:
             raise _Stopped
 
-    def _extract(self, reader: Reader, member: Member, names: list[str]) -> None:
-        blocks = reader.blocks(names[0], member)
+    def _extract(self, blocks: Iterable[bytes], member: Member, names: list[str]) -> None:
         made: list[Copy]
         if member.size <= _IN_MEMORY_BYTES and self._in_memory < 2 * self._room:
             made = [b"".join(blocks)] * len(names)
@@ -183,24 +202,21 @@ class Feed:
             made = [*paths]
         with self._changed:
             for name, copy in zip(names, made, strict=True):
-                self._add(name, copy, member.size)
+                users = self._users.pop(name)
+                self._copies[name], self._holders[name] = copy, len(users)
+                self._in_memory += len(copy) if isinstance(copy, bytes) else 0
+                for index in users:
+                    self._arrived_for(index, member.size)
 
-    def _add(self, name: str, copy: Copy, size: int) -> None:
-        users = self._users.pop(name)
-        self._copies[name], self._holders[name] = copy, len(users)
-        self._in_memory += len(copy) if isinstance(copy, bytes) else 0
-        if name in self._common:
-            self._common.remove(name)
-            self._changed.notify_all()
-            size = 0
-        for index in users:
-            count, weight = self._lacking[index]
+    def _arrived_for(self, index: int, size: int = 0) -> None:
+        count, weight = self._lacking.pop(index)
+        if count > 1:
             self._lacking[index] = count - 1, weight + size
-            if count == 1:
-                del self._lacking[index]
-                self._weights[index] = weight + size + _ITEM_BYTES
-                self._ahead += self._weights[index]
-                self._ready.append(index)
+            return
+        self._weights[index] = weight + size + _ITEM_BYTES
+        self._ahead += self._weights[index]
+        self._ready.append(index)
+        self._coming -= 1
 
     def _drop(self, name: str) -> None:
         del self._holders[name]

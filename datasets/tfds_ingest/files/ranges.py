@@ -15,7 +15,7 @@ from tfds_ingest.files.buckets import objects
 from tfds_ingest.files.stats import Stat, changed
 
 _GAP_BYTES = 4 << 10  # Ranges this close together share a request.
-_FIRST_AHEAD_BYTES = 16 << 10
+_FIRST_AHEAD_BYTES = 4 << 10
 _HOP_BYTES = 1 << 20  # Over a longer step, a new request is quicker than reading on.
 
 
@@ -75,7 +75,7 @@ class Range(Protocol):
 class File:
     """A file that must stay as it was listed. It raises StorageFault, and never OSError.
 
-    From a bucket it fetches further ahead the longer it is read forwards, as far as `stop`.
+    From a bucket it fetches further ahead the longer it is read forwards.
 
     Attributes:
       reached: Where the last read ended.
@@ -83,7 +83,7 @@ class File:
 
     def __init__(self, path: str, stat: Stat, on_read: Callable[[int], None] | None = None) -> None:
         self.reached = 0
-        self.stop = stat.size
+        self._expected = 0
         self._path, self._stat, self._on_read = path, stat, on_read
         self._file: io.FileIO | None = None
         self._block, self._start, self._ahead = b"", 0, _FIRST_AHEAD_BYTES
@@ -95,6 +95,10 @@ class File:
         if self._on_read:
             self._on_read(self.reached)
         return data
+
+    def expect(self, stop: int) -> None:
+        """Says that all from the next read up to this offset is about to be read."""
+        self._expected = stop
 
     def close(self) -> None:
         if self._file:
@@ -123,8 +127,9 @@ class File:
         goes_on = self._block and 0 <= at <= len(self._block) + _HOP_BYTES
         self._ahead = min(4 * self._ahead, objects.BLOCK_BYTES) if goes_on else _FIRST_AHEAD_BYTES
         self._start, rest = offset + len(held), count - len(held)
-        size = max(rest, min(self._ahead, self.stop - self._start))
-        self._block = objects.read(self._path, self._start, size, self._stat)
+        left = self._expected - self._start
+        ahead = min(left, objects.BLOCK_BYTES) if left > 0 else self._ahead
+        self._block = objects.read(self._path, self._start, max(rest, ahead), self._stat)
         return held + self._block[:rest]
 
 
@@ -156,6 +161,9 @@ class AsFile(io.RawIOBase):
         data = self.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
+
+    def tell(self) -> int:
+        return self._position
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         position = offset + (0, self._position, self._size)[whence]

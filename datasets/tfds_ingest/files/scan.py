@@ -1,59 +1,31 @@
-"""Lists a source: a folder, a single file or an archive, and the archives that it holds."""
+"""Lists a source: a folder, a single file or an archive, on a disk or in a bucket."""
 
 import collections
-import dataclasses
 import posixpath
-import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterator
 
-from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.files import folders, links
-from tfds_ingest.files.archives import names
+from tfds_ingest.errors import IngestError
+from tfds_ingest.files import folders, unopened
+from tfds_ingest.files.archives import members
 from tfds_ingest.files.archives.catalog import Catalog
-from tfds_ingest.files.archives.listing import Listing, is_archive, stem
-from tfds_ingest.files.archives.members import Archive, Member
+from tfds_ingest.files.archives.listing import is_archive
+from tfds_ingest.files.archives.members import Member
+from tfds_ingest.files.columns import Files, Members
+from tfds_ingest.files.mounting import Mounter, Rules
+from tfds_ingest.files.stats import MISSING, Stat, changed
 from tfds_ingest.files.tree import Tree
 
-_OTHER_ARCHIVE = re.compile(
-    r"\.(rar|7z|z\d\d|tar\.(lz4?|lzma|z)|(zip|7z|tar|tgz|tar\.\w+)[._-](part.*|\d+|a[a-z]))$",
-    re.IGNORECASE,
-)
-
-
-@dataclasses.dataclass
-class Rules:
-    """Which archives inside a source are opened.
-
-    Attributes:
-      accepts: Whether a file matters.
-      is_data: Whether such a file is media or a log, and not a table that goes with those.
-      archives: True for all and False for none. None opens those with no loose data about them.
-    """
-
-    accepts: Callable[[str], bool]
-    is_data: Callable[[str], bool] = lambda name: True
-    archives: bool | None = None
-
-    def is_whole_source(self, files: Collection[str]) -> bool:
-        """Whether these are nothing but one archive, which then stands for its folder."""
-        name = next(iter(files), "")
-        if len(files) != 1 or "/" in name or not is_archive(name) or self.archives is False:
-            return False
-        # A builder that asks for archives by their extension reads them itself.
-        return self.archives or not self.accepts(name) or self.accepts(f"{name}.other")
-
-    def opens_among(self, files: Iterable[str]) -> bool:
-        if self.archives is not None:
-            return self.archives
-        return not any(self.accepts(name) and self.is_data(name) for name in files)
+_FEW, _SMALL_BYTES = 8, 1 << 20
 
 
 class Scan:
     """
     Attributes:
       tree: Opens the files.
-      found: Each file's size and time. Junk has None, and a junk folder is one entry.
-      warnings: Of archives, or files in them, that were passed over.
+      files: The size and time of those that the rules accept.
+      ignored: The others. A junk folder is one entry.
+      doubts: Of archives, or files in them, that may hold data which is not in `files`.
+      remarks: Of archives that were passed over, and rightly.
     """
 
     def __init__(
@@ -65,137 +37,136 @@ class Scan:
         folder: str | None,
     ) -> None:
         """`skip` holds the real paths of folders to pass over, and `folder` is the Tree's."""
-        self.warnings: list[str] = []
-        self._rules = rules
-        self._closed: list[str] = []
-        self._mounts = collections.Counter[Member | Archive]()
-        self.found: dict[str, folders.Stat | None] = {}
-        if path is None:
-            self.tree = Tree("")
-            return
-        if folders.is_dir(path):
-            self.tree = Tree(path, folder=folder)
-            self.found = dict(folders.walk(path, skip))
-            loose = sorted(name for name, stat in self.found.items() if stat)
+        self.ignored: set[str] = set()
+        self._rules, self._spool, self._mounter = rules, catalog.spool, Mounter(rules, catalog)
+        self.doubts, self.remarks = self._mounter.doubts, self._mounter.remarks
+        self._fetched = collections.Counter[str]()
+        self._folder = path if path and folders.is_dir(path) else None
+        if self._folder or path is None:
+            root, loose = path or "", Files(self._without_junk(path, skip))
             is_whole = rules.is_whole_source(loose)
         else:
-            parent, name = posixpath.split(path)
-            self.tree = Tree(parent, folder=folder)
-            self.found = {name: folders.stat(path)}
-            loose, is_whole = [name], is_archive(name)
-        archives = {
-            name: Archive(
-                folders.join(self.tree.root, name), self.found.pop(name) or folders.MISSING
-            )
-            for name in (loose if is_whole else self._to_open(loose))
-        }
-        if is_whole:
-            self.tree.root, self.found = archives[loose[0]].path, {}
-        for name, listing in catalog.listings(archives):
-            archive = archives[name]
-            self._mount(listing, archive, archive.path, None if is_whole else name)
-        self._warn_of_closed()
+            root, name = posixpath.split(path)
+            loose, is_whole = Files([(name, folders.stat(path))]), is_archive(name)
+        top = folders.join(root, next(iter(loose))) if is_whole else root
+        self._members = Members(top)
+        self.tree = Tree(top, self._members, folder, spool=catalog.spool)
+        self._add_members(root, loose, is_whole)
+        self.ignored.update(self._mounter.unsafe)
+        self.files = Files(self._accepted(loose))
 
-    def _to_open(self, files: list[str]) -> list[str]:
-        archives = [name for name in files if is_archive(name)]
-        if archives and self._rules.opens_among(files):
-            return archives
-        self._closed += [name for name in archives if not self._rules.accepts(name)]
-        return []
+    def archive_of(self, name: str) -> str | None:
+        """The base name of the innermost archive that a file lies in."""
+        member = self._members.get(name)
+        title = member and self._mounter.titles.get(member.within)
+        return posixpath.basename(title) if title else None
 
-    def _mount(
-        self, listing: Listing, container: Member | Archive, title: str, name: str | None
-    ) -> None:
-        """Adds an archive's files in place of its `name`, or at the top if that is None."""
-        self._mounts[container] += 1
-        if self._mounts[container] > links.MAX_VISITS:
-            raise IngestError(f"{title} is one of many links to one archive. Remove such links.")
-        if listing.codec:
-            size = container.size if isinstance(container, Member) else container.stat.size
-            container = Member(container, 0, size, listing.codec, -1)
-        rows, unsafe = names.unpacked(listing.files, title)
-        self.warnings += [f"{posixpath.basename(title)} {text}" for text in listing.warnings]
-        if unsafe:
-            self.found |= dict.fromkeys(unsafe)
-            self.warnings.append(
-                f"Left out of {posixpath.basename(title)}, for names that are not safe: "
-                f"{some_of(unsafe)}."
-            )
-        top = _single_top(rows)
-        prefix = ""
-        if name is not None:
-            prefix = posixpath.join(posixpath.dirname(name), top) if top else f"{stem(name)}/"
-        files: dict[str, Member | None] = {}
-        for inside, row in rows.items():
-            if inside.startswith(top):
-                inside, member = inside[len(top) :], Member(container, *row) if row else None
-                if junk := _junk_part(inside):
-                    self.found[prefix + junk] = None
-                    self.tree.members[prefix + inside] = member
-                else:
-                    files[prefix + inside] = member
-        is_whole = name is None and self._rules.is_whole_source(files)
-        for inner in list(files) if is_whole else self._to_open(list(files)):
-            member = files.pop(inner)
-            found = listing.inner.get(str(member.offset)) if member else None
-            if not member or not found or isinstance(found, str):
-                raise IngestError(found or f"{inner} in {title} is a link to no archive.")
-            self._mount(Listing(*found), member, f"{title}/{inner}", None if is_whole else inner)
-        for file, member in files.items():
-            if file in self.found:
-                self._check_same(file, member, title)
+    def fetch(self, name: str) -> str:
+        """A local path for a file that a plan reads. Others that it will want may come along.
+
+        Each would cost a pass over a compressed tar, so all of its tables are taken at once. In a
+        bucket each would cost a wait, so after a few small files of one kind, all such are.
+        """
+        member = None if name in self.tree.copies else self._members.get(name)
+        if member and member.is_far:
+            kind, is_data = folders.suffix(name), self._rules.is_data
+            self._fetched[kind] += member.size < _SMALL_BYTES
+
+            def comes_along(other: str) -> bool:
+                is_alike = folders.suffix(other) == kind
+                own = self._members.get(other) if is_alike or not is_data(other) else None
+                if not own or not own.is_far or own.stream != member.stream:
+                    return False
+                return bool(own.stream) or (is_alike and own.size < _SMALL_BYTES)
+
+            if member.stream or self._fetched[kind] == _FEW:
+                self._fetched[kind] += 1
+                self.tree.extract(filter(comes_along, self.files))
+        return self.tree.path(name)
+
+    def look_up(self, name: str) -> list[str]:
+        """Adds to `files` a file or a folder that the listing lacks, and returns what it found."""
+        found = dict(self.tree.walk(name)) or {name: self.tree.stat(name)}
+        files = {own: stat for own, stat in sorted(found.items()) if stat and stat != MISSING}
+        self.files.update(files)
+        self.ignored.difference_update(files)
+        urls = {own: folders.join(self.tree.root, own) for own in files}
+        self._members.update(
+            {n: members.of_object(url, files[n]) for n, url in urls.items() if "://" in url}
+        )
+        return list(files)
+
+    def require_unchanged(self) -> None:
+        """Raises StorageFault if an archive, or an object of a bucket, is not what was listed."""
+        now = Files()
+        if self._folder and not folders.is_local(self._folder):
+            now = Files((name, stat) for name, stat in folders.walk(self._folder) if stat)
+        for name, (path, stat) in self._mounter.opened.items():
+            if (now.get(name) or folders.stat(path)) != stat:
+                raise changed(path)
+        for name, stat in () if folders.is_local(self.tree.root) else self.files.items():
+            member = None if now.get(name) == stat else self._members.get(name)
+            if member and member.is_object and folders.stat(member.archive.path) != stat:
+                raise changed(member.archive.path)
+
+    def _without_junk(self, root: str | None, skip: Collection[str]) -> Iterator[tuple[str, Stat]]:
+        for name, stat in folders.walk(root, skip) if root else ():
+            if stat:
+                yield name, stat
             else:
-                self.tree.members[file] = member
-                self.found[file] = member.stat if member else folders.MISSING
+                self.ignored.add(name)
 
-    def _check_same(self, name: str, member: Member | None, title: str) -> None:
+    def _add_members(self, root: str, loose: Files, is_whole: bool) -> None:
+        repeated = []
+        for name, member in self._mounter.contents(root, loose, is_whole):
+            if not is_whole and name in loose:
+                repeated.append((name, member))
+            else:
+                self._members.add(name, member)
+        for name, stat in () if is_whole or folders.is_local(root) else loose.items():
+            if name not in self._mounter.opened:
+                self._members.add(name, members.of_object(folders.join(root, name), stat))
+        for name, member in repeated + self._members.sort():
+            self._check_same(name, member)
+
+    def _accepted(self, loose: Files) -> Iterator[tuple[str, Stat]]:
+        """Of the loose files and the members. The others go to `ignored`."""
+        rules, opened = self._rules, self._mounter.opened
+
+        def every() -> Iterator[tuple[str, Stat]]:
+            if folders.is_local(self.tree.root):
+                yield from (file for file in loose.items() if file[0] not in opened)
+            for name, member in self._members.items():
+                if junk := folders.junk_part(name):
+                    self.ignored.add(junk)
+                else:
+                    yield name, member.stat if member else MISSING
+
+        names = [*loose, *self._members] if folders.is_local(self.tree.root) else self._members
+        others = list(unopened.find(self.tree, names, rules.accepts))
+        unread = {name for archive in others for name in archive.names}
+        if others and rules.archives is not False:
+            wanted = (n for n in names if n not in unread and rules.accepts(n))
+            self.doubts += unopened.doubts_of(others, wanted, filter(is_archive, loose))
+        for name, stat in every():
+            if name not in unread and rules.accepts(name):
+                yield name, stat
+            else:
+                self.ignored.add(name)
+
+    def _check_same(self, name: str, member: Member | None) -> None:
         """Parts may each hold a copy of one file. Neither may quietly replace another."""
-        if not self._rules.accepts(name):
+        if not self._rules.accepts(name) or folders.junk_part(name):
             return
-        other = Tree(self.tree.root, {name: member})
-        try:
-            is_same = self.tree.stat(name).size == other.stat(name).size and (
-                member is None or self.tree.digest(name) == other.digest(name)
+        other = Tree(self.tree.root, {name: member}, spool=self._spool)
+        if self.tree.stat(name).size != other.stat(name).size or (
+            member and self.tree.digest(name) != other.digest(name)
+        ):
+            first, second = (
+                own and self._mounter.titles.get(own.within)
+                for own in (self._members.get(name), member)
             )
-        finally:
-            other.close()
-        if not is_same:
-            first = self.tree.members.get(name)
             raise IngestError(
-                f"{first.archive.path if first else self.tree.root} and {title} both hold {name}, "
-                "with different contents. Remove one, or put the archives in separate folders."
+                f"{first or self.tree.root} and {second or 'a link'} both hold {name}, with "
+                "different contents. Remove one, or put the archives in separate folders."
             )
-
-    def _warn_of_closed(self) -> None:
-        if self._closed:
-            why = ", since there is loose data too" if self._rules.archives is None else ""
-            self.warnings.append(
-                f"Not opened{why}: {some_of(self._closed)}. "
-                "To read archives as well, set the option `archives` to true."
-            )
-        others = (name for name, stat in self.found.items() if stat and _is_other_archive(name))
-        if unread := sorted(name for name in others if not self._rules.accepts(name)):
-            self.warnings.append(
-                f"Not opened, since only whole zip and tar archives are read: {some_of(unread)}. "
-                "Unpack them, or join their pieces, first."
-            )
-
-
-def _is_other_archive(name: str) -> bool:
-    return bool(_OTHER_ARCHIVE.search(name, max(0, len(name) - 24)))
-
-
-def _single_top(files: Iterable[str]) -> str:
-    """`folder/` if all but junk lies in that folder, or else ""."""
-    tops = {"".join(name.partition("/")[:2]) for name in files}
-    tops = {top for top in tops if not folders.is_junk(top.rstrip("/"))}
-    return top if len(tops) == 1 and (top := tops.pop()).endswith("/") else ""
-
-
-def _junk_part(name: str) -> str | None:
-    """The name as far as its first part that is junk."""
-    parts = name.split("/")
-    for depth, part in enumerate(parts, 1):
-        if folders.is_junk(part):
-            return "/".join(parts[:depth])
-    return None

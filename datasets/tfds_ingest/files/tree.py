@@ -1,39 +1,40 @@
-"""A source's files by name, whether they lie in a local folder, a remote one or an archive."""
+"""A source's files by name, whether they lie in a local folder, a bucket or an archive."""
 
-import bisect
-import collections
-import functools
+import errno
 import io
 import os
 import tempfile
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO, NamedTuple
 
 import xxhash
-from etils import epath
 
 from tfds_ingest.errors import IngestError
-from tfds_ingest.files import folders
+from tfds_ingest.files import folders, ranges
 from tfds_ingest.files.archives import copies
-from tfds_ingest.files.archives.members import Member, Reader, in_order
+from tfds_ingest.files.archives.listing import MAX_EXPANSION
+from tfds_ingest.files.archives.members import Member, Reader, in_order, of_object
+from tfds_ingest.files.archives.spool import Spool
+from tfds_ingest.files.buckets import objects
+from tfds_ingest.files.columns import Members
+from tfds_ingest.files.stats import MISSING, Stat
 
-# A member that was taken out of its archive: its contents, or the path of a file with them.
+# A member that was fetched or extracted: its contents, or the path of a file with them.
 Copy = bytes | str
-
-_READ_AHEAD_BYTES = 32 << 20
 
 
 class Parcel(NamedTuple):
-    """The members of a tree, or some of them, in a form that can go to another process.
+    """The members of a tree. `only` gives a part that can go to another process.
 
     Attributes:
       folder: Where to extract them, if the tree has a place for that.
     """
 
-    members: dict[str, Member | None]
+    members: Mapping[str, Member | None]
     copies: dict[str, Copy]
     folder: str | None
+    spool: Spool | None = None
 
     def only(self, names: Collection[str]) -> "Parcel":
         members = {name: self.members[name] for name in names if name in self.members}
@@ -42,55 +43,63 @@ class Parcel(NamedTuple):
         )
 
     def place(self, names: Sequence[str]) -> tuple[str, tuple[int, ...]]:
-        """Sorts work items by where the first file that they read lies."""
+        """Sorts work items by where in an archive the first file that they read lies."""
         member = self.members.get(names[0]) if names else None
-        return (member.archive.path, member.position) if member else ("", ())
+        return (
+            (member.archive.path, member.position) if member and not member.is_object else ("", ())
+        )
+
+    def far(self, names: Iterable[str]) -> dict[str, Member]:
+        """Those of the names that are still in a bucket, or inside a compressed tar."""
+        members = ((name, self.members.get(name)) for name in names if name not in self.copies)
+        return {name: member for name, member in members if member and member.is_far}
 
     def streams(self, names: Iterable[str]) -> dict[str, Member]:
         """Those of the names that are still inside a compressed tar, each with its stream."""
-        members = ((name, self.members.get(name)) for name in names if name not in self.copies)
-        return {name: stream for name, member in members if member and (stream := member.stream)}
+        return {
+            name: stream for name, member in self.far(names).items() if (stream := member.stream)
+        }
 
 
 class Tree:
     """Any name that is not among `members` is a path relative to `root`.
 
     Attributes:
-      members: The files that lie in archives. A broken link there is None.
-      copies: Those of them that have been extracted.
+      members: The files that lie in archives or in a bucket. A broken link there is None.
+      copies: Those of them that have been fetched or extracted.
     """
 
     def __init__(
         self,
         root: str,
-        members: dict[str, Member | None] | None = None,
+        members: Mapping[str, Member | None] | None = None,
         folder: str | None = None,
         on_progress: Callable[[], None] = lambda: None,
+        spool: Spool | None = None,
     ) -> None:
-        """Members are extracted into `folder`, or into a temporary one."""
+        """Members are extracted into the local `folder`, or into a temporary one."""
         self.root = root
-        self.members = members or {}
+        self.members = {} if members is None else members
         self.copies: dict[str, Copy] = {}
-        self._folder = folder
+        self._given_folder = self._folder = folder
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
         self._is_partial = False
-        self._reader = Reader(lambda position: on_progress())
+        self._spool = spool
+        self._reader = Reader(spool, lambda position: on_progress())
         self._extracted: dict[str, str] = {}
-        self._passes = collections.Counter[Member]()
 
-    def stat(self, name: str) -> folders.Stat:
+    def stat(self, name: str) -> Stat:
         if name not in self.members:
             return folders.stat(self._loose(name))
         member = self.members[name]
-        return member.stat if member else folders.MISSING
+        return member.stat if member else MISSING
 
-    def walk(self, folder: str) -> Iterator[tuple[str, folders.Stat | None]]:
+    def walk(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
         """As `folders.walk`, for one folder of the tree. The names include the folder's."""
         if folders.is_dir(path := folders.join(self.root, folder)):
             yield from ((f"{folder}/{name}", stat) for name, stat in folders.walk(path))
         for name in self._members_in(folder):
-            is_junk = any(map(folders.is_junk, name[len(folder) + 1 :].split("/")))
-            yield name, None if is_junk else self.stat(name)
+            yield name, None if folders.junk_part(name[len(folder) + 1 :]) else self.stat(name)
 
     def read_ahead(self, names: Iterable[str]) -> None:
         """Has the disk fetch the start of each loose file, while earlier ones are worked on."""
@@ -126,39 +135,41 @@ class Tree:
     def read(self, name: str) -> bytes:
         if name in self.members:
             return b"".join(self.blocks(name))
-        with self.open(name) as file:
-            return file.read()
+        return ranges.read(self._loose(name))
 
     def open(self, name: str) -> IO[bytes]:
         """A seekable file. A member is extracted only if it is compressed."""
         copy = self.copies.get(name)
         if isinstance(copy, bytes):
             return io.BytesIO(copy)
-        if copy is None and name in self.members:
-            member = self._member(name)
-            if not member.codec and not member.stream:
-                return Reader().open(member)
+        if name not in self.members:
+            return folders.open_file(self._loose(name))
+        if copy is None and not (member := self._member(name)).codec and not member.stream:
+            return Reader(self._spool).open(name, member)
         return folders.open_file(self.path(name))
 
     def path(self, name: str) -> str:
-        """A real path for a file or a folder. What is extracted for it stays until `keep_only`."""
+        """A local path for a file or a folder. What is fetched for it stays until `keep_only`."""
         copy = self._extracted.get(name) or self.copies.get(name)
         if isinstance(copy, str):
             return copy
         inside = [] if name in self.members else self._members_in(name)
-        if name not in self.members and not inside:
-            return self._loose(name)
-        path = copies.path_in(self._own_folder(), name)
-        if inside:
-            self._extracted[name] = path
-            self._extract({each: path + each[len(name) :] for each in inside if self.members[each]})
-        elif member := self.members[name]:
-            wanted = self._with_neighbours(name, member) if copy is None else [name]
-            paths = {each: copies.path_in(self._own_folder(), each) for each in wanted}
-            self._extract(paths)
-            self._extracted |= paths
-            self.copies |= paths
+        if not inside:
+            if name not in self.members and folders.is_local(path := self._loose(name)):
+                return path
+            self.extract([name])
+            return self._extracted.get(name) or copies.path_in(self._own_folder(), name)
+        path = self._extracted[name] = copies.path_in(self._own_folder(), name)
+        self._write({each: path + each[len(name) :] for each in inside if self.members[each]})
         return path
+
+    def extract(self, names: Iterable[str]) -> None:
+        """Gives each of these files a local copy, in one pass. One that is missing gets none."""
+        names = [n for n in names if n not in self._extracted and self.stat(n) != MISSING]
+        paths = {name: copies.path_in(self._own_folder(), name) for name in names}
+        self._write(paths)
+        self._extracted |= paths
+        self.copies |= paths
 
     def keep_only(self, names: Collection[str]) -> None:
         """Deletes what `path` extracted for any other name."""
@@ -176,7 +187,11 @@ class Tree:
 
     def parcel(self) -> Parcel | None:
         """None if there are no members."""
-        return Parcel(self.members, self.copies, self._folder) if self.members else None
+        return (
+            Parcel(self.members, self.copies, self._given_folder, self._spool)
+            if self.members
+            else None
+        )
 
     def hold(self, parcel: Parcel) -> None:
         """Replaces the members. A worker knows only those of its present work item."""
@@ -185,18 +200,20 @@ class Tree:
         self._is_partial = True
         if parcel.folder and not self._folder:
             self._folder = f"{parcel.folder}/{uuid.uuid4().hex}"
-        vars(self).pop("_names", None)
 
     def close(self) -> None:
         self._reader.close()
         self.keep_only(())
+        if self._spool:
+            self._spool.close()
         if self._temporary:
             self._temporary.cleanup()
 
     def _loose(self, name: str) -> str:
         path = folders.join(self.root, name)
         # It may be missing, or in an archive. To guess could give other records than a folder does.
-        if self._is_partial and name and name not in self.members and not epath.Path(path).exists():
+        is_unknown = self._is_partial and name and name not in self.members
+        if is_unknown and folders.stat(path) == MISSING and not folders.is_dir(path):
             raise IngestError(
                 f"The builder asked for {name}, which is not among its work item's `files`. "
                 "List it there, since only those are fetched from an archive."
@@ -204,49 +221,36 @@ class Tree:
         return path
 
     def _member(self, name: str) -> Member:
-        if member := self.members[name]:
-            return member
-        raise FileNotFoundError(2, os.strerror(2), name)
+        if name not in self.members:  # An object that no listing had.
+            return of_object(url := self._loose(name), folders.stat(url))
+        if not (member := self.members[name]):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+        if member.is_bomb:
+            why = (
+                f"it would expand to {member.size:,} bytes, over {MAX_EXPANSION} times its packed "
+                "size (if that is right, unpack it)"
+            )
+            raise OSError(errno.EFBIG, why, name)
+        return member
 
     def _members_in(self, folder: str) -> list[str]:
-        start, end = (bisect.bisect_left(self._names, folder + after) for after in "/0")
-        return self._names[start:end]
+        if isinstance(self.members, Members):
+            return self.members.names_in(folder)
+        return [name for name in self.members if name.startswith(f"{folder}/")]
 
-    @functools.cached_property
-    def _names(self) -> list[str]:
-        return sorted(self.members)
+    def _write(self, paths: dict[str, str]) -> None:
+        def write(found: tuple[Member, list[str]], reader: Reader | None = None) -> None:
+            member, (name, *_) = found
+            reader = reader or Reader(self._spool)
+            blocks = self.blocks(name) if name in self.copies else reader.blocks(name, member)
+            copies.write([paths[own] for own in found[1]], blocks)
 
-    @functools.cached_property
-    def _alike(self) -> dict[tuple[Member | None, str], list[str]]:
-        groups = collections.defaultdict(list)
-        for name in self._names:
-            if member := self.members[name]:
-                groups[member.stream, folders.suffix(name)].append(name)
-        return groups
-
-    def _with_neighbours(self, name: str, member: Member) -> list[str]:
-        """What to extract along with a member.
-
-        Whoever reads one table of a stream tends to read the next, and each would cost a pass.
-        So a pass takes others of the same extension, and four times as many as the pass before.
-        """
-        if not (stream := member.stream):
-            return [name]
-        room = _READ_AHEAD_BYTES * 4 ** self._passes[stream]
-        self._passes[stream] += 1
-        alike = self._alike[stream, folders.suffix(name)]
-        start = bisect.bisect_left(alike, name)
-        chosen = [name]
-        for other in alike[start + 1 :] + alike[:start]:
-            cost = self._member(other).size + 4096  # The least that a file takes on disk.
-            if other not in self.copies and cost <= room:
-                chosen.append(other)
-                room -= cost
-        return chosen
-
-    def _extract(self, paths: dict[str, str]) -> None:
-        for _, names in in_order((name, self._member(name)) for name in paths):
-            copies.write([paths[name] for name in names], self.blocks(names[0]))
+        members = in_order((name, self._member(name)) for name in paths)
+        if len(members) > 1 and all(member.is_far and not member.stream for member, _ in members):
+            objects.each(write, members)
+        else:
+            for found in members:
+                write(found, self._reader)
 
     def _own_folder(self) -> str:
         if self._folder is None:

@@ -81,8 +81,8 @@ class Media:
 
     def archive_stem(self, name: str) -> str | None:
         """`00001` for a medium that lies in 00001.tar."""
-        member = self.source.tree.members.get(next(iter(self.files_of(name))))
-        return listing.stem(posixpath.basename(member.archive.path)) if member else None
+        archive = self.source.archive_of(next(iter(self.files_of(name))))
+        return listing.stem(archive) if archive else None
 
     def frame_count(self, name: str) -> int | None:
         """The number of frames, if the medium is a folder of them."""

@@ -40,10 +40,13 @@ class Job:
     def path(self, name: str) -> epath.Path:
         """The full path of a file in the source.
 
-        A file in an archive is extracted for this, and deleted some time after the call of
+        One in an archive or a bucket gets a local copy, deleted some time after the call of
         `encode` ends. `open` and `read_bytes` mostly do without that.
         """
-        return epath.Path(self._tree.path(name))
+        try:
+            return epath.Path(self._tree.path(name))
+        except OSError as error:
+            raise self._unreadable(name, error) from error
 
     def size(self, name: str) -> int:
         """The bytes in a file of the source, or -1 if it is missing."""

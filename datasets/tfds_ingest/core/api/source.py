@@ -13,9 +13,11 @@ from tfds_ingest.core import progress
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Plan, Work, storable_names
 from tfds_ingest.core.api.signatures import Signature, Signed, Signer, contents_of
-from tfds_ingest.errors import IngestError, some_of, stop_for
+from tfds_ingest.errors import IngestError, raise_any_fault, some_of, stop_for
 from tfds_ingest.files import folders, scan
 from tfds_ingest.files.archives.catalog import Catalog
+from tfds_ingest.files.buckets import paths
+from tfds_ingest.formats import text
 
 Probe = Callable[[Work, Job], Any]
 Prober = Callable[["Source", Probe, Sequence[str], bool], list[Any]]
@@ -62,7 +64,7 @@ class Source:
       doubts: Whatever could be read in two ways that give different data. Each is a few sentences
         with the evidence and the option that settles it. A plan that adds one may go on, so as to
         find the others: the build then stops with all of them, before it encodes.
-      warnings: For the report: archives that were not opened, and the like.
+      remarks: For the report: archives that were not opened.
       listings: What the archives hold, as a JSON value. A later Source that is given it does not
         read an unchanged archive.
     """
@@ -80,13 +82,13 @@ class Source:
         earlier: Earlier | None = None,
         is_data: Callable[[str], bool] = lambda name: True,
         archives: bool | None = None,
+        encoding: str | None = None,
         listings: Mapping[str, str] | None = None,
         listings_dir: str | None = None,
         threads: int = 1,
     ) -> None:
         """`root` may also be a file. Listings are saved in `listings_dir` as they are made."""
         self.scratch = scratch
-        self.doubts: list[str] = []
         self.foresight: Any = None
         self.earlier = earlier
         self.tables: list[str] = []
@@ -94,34 +96,29 @@ class Source:
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
         catalog = Catalog(listings, listings_dir, threads, listing)
-        folder = None if scratch is None else f"{os.fspath(scratch)}/.extracted"
-        rules = scan.Rules(accepts, is_data, archives)
-        listed = scan.Scan(self._given, rules, catalog, skip, folder)
-        self.tree = listed.tree
-        self.warnings = listed.warnings
+        is_near = scratch is not None and folders.is_local(scratch)
+        folder = f"{scratch}/.extracted" if is_near else None
+        codec = encoding and text.find_encoding(encoding).codec_info.name
+        rules = scan.Rules(accepts, is_data, archives, codec)
+        self._listed = listed = scan.Scan(self._given, rules, catalog, skip, folder)
+        self.tree, self.ignored = listed.tree, listed.ignored
+        self.files: Mapping[str, folders.Stat] = listed.files
+        self.doubts, self.remarks = listed.doubts, listed.remarks
         self.listings = catalog.remembered
         self.location = self.tree.root
         self.root = None if root is None else epath.Path(self.location)
         self.signer = Signer(self.tree)
-        self.ignored: set[str] = set()
         self.looked_up: list[str] = []
         self._prober = prober
         self._downloader = downloader
-        files = {}
-        for name, stat in listed.found.items():
-            if stat is not None and accepts(name):
-                files[name] = stat
-            else:
-                self.ignored.add(name)
-        self.files: dict[str, folders.Stat] = dict(sorted(files.items()))
         self._signed = Signed(self.files)
 
     def read(self, name: str) -> epath.Path:
         """The path of a file that the plan itself reads. A later edit makes the dataset stale.
 
-        A file in an archive is extracted for this, and stays until all is encoded.
+        A file in an archive or a bucket gets a local copy, which stays until all is encoded.
         """
-        path = self.tree.path(name)
+        path = self._listed.fetch(name)
         if self._signed.get(name) is None:
             self.tables.append(name)
             self._signed.add(name, self.signer.sign(name))
@@ -133,11 +130,15 @@ class Source:
         It is for paths that a list names outside the source folder, or with an odd extension.
         """
         self.looked_up.append(name)
-        found = dict(self.tree.walk(name)) or {name: self.tree.stat(name)}
-        files = {k: stat for k, stat in sorted(found.items()) if stat and stat != folders.MISSING}
-        self.files.update(files)
-        self.ignored.difference_update(files)
-        return list(files)
+        return self._listed.look_up(name)
+
+    def archive_of(self, name: str) -> str | None:
+        """The base name of the innermost archive that a file lies in."""
+        return self._listed.archive_of(name)
+
+    def require_unchanged(self) -> None:
+        """Raises StorageFault if an archive or an object was replaced since it was listed."""
+        self._listed.require_unchanged()
 
     def probe(self, function: Probe, names: Sequence[str], *, head_only: bool = False) -> list[Any]:
         """Runs `function(work, job)` on each file in the workers, for a plan that must look inside.
@@ -195,7 +196,7 @@ class Source:
         kinds = collections.Counter(folders.suffix(name) or "without extension" for name in names)
         counts = [f"{count:,} {kind}" for kind, count in kinds.most_common()]
         holds = f"{self._given} holds these files: {some_of(counts)}; such as {some_of(names[:3])}."
-        return " ".join([holds, *self.warnings])
+        return " ".join([holds, *self.remarks, *self.doubts])
 
     def planned_by(self, plan: Callable[["Source"], Plan]) -> Plan:
         """Runs a builder's `plan`, and stops if it left doubts or raised IngestError.
@@ -205,6 +206,7 @@ class Source:
         try:
             made = plan(self)
         except IngestError as error:  # It may be the plan's own early stop for its doubts.
+            raise_any_fault(error)
             self.doubts = [*(doubt for doubt in self.doubts if doubt not in str(error)), str(error)]
         stop_for([self.tree.without_copies(doubt) for doubt in self.doubts])
         return made
@@ -229,5 +231,5 @@ class Source:
 
 
 def absolute(path: epath.PathLike) -> epath.Path:
-    text = os.fspath(path)
-    return epath.Path(os.path.abspath(os.path.expanduser(text)) if folders.is_local(text) else text)
+    found = paths.adopt(path)
+    return epath.Path(os.path.abspath(found)) if folders.is_local(found) else found

@@ -77,7 +77,6 @@ def make(config: IngestConfig, source: Source, plan: Plan, tally: Tally) -> Repo
     for item, examples in zip(tally.work, each(tally.examples), strict=True):
         counts[item.split] += examples
     warnings = [
-        *source.warnings,
         *plan.notices,
         *plan.warnings,
         *(f"{tally.work[at].name}: {text}" for at, own in tally.warnings.items() for text in own),
@@ -91,7 +90,7 @@ def make(config: IngestConfig, source: Source, plan: Plan, tally: Tally) -> Repo
         "unused": _by_reason(why_unused, unused),
         "ignored": _by_reason({**why_ignored, **plan.why_ignored}, ignored),
         "bad": [entry._asdict() for entry in bad],
-        "remarks": list(dict.fromkeys(plan.remarks)),
+        "remarks": list(dict.fromkeys([*source.remarks, *plan.remarks])),
         "warnings": list(dict.fromkeys(warnings)),
         "stats": plan.stats,
     }

@@ -88,6 +88,7 @@ class Build:
             # After a stop while writing, a second round may have to encode any item again.
             on_encoded = None if scheduler.may_be_freed else plan.on_encoded
             tried = scheduler.encode(source, workers, plan.work, self._announce, on_encoded)
+        source.require_unchanged()
         self._require_usable(tried, report.Tally.of(tried))
         self._is_kept = settling.settle(plan, tried, self._earlier, self._first_record)
         self._left_out = tried.where(~self._is_kept)

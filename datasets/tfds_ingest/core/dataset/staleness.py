@@ -13,7 +13,7 @@ from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.manifest import Manifest
 from tfds_ingest.core.dataset.paths import Paths, is_hidden
 from tfds_ingest.core.spec import BuildSpec
-from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.errors import IngestError, some_of, stop_for
 from tfds_ingest.files import folders
 
 # Tables are compared by their contents even if their size and time are the same, up to these.
@@ -55,6 +55,7 @@ def require_current(spec: BuildSpec, existing: Existing, planned: Callable[[], S
             outside = paths.reveal([*manifest.looked_up, *manifest.tables])
             source = planned() if is_hidden(outside) else spec.open_source(root, manifest.listings)
             with contextlib.closing(source):
+                stop_for(source.doubts)
                 if source.files:  # SVHN's folder may hold none of its files.
                     changes += _file_changes(manifest, source, paths)
     if changes:

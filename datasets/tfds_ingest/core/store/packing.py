@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tfds_ingest.files.archives.ranges import zstd
+from tfds_ingest.files.archives.unpacking import zstd
 
 # No serialized example begins so, and a cache may therefore hold records of both kinds.
 _MAGIC = b"\x28\xb5\x2f\xfd"

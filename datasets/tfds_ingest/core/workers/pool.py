@@ -10,11 +10,10 @@ from collections.abc import Generator, Iterator, Sequence
 from multiprocessing import connection
 from typing import Any
 
-from tfds_ingest.core.store.results import Encoded
+from tfds_ingest.core.store.results import Encoded, Lazy
 from tfds_ingest.core.workers.process import Worker, WorkerDied
 from tfds_ingest.core.workers.runner import BATCH_SECONDS, Batch, Item, WorkerSpec
 from tfds_ingest.errors import IngestError
-from tfds_ingest.files import folders
 from tfds_ingest.files.feed import Feed
 from tfds_ingest.files.tree import Parcel
 
@@ -68,10 +67,11 @@ class Pool:
         """Yields what came of each item, in batches, as they finish.
 
         It stops early at the `time.monotonic()` of `give_up_at`. The pool must then be closed.
-        `files` has those that the items read from archives.
+        `files` has those that the items read from archives or a bucket.
         """
         self._give_up_at = give_up_at
-        feed = Feed(self._with_local_folder(files), [work.reads for _, work in items], self._size)
+        needs = Lazy(len(items), lambda index: items[index][1].reads)
+        feed = Feed(self._with_local_folder(files), needs, self._size, fetches=spec.digests)
         with feed:
             suspects: list[int] = []
             for batch, outcome in self._spread(spec, items, feed, [], self._size, _MAX_BATCH):
@@ -95,7 +95,7 @@ class Pool:
         self._cleanup.close()
 
     def _with_local_folder(self, files: Parcel | None) -> Parcel:
-        if files and not (files.folder and folders.is_local(files.folder)):
+        if files and not files.folder:
             folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tfds-ingest-"))
             return files._replace(folder=folder)
         return files or Parcel({}, {}, None)

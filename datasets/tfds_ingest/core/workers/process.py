@@ -28,7 +28,7 @@ import cloudpickle
 
 from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.workers.runner import Batch, Runner, WorkerSpec
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, StorageFault
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
@@ -221,7 +221,7 @@ def _end_with_parent(descriptor: int) -> None:
 def _portable(error: Exception) -> Exception:
     """An exception that the parent can unpickle, whatever class the original had."""
     if isinstance(error, IngestError):
-        return IngestError(str(error))
+        return (StorageFault if isinstance(error, StorageFault) else IngestError)(str(error))
     if isinstance(error, OSError) and error.errno:
         return OSError(error.errno, error.strerror, error.filename)
     trace = "".join(traceback.format_exception(error))

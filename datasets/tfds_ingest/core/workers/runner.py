@@ -14,7 +14,7 @@ from tfds_ingest.core.api.signatures import Signer
 from tfds_ingest.core.store.cache import Cache, key_bytes
 from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.store.serializer import Serializer
-from tfds_ingest.errors import BadInput, IngestError
+from tfds_ingest.errors import BadInput, IngestError, raise_any_fault
 from tfds_ingest.files.tree import Parcel, Tree
 
 Item = tuple[str, Work]  # A work item, after its id.
@@ -102,9 +102,14 @@ class Runner:
                     encoded.count, encoded.size = encoded.count + 1, encoded.size + len(record)
                     encoded.packed += len(self._cache.pack(record)) if self._cache.pack else 0
         except BadInput as error:
+            # A decoder may take a failing disk for a damaged file, so the disk is asked again.
+            raise_any_fault(error)
+            for name in work.reads if spec.digests else ():
+                Signer(self._tree, self._heartbeat).sign(name)
             reason = self._tree.without_copies(str(error)) or "the builder gave no reason"
             return Encoded(id, encoded.files, bad=reason)
         except IngestError as error:
+            raise_any_fault(error)
             raise IngestError(self._tree.without_copies(str(error))) from error
         except Exception as error:
             error.add_note(f"This happened on {printable(work.name)}.")

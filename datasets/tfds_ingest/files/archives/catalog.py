@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Mapping
 
 import xxhash
 
-from tfds_ingest.files import folders
-from tfds_ingest.files.archives.listing import Listing, is_compressed_tar, list_archive, list_head
+from tfds_ingest.files.archives.listing import Listing, list_archive
 from tfds_ingest.files.archives.members import Archive
+from tfds_ingest.files.archives.spool import Spool
+from tfds_ingest.files.ranges import is_local
 
-_FORMAT = 1  # Raise it when a Listing changes, so that remembered ones are made again.
-_LONG_BYTES = 4 << 30  # One core decompresses this in about a quarter of a minute.
-_HEADS, _HEAD_BYTES = 4, 256 << 20
+_FORMAT = 2  # Raise it when a Listing changes, so that remembered ones are made again.
+_FETCHED_AT_ONCE = 16
 
 Progress = contextlib.AbstractContextManager[Callable[[int], None]]
 
@@ -29,6 +29,7 @@ class Catalog:
     Attributes:
       remembered: The listings that were used, as a JSON value to give to a later Catalog. Each is
         kept as text, which takes a fraction of the memory.
+      spool: The tars that were fetched from a bucket to be listed.
     """
 
     def __init__(
@@ -39,15 +40,14 @@ class Catalog:
         progress: Callable[[int], Progress] = lambda total: contextlib.nullcontext(
             lambda count: None
         ),
-        before_long_listing: Callable[[], None] = lambda: None,
     ) -> None:
         """`folder` is a local one that outlives a kill. `progress` is given the bytes to read."""
         self.remembered: dict[str, str] = {}
+        self.spool = Spool(folder)
         self._earlier = earlier or {}
         self._folder = folder
         self._threads = threads
         self._progress = progress
-        self._before_long_listing = before_long_listing
         self._reached: dict[str, int] = {}
         self._stop = threading.Event()
 
@@ -59,9 +59,6 @@ class Catalog:
         # A time of 0 comes from a file system that keeps none.
         texts = {name: self._recall(keys[name]) for name, a in archives.items() if a.stat.mtime_ns}
         if missing := {keys[name]: a for name, a in archives.items() if not texts.get(name)}:
-            streamed = sum(a.stat.size for a in missing.values() if is_compressed_tar(a.path))
-            if streamed > _LONG_BYTES:
-                self._before_long_listing()
             fresh = self._list(missing)
             texts |= {name: fresh[key] for name, key in keys.items() if key in fresh}
         for name, key in keys.items():
@@ -81,9 +78,13 @@ class Catalog:
         if self._folder:
             os.makedirs(self._folder, exist_ok=True)
         total = sum(archive.stat.size for archive in archives.values())
+        are_local = all(is_local(archive.path) for archive in archives.values())
+        threads = self._threads if are_local else max(self._threads, _FETCHED_AT_ONCE)
+        self._reached.clear()
         with contextlib.ExitStack() as stack:
             count = stack.enter_context(self._progress(total))
-            pool = stack.enter_context(concurrent.futures.ThreadPoolExecutor(self._threads))
+            pool = stack.enter_context(concurrent.futures.ThreadPoolExecutor(threads))
+            self._stop.clear()
             stack.callback(self._stop.set)
             futures = {key: pool.submit(self._list_one, key, a) for key, a in archives.items()}
             waiting, shown = set(futures.values()), 0
@@ -103,30 +104,11 @@ class Catalog:
             self._reached[key] = position
 
         on_read(0)
-        text = json.dumps(list_archive(archive, self._folder, on_read), separators=(",", ":"))
-        if self._folder and folders.stat(archive.path) == archive.stat:
+        text = json.dumps(list_archive(archive, self.spool, on_read), separators=(",", ":"))
+        if self._folder:
             with open(self._path(key), "w") as file:
                 file.write(f"{xxhash.xxh3_64_hexdigest(text.encode())}\n{text}")
         return text
 
     def _path(self, key: str) -> str:
         return f"{self._folder}/{xxhash.xxh3_128_hexdigest(os.fsencode(key))}.listing"
-
-
-class Heads(Catalog):
-    """Lists only the first files of a few compressed tars, as a sample of them all.
-
-    Attributes:
-      share: Of the bytes of all compressed tars, that which those files take.
-    """
-
-    share = 1.0
-
-    def listings(self, archives: Mapping[str, Archive]) -> Iterator[tuple[str, Listing]]:
-        names = [name for name, archive in archives.items() if is_compressed_tar(archive.path)]
-        total, covered = sum(archives[name].stat.size for name in names), 0
-        for name in names[:: len(names) // _HEADS + 1]:
-            listing, size = list_head(archives[name], _HEAD_BYTES)
-            covered += size
-            self.share = covered / total
-            yield name, listing

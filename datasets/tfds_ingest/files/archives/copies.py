@@ -1,12 +1,10 @@
-"""Members that are extracted to disk for a while."""
+"""Members that are extracted to a local disk for a while."""
 
-import contextlib
 import os
 import shutil
 from collections.abc import Iterable, Sequence
 
 import xxhash
-from etils import epath
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
@@ -25,7 +23,7 @@ def write(paths: Sequence[str], blocks: Iterable[bytes]) -> None:
     """Writes the same contents to each path."""
     for path in paths:
         try:
-            epath.Path(path).parent.mkdir(parents=True, exist_ok=True)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
             if path == paths[0] or not _link(paths[0], path):
                 with folders.open_file(path, "wb") as file:
                     file.writelines(blocks if path == paths[0] else folders.blocks(paths[0]))
@@ -46,9 +44,7 @@ def _link(existing: str, path: str) -> bool:
 
 
 def remove(folder: str, name: str) -> None:
-    holder = _holder(folder, name)
-    with contextlib.suppress(OSError):
-        shutil.rmtree(holder) if folders.is_local(holder) else epath.Path(holder).rmtree()
+    shutil.rmtree(_holder(folder, name), ignore_errors=True)
 
 
 def _holder(folder: str, name: str) -> str:

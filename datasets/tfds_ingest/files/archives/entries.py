@@ -21,3 +21,7 @@ class Entry(NamedTuple):
 
 class Refused(Exception):
     """An archive that may be sound, but is not read. The message goes on from its name."""
+
+
+class Damaged(Exception):
+    """The bytes are not what the format promises. Whoever knows the archive's name adds it."""

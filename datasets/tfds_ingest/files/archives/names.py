@@ -12,15 +12,39 @@ from typing import Any
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import links
-from tfds_ingest.files.archives.listing import MAX_EXPANSION
-
-Row = list[Any]  # As in `Listing.files`.
+from tfds_ingest.files.archives.listing import MAX_EXPANSION, Link, Row
 
 _WAY_OUT = re.compile(r"(\.{0,2}/)*")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# Lines and symbols, or accents that are in no word.
+_UNLIKELY = re.compile("[^\\0-\\x7fÀ-öø-ÿ]|(?<![a-zÀ-ÿ])[À-ÿ]+(?![a-zÀ-ÿ])|[À-ÿ]{3}")
 _MAX_HOPS, _MAX_NAME = 40, 4096  # As Linux has them.
 
 
-def unpacked(files: Mapping[str, Row | str], where: str) -> tuple[dict[str, Row | None], list[str]]:
+def of_zip(
+    files: Mapping[str, Row | Link], encoding: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """The files under their decoded names, and those names that may have come out wrong.
+
+    The format says that a name which is not UTF-8 is in code page 437, but Windows writes its own.
+    """
+    # Some Windows programs write backslashes. Elsewhere one may be half of a Japanese letter.
+    has_backslashes = not any("/" in name for name in files)
+    named, doubtful = {}, []
+    for name, row in files.items():
+        if not name.isascii() and _UNDECODED.search(name):
+            name = name.encode(errors="surrogateescape").decode(encoding or "cp437", "replace")
+            if "\ufffd" in name or (not encoding and _UNLIKELY.search(name)):
+                doubtful.append(name)
+        name = name.replace("\\", "/") if has_backslashes else name
+        if not name.endswith("/"):
+            named[name] = row
+    return named, doubtful
+
+
+def unpacked(
+    files: Mapping[str, Row | Link], where: str
+) -> tuple[dict[str, Row | None], list[str]]:
     """The tree, in which a broken link is None, and the names that were left out as unsafe."""
     # `tar -P` and `zip -r x.zip ../data` begin every name alike, and mean no harm.
     shared = _WAY_OUT.match(posixpath.commonprefix(list(files)))
@@ -34,7 +58,7 @@ def unpacked(files: Mapping[str, Row | str], where: str) -> tuple[dict[str, Row 
             unsafe.append(spelled)
         else:
             tree["/".join(parts)] = row
-    if any(isinstance(row, str) for row in tree.values()):
+    if any(isinstance(row, list) for row in tree.values()):
         limit = MAX_EXPANSION * len(tree)
         tree = dict(itertools.islice(links.walk("/", _Links(tree).children, where), limit))
         if len(tree) == limit:
@@ -48,7 +72,7 @@ def unpacked(files: Mapping[str, Row | str], where: str) -> tuple[dict[str, Row 
 class _Links:
     """Paths here begin with `/`, which is the top of the archive."""
 
-    def __init__(self, tree: Mapping[str, Row | str]) -> None:
+    def __init__(self, tree: Mapping[str, Row | Link]) -> None:
         self._files = {f"/{name}": row for name, row in tree.items()}
         self._folders: dict[str, dict[str, None]] = collections.defaultdict(dict)
         for path in self._files:
@@ -63,7 +87,7 @@ class _Links:
                 yield name, links.Folder(path)
             else:
                 row = self._files.get(path or "")
-                yield name, None if isinstance(row, str) else row
+                yield name, None if isinstance(row, list) else row
 
     def _resolve(self, path: str, name: str) -> str | None:
         """None if the name leads out of the archive, or round in a circle."""
@@ -76,10 +100,10 @@ class _Links:
                 path = posixpath.dirname(path)
             elif part not in ("", "."):
                 child = posixpath.join(path, part)
-                target = self._files.get(child)
-                if not isinstance(target, str) or child in self._folders:
+                link = self._files.get(child)
+                if not isinstance(link, list) or child in self._folders:
                     path = child
-                elif target[:1] in "/" or len(target) > _MAX_NAME or hops == _MAX_HOPS:
+                elif (target := link[0])[:1] in "/" or len(target) > _MAX_NAME or hops == _MAX_HOPS:
                     return None
                 else:
                     hops += 1

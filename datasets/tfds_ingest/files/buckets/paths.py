@@ -50,7 +50,7 @@ def open_object(url: str, mode: str) -> IO[bytes]:
         return objects.Upload(url)
     if (stat := objects.stat(url)) == MISSING:
         raise FileNotFoundError(2, os.strerror(2), url)
-    return io.BufferedReader(AsFile(File(url, stat), stat.size))
+    return io.BufferedReader(AsFile(File(url, stat), stat.size), 1 << 16)
 
 
 class _Backend:

@@ -1,75 +1,22 @@
-"""Bytes that are read by position: a file, a window on other bytes, or what they decompress to.
+"""A window on other bytes, and what they decompress to.
 
 They stack to any depth, which is how an archive is read inside another.
 """
 
 import bz2
 import functools
-import io
 import lzma
-import os
 import sys
 from collections.abc import Callable
-from typing import IO, Any, Protocol
+from typing import Any
 
-import deflate
+from zlib_ng import zlib_ng
 
-from tfds_ingest.errors import IngestError
-from tfds_ingest.files import folders
-from tfds_ingest.files.archives import gzip
+from tfds_ingest.files.archives.entries import Damaged
+from tfds_ingest.files.ranges import Range
 
 BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
-
-
-class Damaged(Exception):
-    """The bytes are not what the format promises. Whoever knows the archive's name adds it."""
-
-
-class Range(Protocol):
-    def read_at(self, offset: int, count: int) -> bytes:
-        """`count` bytes, or fewer at the end."""
-
-
-class File:
-    """
-    Attributes:
-      reached: Where the last read ended.
-    """
-
-    def __init__(
-        self, path: str, on_read: Callable[[int], None] | None = None, file: IO[bytes] | None = None
-    ) -> None:
-        self.reached = 0
-        self._path = path
-        self._on_read = on_read
-        self._is_local = folders.is_local(path)
-        try:
-            self._file = file or folders.open_file(path)
-        except OSError as error:
-            raise self._unreadable(error) from error
-
-    def read_at(self, offset: int, count: int) -> bytes:
-        try:
-            if self._is_local:
-                data = os.pread(self._file.fileno(), count, offset)
-            else:
-                self._file.seek(offset)
-                data = self._file.read(count)
-        except OSError as error:
-            raise self._unreadable(error) from error
-        self.reached = offset + len(data)
-        if self._on_read:
-            self._on_read(self.reached)
-        return data
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _unreadable(self, error: OSError) -> IngestError:
-        # Not an OSError, which would pass for one bad input among many.
-        return IngestError(
-            f"Cannot read {self._path}: {error.strerror or error}. Restore it or make it readable."
-        )
+_GZIP, _BARE = 31, -15  # zlib's codes for a stream with gzip's header and checksum, and without.
 
 
 class Window:
@@ -84,33 +31,21 @@ class Window:
 
 
 class Decompressed:
-    """Quick to read forwards. A step back starts again from the first byte, or from a mark."""
+    """Quick to read forwards. A step back starts again from the first byte."""
 
     _block: bytes  # The latest output, which begins at `_start`.
     _start: int
     _consumed: int
     _decompressor: Any
 
-    def __init__(
-        self, packed: Range, codec: str, marks: gzip.Marks | None = None, *, adds: bool = False
-    ) -> None:
-        """With `adds`, it replaces the marks with its own. Only gzip has any."""
+    def __init__(self, packed: Range, codec: str) -> None:
         self._packed = packed
         self._codec = codec
-        self._marks = marks if codec == "gzip" else None
-        self._adds = adds
-        if self._marks and adds:
-            self._marks.clear()
         self._restart()
 
     def read_at(self, offset: int, count: int) -> bytes:
         if offset < self._start:
             self._restart()
-        if self._marks and offset > (end := self._start + len(self._block)):
-            mark = self._marks.before(offset)
-            if mark and mark.start > end:
-                self._start, self._consumed, self._block = mark.start, mark.consumed, b""
-                self._decompressor = mark.inflater.copy()
         parts: list[memoryview] = []
         while True:
             at = offset - self._start
@@ -123,8 +58,6 @@ class Decompressed:
                 parts.append(rest := memoryview(self._block)[at:])
                 offset, count = offset + len(rest), count - len(rest)
             self._start += len(self._block)
-            if self._marks and self._adds:
-                self._marks.offer(self._start, self._consumed, self._decompressor)
             self._block = self._next_block()
             if not self._block:
                 break
@@ -163,6 +96,22 @@ class Decompressed:
         return data
 
 
+class _Inflater:
+    """zlib-ng, which is much quicker than zlib, with the interface of the other decompressors."""
+
+    def __init__(self, kind: int) -> None:
+        self.needs_input = True
+        self._inner = zlib_ng.decompressobj(kind)
+
+    def decompress(self, data: bytes, limit: int) -> bytes:
+        block: bytes = self._inner.decompress(data or self._inner.unconsumed_tail, limit)
+        self.needs_input = not self._inner.unconsumed_tail and len(block) < limit
+        return block
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+
 class _ZipLzma:
     """Zip gives LZMA a header of its own. This swaps it for that of an .lzma file."""
 
@@ -195,8 +144,8 @@ def _zstd() -> Any:
 
 
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    "gzip": lambda: gzip.new_inflater(gzip.GZIP),
-    "deflate": lambda: gzip.new_inflater(gzip.BARE),
+    "gzip": lambda: _Inflater(_GZIP),
+    "deflate": lambda: _Inflater(_BARE),
     "bzip2": bz2.BZ2Decompressor,
     "xz": lzma.LZMADecompressor,
     "lzma": _ZipLzma,
@@ -219,44 +168,3 @@ def codec_of(head: bytes) -> str:
 def part(whole: Range, offset: int, length: int, codec: str) -> Range:
     window = Window(whole, offset, length)
     return Decompressed(window, codec) if codec else window
-
-
-def inflate(packed: bytes, size: int) -> bytes:
-    """Deflate data of a known size. libdeflate cannot stream, but is the quickest on photos."""
-    try:
-        return bytes(deflate.deflate_decompress(packed, size))
-    except deflate.DeflateError as error:
-        raise Damaged("its deflate data is corrupt") from error
-
-
-class AsFile(io.RawIOBase):
-    """A range as a seekable file."""
-
-    def __init__(self, data: Range, size: int, on_close: Callable[[], None] = lambda: None) -> None:
-        self._data = data
-        self._size = size
-        self._on_close = on_close
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    def readinto(self, buffer: Any) -> int:
-        count = min(len(buffer), self._size - self._position)
-        data = self._data.read_at(self._position, count) if count > 0 else b""
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise OSError(22, "Cannot seek before the start")
-        self._position = position
-        return position
-
-    def close(self) -> None:
-        self._on_close()
-        super().close()
