@@ -22,12 +22,13 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def quick_workers():
+def quick_workers(tmp_path_factory):
     from tests.quick_workers import QuickWorker
     from tfds_ingest.core.workers import pool
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", os.pathsep.join(sys.path))  # For the server's own imports.
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(pool, "Worker", QuickWorker)
         yield
 

@@ -13,7 +13,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from tests import helpers
 from tests.core import toy
 from tfds_ingest import IngestError
-from tfds_ingest.cli.flags import BUILDERS
+from tfds_ingest.cli.builders import BUILDERS
 
 IN_PROCESSES = [
     "--runner=FnApiRunner",

@@ -8,7 +8,7 @@ import sys
 import tensorflow_datasets as tfds
 
 from tests import helpers
-from tfds_ingest.cli.flags import BUILDERS
+from tfds_ingest.cli.builders import BUILDERS
 
 TFDS = helpers.command("tfds")
 VIDEOS = helpers.DUMMY / "video_folder"

@@ -68,7 +68,7 @@ def test_an_example_trains(tmp_path, script, cls, options):
     assert "validation accuracy" in output
 
 
-def test_the_builder_in_the_docs_works_as_written(tmp_path):
+def test_the_stock_command_builds_the_builder_in_the_docs(tmp_path):
     page = (helpers.CHECKOUT / "docs/own_builder.md").read_text()
     (tmp_path / "spoken_words.py").write_text(re.search(r"(?s)```python\n(.*?)```", page)[1])
     for label, word in enumerate(["no", "yes"]):

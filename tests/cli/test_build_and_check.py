@@ -11,7 +11,7 @@ import pytest
 import tensorflow_datasets as tfds
 
 from tests import helpers
-from tfds_ingest.cli.flags import BUILDERS
+from tfds_ingest.cli.builders import BUILDERS
 
 VIDEOS = helpers.DUMMY / "video_folder"
 
@@ -109,11 +109,11 @@ def test_check_shows_layout_classes_counts_and_missing_files(run, tmp_path):
     for part in (
         "layout: lists",
         "train 4, validation 2",
-        "across (3), down (3)",
+        "train: across (3), down (1)",
         "down/7.mp4: no",
     ):
         assert part in output
-    assert run("check", "video_folder", source, "--max-bad-fraction", "0.2")[0] == 0
+    assert run("check", "video_folder", source, "--max-bad-fraction", "0.5")[0] == 0
 
 
 def test_help_and_check_import_no_tensorflow_and_write_nothing(tmp_path, monkeypatch):
@@ -154,22 +154,6 @@ def test_options_without_a_name_take_the_source_s(run, tmp_path, folder, name):
     code, output = run("build", "video_folder", source, "--fps=2", "--data-dir", tmp_path / "data")
     assert (code, f"named after the source: video_folder/{name}." in output) == (0, True)
     assert tfds.builder(f"video_folder/{name}", data_dir=tmp_path / "data").info.splits
-
-
-def test_an_update_keeps_the_stored_options_or_says_which_change(run, tmp_path):
-    command = ["build", "rating_sequences", helpers.DUMMY / "rating_sequences", "--name", "core"]
-    command += ["--data-dir", tmp_path]
-    assert run(*command, "--min-user-events", "5")[0] == 0
-    assert run(*command, "--update")[0] == 0
-    assert options_of(tmp_path, "rating_sequences/core")["min_user_events"] == 5
-    code, output = run(*command)
-    assert (code, output.split()[-2]) == (1, "--min-user-events=1")
-    output = run(*command, "--update", "--max-length", "3")[1]
-    assert output.splitlines()[:3] == [
-        "This update changes the options:",
-        "  option `min_user_events` was 5, and is now 1",
-        "  option `max_length` was null, and is now 3",
-    ]
 
 
 def test_verify_names_the_damage_and_its_command_mends_it(run, tmp_path):

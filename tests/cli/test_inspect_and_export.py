@@ -4,7 +4,7 @@ import pytest
 
 from tests import helpers
 from tests.cli.html_page import Page
-from tfds_ingest.cli.flags import BUILDERS
+from tfds_ingest.cli.builders import BUILDERS
 from tfds_ingest.video_folder import export as video_export
 
 HOSTILE = '<script>alert("a&b")'

@@ -1,5 +1,7 @@
 """Bad inputs, the report, and what a misbehaving input costs."""
 
+import re
+
 import pytest
 import tensorflow_datasets as tfds
 
@@ -17,12 +19,15 @@ def words(builder, split="train"):
 def test_the_report_accounts_for_every_input(source, data_dir, capsys):
     toy.write(source, {"b/bad.txt": "lost BAD", "b/empty.txt": "", "c/test.txt": "BAD"})
     toy.write(source, {"b/.hidden.txt": "x", "b/other.pdf": "x", "__MACOSX/b/1.txt": "x"})
-    builder = helpers.build(Toy, source, data_dir, max_bad_fraction=0.5)
-    options = {"max_bad_fraction": 0.5, "timeout_s": 120, "max_example_mb": 512, "repeat": 1}
-    options["archives"] = None
+    builder = helpers.build(Toy, source, data_dir, max_bad_fraction=1)
+    options = {"max_bad_fraction": 1, "timeout_s": 120, "max_example_mb": 512, "repeat": 1}
+    options |= {"archives": None, "encoding": None}
     assert helpers.report(builder) == {
         "options": options,
         "splits": {"train": 4},
+        "classes": {"train": {"b": 3, "c": 1}},
+        "class_noun": "examples",
+        "remarks": [],
         "inputs": {"found": 9, "used": 3, "unused": 1, "ignored": 3, "bad": 2},
         "unused": [{"reason": "gave no example", "count": 1, "examples": ["b/empty.txt"]}],
         "ignored": [
@@ -48,13 +53,40 @@ def test_the_report_accounts_for_every_input(source, data_dir, capsys):
 
 def test_too_many_bad_inputs_fail_at_the_end_and_the_work_is_kept(source, data_dir):
     toy.write(source, {"b/0.txt": "BAD"})
-    with pytest.raises(IngestError, match=r"(?s)1 of 5.*max_bad_fraction.*b/0\.txt: it says so"):
+    with pytest.raises(IngestError, match=r"(?s)1 of 5.*b/0\.txt: it says so.*fraction` to 0\.25 "):
         helpers.build(Toy, source, data_dir)
     assert len(toy.calls(source)) == 5
-    builder = helpers.build(Toy, source, data_dir, max_bad_fraction=0.2)  # Under a new name.
+    builder = helpers.build(Toy, source, data_dir, max_bad_fraction=0.25)  # Under a new name.
     assert toy.calls(source) == ["b/0.txt"]
     assert words(builder) == ["four", "one", "three", "two"]
     assert not toy.leftovers(data_dir)
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [("b/test.txt", "1 of 2 in the split `test`"), ("d/1.txt", "all 1 in the class `d`")],
+)
+def test_the_limit_holds_for_each_split_and_no_class_may_lose_all(source, data_dir, bad, cause):
+    toy.write(source, {f"b/{n}0.txt": "fine" for n in range(30)} | {bad: "BAD"})
+    with pytest.raises(IngestError, match=f"^{cause} are bad, over") as refusal:
+        helpers.build(Toy, source, data_dir)
+    advised = float(re.search(r"to (\S+) to skip", str(refusal.value))[1])
+    assert helpers.build(Toy, source, data_dir, max_bad_fraction=advised).info.splits
+
+
+def test_the_summary_of_many_classes_gives_the_largest_and_the_smallest(tmp_path, capsys):
+    source = toy.write(tmp_path / "source", {f"c{n:02}/a.txt": "w " * n for n in range(1, 31)})
+    helpers.build(Toy, source, tmp_path / "data")
+    assert (
+        "Classes (30), with their examples in each split:\n"
+        "  train: largest c30 (30), c29 (29), c28 (28); smallest c03 (3), c02 (2), c01 (1)\n"
+    ) in capsys.readouterr().out
+
+
+def test_a_fault_of_the_disk_is_no_bad_input(source, data_dir):
+    (source / "c/9.txt").symlink_to("/proc/self/mem")  # Reading it gives an I/O error.
+    with pytest.raises(IngestError, match=r"storage failed on .*c/9\.txt: Input/output error"):
+        helpers.build(Toy, source, data_dir, max_bad_fraction=1)
 
 
 def test_a_bug_is_never_taken_for_a_bad_input(source, data_dir):

@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 from tests import helpers
 from tests.core import toy
 from tfds_ingest import BadInput, IngestBuilder, IngestError, Plan, Work
-from tfds_ingest.cli.flags import BUILDERS
+from tfds_ingest.cli.builders import BUILDERS
 from tfds_ingest.core.build import identity
 
 Features = tfds.features

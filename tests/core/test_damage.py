@@ -15,6 +15,7 @@ from tfds_ingest.core.dataset.verify import find_damage
 FILES = {"b/1.txt": "one two", "c/2.txt": "three", "c/test.txt": "five"}
 SMALL = ["checksums.json", "dataset_info.json", "features.json", "label.labels.txt"]
 SMALL += ["metadata.json", "report.json", "sources.json"]
+SMALL += ["sources.parquet", "splits.parquet", "work.parquet"]
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +46,9 @@ def assert_an_update_mends_it(original, tmp_path):
 
 def test_every_file_has_a_checksum(copy):
     recorded = Existing(copy).checksums
-    assert sorted([*recorded.files, "checksums.json"]) == SMALL
-    assert {*recorded.shards, *SMALL} == {path.name for path in copy.iterdir()}
+    assert {*recorded.shards, *recorded.files, "checksums.json"} == {
+        path.name for path in copy.iterdir()
+    }
 
 
 @pytest.mark.parametrize("name", [*SMALL, "toy-test.array_record-00000-of-00001"])

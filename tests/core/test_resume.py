@@ -34,7 +34,9 @@ def stop_at_the_gate(source, data_dir, signal_number):
     assert len(descendants) == 2  # The worker, and a process that its encode started.
     process.send_signal(signal_number)
     process.communicate(timeout=60)
-    assert process.returncode != 0
+    assert process.returncode == {signal.SIGTERM: 143}.get(signal_number, -signal_number)
+    if signal_number != signal.SIGKILL:
+        assert not [*data_dir.rglob("scratch"), *data_dir.rglob("incomplete*")]
     toy.wait_until(lambda: all(map(is_gone, descendants)))
     toy.calls(source)
     (source.parent / "open").touch()

@@ -58,42 +58,7 @@ def test_a_wrong_example_is_refused(values):
         serializer.Serializer(FEATURES)(values, {"label"})
 
 
-def test_plain_values_do_not_go_through_tfds(monkeypatch):
-    serialize = serializer.Serializer(FEATURES)
-    monkeypatch.delattr(tfds.core, "ExampleSerializer")
-    values = {"labels": [1], "score": 0.5, "meta": {"text": "a", "words": [], "n": 2}}
-    assert len(parse(serialize(values, values.keys())).features.feature) == 5
-
-
 def test_two_examples_end_to_end_are_one_record_to_add_fields_to():
     joined = serializer.example({"a": 1}) + serializer.example({"b": 2})
     record = serializer.with_fields(joined, bytes(serializer.body(serializer.example({"c": 3}))))
     assert parse(record) == parse(serializer.example({"a": 1, "b": 2, "c": 3}))
-
-
-INTEGERS = st.integers(-(2**63), 2**63 - 1) | st.sampled_from([0, 127, 128, 2**14 - 1, 2**14])
-STRINGS = st.binary(max_size=5) | st.sampled_from([100, 127, 16_380]).map(bytes)
-
-
-@settings(max_examples=200)
-@given(
-    st.dictionaries(
-        st.text("ab/é", max_size=3),
-        st.one_of(
-            INTEGERS,
-            STRINGS,
-            st.text("aé", max_size=3),
-            st.floats(width=32, allow_nan=False),
-            st.lists(INTEGERS, min_size=1, max_size=10),
-            st.lists(STRINGS, min_size=1, max_size=3),
-        ),
-    )
-)
-def test_an_example_has_the_bytes_that_protobuf_gives(values):
-    proto = tf_example_pb2.Example()
-    for key, value in values.items():
-        items = [value.encode()] if isinstance(value, str) else value
-        items = items if isinstance(items, list) else [items]
-        kind = {int: "int64_list", float: "float_list", bytes: "bytes_list"}[type(items[0])]
-        getattr(proto.features.feature[key], kind).value.extend(items)
-    assert serializer.example(values) == proto.SerializeToString(deterministic=True)

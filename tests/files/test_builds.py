@@ -11,7 +11,7 @@ from tests import helpers
 from tests.core import toy
 from tests.files import packing
 from tests.files.packing import write
-from tfds_ingest.cli.flags import BUILDERS
+from tfds_ingest.cli.builders import BUILDERS
 from tfds_ingest.files.archives import listing
 
 

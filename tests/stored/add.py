@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from tests import helpers
-from tfds_ingest.cli.flags import BUILDERS
+from tfds_ingest.cli.builders import BUILDERS
 from tfds_ingest.core.dataset.stored import StoredDataset
 
 DATA_DIR = Path(__file__).with_name("data")

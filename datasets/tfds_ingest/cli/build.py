@@ -50,8 +50,8 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--file-format",
         choices=["tfrecord", "array_record"],
-        help="tfrecord (the default) is for tfds.load, array_record for "
-        "tfds.data_source (PyTorch, JAX and Grain)",
+        help="tfds.load reads tfrecord (the default), tfds.data_source reads array_record, and "
+        "tfds_ingest.Dataset reads both",
     )
 
 

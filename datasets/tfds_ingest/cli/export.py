@@ -6,7 +6,7 @@ import inspect
 import tempfile
 from pathlib import Path
 
-from tfds_ingest.cli import flags, lookup, terminal
+from tfds_ingest.cli import builders, lookup, terminal
 from tfds_ingest.errors import IngestError
 
 _OPTIONS = ("max_shard_bytes", "rating_scale")
@@ -31,9 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     dataset = lookup.open_dataset(args)
-    if dataset.name not in flags.BUILDERS:
+    if dataset.name not in builders.BUILDERS:
         raise IngestError(f"{dataset.name} has no classic layout. Read it with tfds.load.")
-    package = flags.BUILDERS[dataset.name].__module__.rpartition(".")[0]
+    package = builders.BUILDERS[dataset.name].__module__.rpartition(".")[0]
     export = importlib.import_module(f"{package}.export").export
     options = {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
     for name in sorted(options.keys() - inspect.signature(export).parameters.keys()):

@@ -9,16 +9,9 @@ import typing
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-import tfds_ingest
+from tfds_ingest.cli import builders
 from tfds_ingest.core.api.options import Option
-from tfds_ingest.core.builder import IngestBuilder
-from tfds_ingest.errors import IngestError
 
-BUILDERS: dict[str, type[IngestBuilder]] = {
-    value.name: value
-    for value in vars(tfds_ingest).values()
-    if isinstance(value, type) and issubclass(value, IngestBuilder) and value is not IngestBuilder
-}
 _TOPICS = {
     "plan": "options: what is read, and how it is labelled and split",
     "encode": "options: how it is stored",
@@ -45,18 +38,19 @@ def add_builder_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "builder",
         metavar="BUILDER[/CONFIG]",
-        help=f"one of: {', '.join(sorted(BUILDERS))}. Name it before --help to see its options.",
+        help=f"one of: {', '.join(sorted(builders.BUILDERS))}; or your own builder's .py file. "
+        "Name it before --help to see its options.",
     )
 
 
 def add_options(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     """Adds a flag for each option of the builder that the arguments name."""
     for before, word in itertools.pairwise(["", *argv]):
-        name = word.partition("/")[0]
-        if name in BUILDERS and before not in ("--data-dir", "--name"):
-            parser.prog += f" {name}"
-            parser.usage = f"{parser.prog}[/CONFIG] SOURCE [options]"
-            options = BUILDERS[name].builder_config_cls.declared()
+        is_builder = word.partition("/")[0] in builders.BUILDERS or builders.is_file(word)
+        if is_builder and before not in ("--data-dir", "--name", "--loader") and word[:1] != "-":
+            parser.prog += f" {builders.split(word)[0]}"
+            parser.usage = f"{parser.prog.replace('%', '%%')}[/CONFIG] SOURCE [options]"
+            options = builders.find(word).builder_config_cls.declared()
             for scope, title in _TOPICS.items():
                 group = parser.add_argument_group(title)
                 for option in options:
@@ -64,7 +58,7 @@ def add_options(parser: argparse.ArgumentParser, argv: list[str]) -> None:
                         _add_option(group, option)
             return
     if argv and not argv[0].startswith("-"):
-        builder_class(argv[0])
+        builders.find(argv[0])
 
 
 def _add_option(group: Any, option: Option) -> None:
@@ -99,21 +93,6 @@ def _parser_for(option: Option) -> Callable[[str], Any]:
         return text
 
     return parse
-
-
-def builder_class(name: str) -> type[IngestBuilder]:
-    name = name.partition("/")[0]
-    if name not in BUILDERS:
-        close = difflib.get_close_matches(name, BUILDERS, n=1)
-        hint = f" Did you mean {close[0]}?" if close else ""
-        raise IngestError(f"No builder is called {name}.{hint} Builders: {', '.join(BUILDERS)}.")
-    return BUILDERS[name]
-
-
-def config_name(args: argparse.Namespace) -> str:
-    """The CONFIG of BUILDER/CONFIG, or the builder's default one."""
-    default: str = builder_class(args.builder).default_builder_config.name
-    return args.builder.partition("/")[2] or default
 
 
 def given_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from absl import logging
 
 from tfds_ingest.cli import build, check, clean, export, flags, inspect, resolve_ids, verify
-from tfds_ingest.core import progress
+from tfds_ingest.core import progress, termination
 from tfds_ingest.core.workers import pool
 from tfds_ingest.errors import IngestError
 
@@ -37,16 +37,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             gc.freeze()
             pool.fork_workers()
             gc.disable()
-        return int(_COMMANDS[args.command].run(args))
+        with termination.raising():
+            return int(_COMMANDS[args.command].run(args))
     except BrokenPipeError:  # As when piped into `head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (IngestError, OSError) as error:
         print(progress.displayable(f"tfds-ingest: {error}"), file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, termination.Terminated) as stop:
         print("\ntfds-ingest: stopped. The same command takes up the work again.", file=sys.stderr)
-        return 130
+        return 130 if isinstance(stop, KeyboardInterrupt) else 143
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from etils import epath
 
-from tfds_ingest.cli import flags
+from tfds_ingest.cli import builders, flags
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.core.api.source import absolute
 from tfds_ingest.core.builder import IngestBuilder
@@ -29,7 +29,7 @@ class Choice(NamedTuple):
 
 def choose(args: argparse.Namespace) -> Choice:
     """For `build`."""
-    cls, base = flags.builder_class(args.builder), flags.config_name(args)
+    cls, base = builders.find(args.builder), builders.config_name(args.builder)
     if args.reset_options and not args.update:
         raise IngestError("--reset-options is for an update. Add --update.")
     name, remarks = args.name or base, []
@@ -53,7 +53,7 @@ def choose(args: argparse.Namespace) -> Choice:
 
 def choose_to_check(args: argparse.Namespace) -> IngestBuilder:
     """A stored config that is named is checked as its update would be. Any other is new."""
-    cls, base = flags.builder_class(args.builder), flags.config_name(args)
+    cls, base = builders.find(args.builder), builders.config_name(args.builder)
     name, options = args.name or base, _options(args, base, is_reset=False)
     if name in cls.builder_configs:
         return _builder(args, f"check_{uuid.uuid4().hex}", options)
@@ -62,7 +62,7 @@ def choose_to_check(args: argparse.Namespace) -> IngestBuilder:
 
 def _options(args: argparse.Namespace, base: str, *, is_reset: bool) -> dict[str, Any]:
     """The flags, over the options of the CONFIG in BUILDER/CONFIG: a built-in or a stored one."""
-    cls, given = flags.builder_class(args.builder), flags.given_options(args)
+    cls, given = builders.find(args.builder), flags.given_options(args)
     if built_in := cls.builder_configs.get(base):
         return dict(built_in.departures() | given)
     if not (given or _is_built(args, base)):
@@ -89,8 +89,8 @@ def _stored(args: argparse.Namespace, name: str) -> dict[str, Any]:
 
 
 def _builder(args: argparse.Namespace, name: str, options: dict[str, Any]) -> IngestBuilder:
-    cls = flags.builder_class(args.builder)
-    built_in = cls.builder_configs.get(flags.config_name(args))
+    cls = builders.find(args.builder)
+    built_in = cls.builder_configs.get(builders.config_name(args.builder))
     description = built_in.description if built_in and not flags.given_options(args) else None
     config = cls.builder_config_cls(name=name, description=description, **options)
     return cls(

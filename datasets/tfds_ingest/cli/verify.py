@@ -2,8 +2,8 @@
 
 import argparse
 
-from tfds_ingest.cli import build, flags, lookup, terminal
-from tfds_ingest.core import compat
+from tfds_ingest.cli import build, builders, lookup, terminal
+from tfds_ingest.core import compat, whereabouts
 from tfds_ingest.core.dataset.checksums import read_json
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.verify import find_damage
@@ -26,16 +26,21 @@ def run(args: argparse.Namespace) -> int:
         return 0
     faults = some_of([f"{name} {fault}" for name, fault in sorted(damage.items())], 200, "\n  ")
     lines = [f"{existing.directory} is damaged:", f"  {faults}"]
-    terminal.show([*lines, "To mend it from the source, run:", f"  {_mending(existing)}"])
+    terminal.show(
+        [*lines, "To mend it from the source, run:", f"  {_mending(existing, args.dataset)}"]
+    )
     return 1
 
 
-def _mending(existing: Existing) -> str:
+def _mending(existing: Existing, typed: str) -> str:
     config_dir = existing.directory.parent
     name, config, data_dir = config_dir.parent.name, config_dir.name, config_dir.parent.parent
-    source = "SOURCE" if getattr(flags.BUILDERS.get(name), "_NEEDS_SOURCE", True) else None
+    needs_source = getattr(builders.BUILDERS.get(name), "_NEEDS_SOURCE", True)
+    source = whereabouts.recall(config_dir) or ("SOURCE" if needs_source else None)
     cap = {"max_examples_per_split": existing.metadata.get("max_examples_per_split")}
-    if name in flags.BUILDERS:
+    if name in builders.BUILDERS:
         return update_command(f"{name}/{config}", None, source, data_dir, {}, cap)
     module = read_json(existing.directory / compat.INFO_FILE).get("moduleName", "MODULE")
+    if file := builders.split(typed)[0] if builders.is_file(typed) else builders.file_of(module):
+        return update_command(f"{file}/{config}", None, source, data_dir, {}, cap)
     return update_command(name, module, source, data_dir, {"name": config}, cap)

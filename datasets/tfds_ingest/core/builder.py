@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
-from tfds_ingest.core import compat, messages, progress
+from tfds_ingest.core import compat, messages, progress, termination, whereabouts
 from tfds_ingest.core.api.builder import BuilderParts
 from tfds_ingest.core.api.features import have_lost_names, name_classes
 from tfds_ingest.core.api.options import IngestConfig
@@ -94,7 +94,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
         spec = self.build_spec(download, **settings)
         workspace = Workspace(spec.dataset_dir)
         if is_update or self._needs_building(spec):
-            with space.explaining_full_disk(spec), workspace.held():
+            with termination.raising(), space.explaining_full_disk(spec), workspace.held():
                 self.reopen()  # Another build may have just made it.
                 if is_update or self._needs_building(spec):
                     existing = Existing(self.data_path)
@@ -233,6 +233,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
         finally:
             build = self.__dict__.pop("_current", None)
             self.reopen()
+        whereabouts.remember(spec.dataset_dir.parent, root)
         progress.say(messages.built(spec, build, existing))
 
     def _info(self) -> tfds.core.DatasetInfo:

@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow_datasets as tfds
 from etils import epath
 
+from tfds_ingest.core import whereabouts
 from tfds_ingest.core.api.builder import BuilderParts
 from tfds_ingest.core.api.options import IngestConfig
 from tfds_ingest.core.api.source import Source, absolute
@@ -60,10 +61,11 @@ class BuildSpec:
 
     @property
     def module(self) -> str | None:
-        """Where the builder is defined, unless it is one of ours."""
+        """Where the builder is defined, unless the tfds-ingest command can name it."""
         # Not by the module's name: `tfds build PATH` imports it under another.
         parents = getattr(self.builder.code_path, "parents", ())
-        return None if epath.Path(__file__).parent.parent in parents else self.builder.__module__
+        is_ours = epath.Path(__file__).parent.parent in parents
+        return None if is_ours or self.builder._FILE else self.builder.__module__
 
     @property
     def layouts(self) -> str:
@@ -148,11 +150,12 @@ class BuildSpec:
             for name, value in config.as_json().items()
             if name in departures or value != stored_options.get(name, value)
         }
-        name, options = builder.name, {"name": config.name} | options
+        name, options = builder._FILE or builder.name, {"name": config.name} | options
         if config.name in builder.builder_configs:
             name, options = f"{name}/{config.name}", {}
         flags = {"file_format": self.file_format, "max_examples_per_split": self.cap}
-        source = os.fspath(root or "") or ("SOURCE" if builder._NEEDS_SOURCE else None)
+        source = os.fspath(root or "") or whereabouts.recall(self.dataset_dir.parent)
+        source = source or ("SOURCE" if builder._NEEDS_SOURCE else None)
         return update_command(name, self.module, source, self.data_dir, options, flags)
 
 

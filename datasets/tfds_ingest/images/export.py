@@ -6,7 +6,7 @@ import pathlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import tensorflow_datasets as tfds
+import numpy as np
 
 from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.serializer import example
@@ -19,9 +19,9 @@ _SHARDS = 10
 def export(dataset: StoredDataset, out: pathlib.Path) -> list[str]:
     """Writes ten shards for each split, and label.pbtxt. Labels count from 1."""
     label = dataset.info.features["label"]
-    if not isinstance(label, tfds.features.ClassLabel):
+    if label.shape or label.np_dtype != np.int64:
         raise IngestError('This layout holds one class an image: it needs `label_type` "class".')
-    names = label.names
+    names = getattr(label, "names", [])  # Without classes, the label is a plain number.
     converted = 0
     for split, info in dataset.info.splits.items():
         (out / split).mkdir()

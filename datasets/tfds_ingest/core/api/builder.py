@@ -37,6 +37,7 @@ class BuilderParts(compat.StagingBuilder, skip_registration=True):  # type: igno
     SUPERVISED_KEYS: ClassVar[Any] = None
     COMPRESSIBLE: ClassVar[bool] = True
 
+    _FILE: ClassVar[str | None] = None  # Set if the tfds-ingest command has loaded it from one.
     _NEEDS_SOURCE = True
     # Whether an update takes unchanged inputs' records from the old dataset. It stores every key,
     # and relies on VERSION rising whenever `encode` changes.

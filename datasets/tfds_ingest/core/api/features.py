@@ -1,8 +1,9 @@
 """Looks inside nested TFDS features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core import compat
@@ -28,6 +29,21 @@ def name_classes(features: Any, names: Sequence[str]) -> None:
     for label in class_labels(features):
         if label.num_classes is None:
             label.names = list(names)
+
+
+def with_classes(declared: Mapping[str, Any], names: Sequence[str]) -> tfds.features.FeaturesDict:
+    """The features, with these names for each ClassLabel that has none.
+
+    If pictures have no classes, their `label`, which is always -1, is a plain number, since
+    `tfds.show_examples` fails on a ClassLabel without classes.
+    """
+    features = tfds.features.FeaturesDict(dict(declared))
+    name_classes(features, names)
+    label = declared.get("label")
+    is_empty = type(label) is tfds.features.ClassLabel and not label.num_classes
+    if is_empty and tfds.features.Image in map(type, features.values()):
+        return tfds.features.FeaturesDict({**declared, "label": np.int64})
+    return features
 
 
 def have_lost_names(features: Any) -> bool:

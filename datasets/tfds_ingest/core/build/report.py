@@ -3,6 +3,7 @@
 import collections
 import itertools
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -156,22 +157,21 @@ def refusal(plan: Plan, tally: Tally, allowed: float, limit: int = 20) -> str | 
     bad = _bad(plan, tally)
     listed = "".join(f"\n  {line}" for line in _bad_lines(bad, limit)) if limit else ""
     total = (len(plan.work) if plan.used is None else plan.used) + plan.unused + len(plan.bad)
-    if bad and len(bad) / total > allowed:
-        excess = [f"{len(bad):,} of {total:,} inputs are bad"]
-    else:
-        excess = _uneven_losses(plan, tally, allowed) if bad else []
-    if excess:
+    losses = {f"{len(bad):,} of {total:,} inputs are bad": len(bad) / total} if bad else {}
+    losses |= _uneven_losses(plan, tally) if bad else {}
+    if excess := [loss for loss, share in losses.items() if share > allowed]:
+        needed = math.ceil(max(losses.values()) * 100) / 100
         return (
             f"{some_of(excess, separator='; ')}, over `max_bad_fraction` ({allowed:g}).{listed}"
-            "\nMend or remove them, or raise `max_bad_fraction` to skip them."
+            f"\nMend or remove them, or raise `max_bad_fraction` to {needed:g} to skip them."
         )
     if not tally.examples.any():
         return f"No input gives an example, so there is nothing to build.{listed}"
     return None
 
 
-def _uneven_losses(plan: Plan, tally: Tally, allowed: float) -> list[str]:
-    """The splits that are over the limit by themselves, and the classes that lose every input."""
+def _uneven_losses(plan: Plan, tally: Tally) -> dict[str, float]:
+    """In words, with the share that is bad: of each split, and each class that loses all."""
     bad_in_split, bad_in_class = collections.Counter[str](), collections.Counter[int | None]()
     for (split, label), count in plan.bad_in.items():
         bad_in_split[split] += count
@@ -184,16 +184,14 @@ def _uneven_losses(plan: Plan, tally: Tally, allowed: float) -> list[str]:
     for place in tally.bad:
         bad_in_split[tally.work[place].split] += 1
         bad_in_class.update(_labels_of(tally.work[place]))
-    losses = [
-        f"{count:,} of the {in_split[split]:,} inputs of the split `{split}` are bad"
-        for split, count in bad_in_split.items()
-        if count / in_split[split] > allowed
-    ]
-    for label, name in enumerate(storable_names(plan.classes)) if allowed < 1 else ():
+    losses = {
+        f"{n:,} of {in_split[split]:,} in the split `{split}` are bad": n / in_split[split]
+        for split, n in bad_in_split.items()
+        if n and len(in_split) > 1
+    }
+    for label, name in enumerate(storable_names(plan.classes)):
         if 0 < bad_in_class[label] == in_class[label]:
-            losses.append(
-                f"{in_class[label]:,} of {in_class[label]:,} in the class `{name}` are bad"
-            )
+            losses[f"all {in_class[label]:,} in the class `{name}` are bad"] = 1
     return losses
 
 

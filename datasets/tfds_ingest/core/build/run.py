@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
+import xxhash
 from etils import epath
 
 from tfds_ingest.core import compat, progress
@@ -150,14 +151,26 @@ class Build:
             earlier=self._earlier,
         )
         self._plan = self._source.planned_by(spec.builder.plan)
-        self._plan.warnings += self._lost_attachments
+        self._require_same_attachments()
         if self._earlier and not spec.allow_shrink:
             settling.refuse_wrong_source(self._source, self._plan, existing)
 
     def _attachment(self, name: str) -> bytes | None:
         if name in self._existing.damage:
-            self._lost_attachments.append(f"The old {name} was damaged, so it was made afresh.")
+            self._lost_attachments.append(name)
         return self._existing.attachment(name)
+
+    def _require_same_attachments(self) -> None:
+        """A damaged one that the plan asked for, such as the items' numbers, was made afresh."""
+        recorded = self._existing.checksums.files if self._existing.checksums else {}
+        for name in self._plan.attachments.keys() & self._lost_attachments:
+            digest = xxhash.xxh3_128_hexdigest(self._plan.attachments[name])
+            if name not in recorded or digest != recorded[name].digest:
+                raise IngestError(
+                    f"{self._existing.directory / name} is damaged, and the source does not give "
+                    "it back as it was, so an update could change numbers that a model relies on. "
+                    "Restore it from a copy. To start afresh, build under another `name`."
+                )
 
     def _announce(self, expected: space.Estimate) -> None:
         """Says the size, and raises if it will not fit."""

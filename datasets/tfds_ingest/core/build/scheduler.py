@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core import progress
-from tfds_ingest.core.api.features import name_classes
+from tfds_ingest.core.api.features import with_classes
 from tfds_ingest.core.api.plan import Plan, Work, storable_names
 from tfds_ingest.core.api.source import Probe, Source
 from tfds_ingest.core.build import identity
@@ -31,8 +31,9 @@ def worker_spec(
     spec: BuildSpec, source: Source, plan: Plan, file_format: str | None, cache_dir: str = ""
 ) -> WorkerSpec:
     """What the workers need to encode a plan. Its features have their class names."""
-    features = tfds.features.FeaturesDict({**spec.builder.features(), **plan.features})
-    name_classes(features, storable_names(plan.classes))
+    features = with_classes(
+        {**spec.builder.features(), **plan.features}, storable_names(plan.classes)
+    )
     return WorkerSpec(
         spec.builder.encode,
         spec.config,

@@ -31,16 +31,17 @@ def find(dataset: str, data_dir: epath.PathLike | None = None) -> epath.Path:
         if its_config == config and (not version or _matches(found, version))
     ]
     if not versions:
-        raise IngestError(f"{dataset} is not built in {root}. {what_is_built(root, dataset)}")
+        remedy = what_is_built(root, dataset) or "Build it, or give --data-dir (`data_dir`)."
+        raise IngestError(f"{dataset} is not built in {root}. {remedy}")
     return root / name / config / str(max(versions))
 
 
 def what_is_built(data_dir: epath.Path, wanted: str) -> str:
-    """A sentence that lists the datasets of a data directory, those most like `wanted` first."""
+    """A sentence that lists any datasets of a data directory, those most like `wanted` first."""
     built = _built(data_dir, [child.name for child in _folders(data_dir)])
     names = {f"{n}/{c}:{v}" if ":" in wanted else f"{n}/{c}" for n, c, v in built}
     alike = difflib.get_close_matches(wanted, names, n=len(names) or 1, cutoff=0)
-    return f"It has: {some_of(alike, 20)}." if alike else "Build it, or give its data directory."
+    return f"It has: {some_of(alike, 20)}." if alike else ""
 
 
 def _matches(version: tfds.core.Version, wanted: str) -> bool:

@@ -23,23 +23,14 @@ _forked: list[Worker] = []
 
 
 def worker_count() -> int:
-    """TFDS_INGEST_WORKERS, or the cores that this process may use."""
+    """TFDS_INGEST_WORKERS, or the cores that this process may use, by its affinity and cgroup."""
     if wanted := os.environ.get("TFDS_INGEST_WORKERS", "").strip():
         if not wanted.isdecimal() or int(wanted) < 1:
             raise IngestError(f"TFDS_INGEST_WORKERS accepts 1 or more, but got {wanted!r}.")
         return int(wanted)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _container_cores() or 1 << 20)
+    import loky
 
-
-def _container_cores() -> int | None:
-    """A container's CPU quota, which affinity does not show."""
-    try:
-        with open("/sys/fs/cgroup/cpu.max") as file:
-            quota, period = file.read().split()
-        return -(-int(quota) // int(period))
-    except (OSError, ValueError):
-        return None
+    return int(loky.cpu_count())
 
 
 def fork_workers() -> None:
