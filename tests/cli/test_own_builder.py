@@ -76,4 +76,4 @@ def test_the_page_s_own_test_passes(tmp_path):
     sys.path.append(str(tmp_path))
     case = runpy.run_path(str(tmp_path / "spoken_words_test.py"))["SpokenWordsTest"]
     unittest.defaultTestLoader.loadTestsFromTestCase(case).run(result := unittest.TestResult())
-    assert result.testsRun and not result.errors + result.failures
+    assert (result.testsRun > 0, result.errors, result.failures) == (True, [], [])

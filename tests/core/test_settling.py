@@ -12,6 +12,7 @@ import tfds_ingest as ingest
 from tests import helpers
 from tests.core import toy
 from tfds_ingest import IngestError
+from tfds_ingest.core.api.options import option
 from tfds_ingest.core.build import writing
 from tfds_ingest.core.dataset.earlier import Earlier
 from tfds_ingest.core.dataset.existing import Existing
@@ -22,7 +23,7 @@ from tfds_ingest.core.store.cache import Cache
 @dataclasses.dataclass(eq=False, kw_only=True)
 class SettledConfig(toy.ToyConfig):
     # For a file's first word, its split. `stop` stops the build, and `-` leaves the file out.
-    rules: dict[str, str] | None = ingest.option(None, "Where files go.", scope="plan")
+    rules: dict[str, str] | None = option(None, "Where files go.", scope="plan")
 
 
 class Settled(toy.Toy):

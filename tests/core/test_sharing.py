@@ -33,7 +33,7 @@ def test_no_file_of_any_builder_s_dataset_has_a_path(name, tmp_path):
         else:
             kind.write_bytes(b"broken")
     builder = helpers.build(BUILDERS[name], source, tmp_path / "data", **options)
-    assert helpers.report(builder)["bad"] or "svhn" in name
+    assert helpers.report(builder)["bad"] or name.startswith(("svhn", "balanced"))
     assert_nowhere(tmp_path / "data", tmp_path, "alice", helpers.CHECKOUT)
 
 

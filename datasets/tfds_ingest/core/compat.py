@@ -142,6 +142,11 @@ class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
             return epath.Path(cls.CHECKSUMS_FILE)
         return cls.code_path and cls.code_path.parent / "checksums.tsv"
 
+    @classmethod
+    def _get_pkg_dir_path(cls) -> epath.Path:
+        """TFDS's own fails for a builder in a file that is in no package."""
+        return super()._get_pkg_dir_path() if "." in cls.__module__ else cls.code_path.parent
+
     def _log_download_bytes(self) -> None:
         """Silent: TFDS would name the staging folder."""
 

@@ -17,7 +17,7 @@ from tfds_ingest.files import folders
 _SOURCE = "<source>"
 _ELSEWHERE = "<elsewhere"
 _FROM_SOURCE = re.compile(rf"{_SOURCE}((?:/\.\.(?=/|$))*)")
-_STARTS = r"(?<![\w./>*)\]-])"
+_STARTS = r"(?<![^\s'\"`(,=:])"
 _ENDS = r"(?![^/\s'\"`,:;)])"
 _URL = re.compile(r"\b([a-z][a-z0-9+.-]*://)([^/\s]*@)?([^\s?'\"`]*)(\?[^\s'\"`]*=[^\s'\"`]*)?")
 
