@@ -69,32 +69,39 @@ def _aligned(batch: dict[str, Any], padding: Padding, fixed_width: int | None) -
 
     lists = {name: batch[name] for name in padding.names}
     if "items" in lists:
-        is_item = lists["items"] != lists["items"].dtype.min
-        lengths = tf.math.count_nonzero(is_item, 1, dtype=tf.int32)
-        lists["items"] *= tf.cast(is_item, lists["items"].dtype)
+        is_item = tf.cast(lists["items"] != lists["items"].dtype.min, lists["items"].dtype)
+        lengths = tf.cast(tf.reduce_sum(is_item, 1), tf.int32)
+        lists["items"] *= is_item
     else:
         lengths = tf.cast(batch[padding.length], tf.int32)
     kept = tf.minimum(lengths, padding.max_length or tf.int32.max)[:, None]
     width = fixed_width or tf.reduce_max(kept)
+    longest = tf.shape(next(iter(lists.values())))[1]
     steps = tf.range(width)[None] - (width - kept if padding.side == "left" else 0)
-    mask = (steps >= 0) & (steps < kept)
-    if padding.keeps_end:
-        steps += lengths[:, None] - kept
+    mask = steps >= 0 if padding.side == "left" else steps < kept
 
-    def taken(values: Any, steps: Any) -> Any:
+    def widened(values: Any, more: Any) -> Any:
+        return tf.pad(values, [(0, 0), (0, more), *[(0, 0)] * (values.shape.rank - 2)])
+
+    def moved() -> dict[str, Any]:
         """Where the mask is not set, it takes the zeros of one further step."""
-        longest = tf.shape(values)[1]
-        values = tf.pad(values, [(0, 0), (0, 1), *[(0, 0)] * (values.shape.rank - 2)])
-        starts = tf.range(tf.shape(values)[0])[:, None] * (longest + 1)
-        rows = tf.reshape(values, [-1, *values.shape[2:]])
-        return tf.gather(rows, starts + tf.where(mask, steps, longest))
+        wanted = steps + (lengths[:, None] - kept if padding.keeps_end else 0)
+        places = tf.range(tf.size(lengths))[:, None] * (longest + 1) + tf.where(
+            mask, wanted, longest
+        )
+        return {
+            name: tf.gather(tf.reshape(widened(values, 1), [-1, *values.shape[2:]]), places)
+            for name, values in lists.items()
+        }
 
-    padded = {name: taken(values, steps) for name, values in lists.items()}
+    def in_place() -> dict[str, Any]:
+        return {name: widened(values, width - longest) for name, values in lists.items()}
+
+    padded = moved() if padding.side == "left" else tf.cond(longest > width, moved, in_place)
     if padding.targets:
-        is_last = mask & (steps == lengths[:, None] - 1)
-        following = taken(lists["items"], steps + 1)
-        padded["targets"] = tf.where(is_last, batch["label"][:, None], following)
+        following = widened(padded["items"][:, 1:], 1) * tf.cast(mask, padded["items"].dtype)
+        padded["targets"] = tf.where(mask & (steps == kept - 1), batch["label"][:, None], following)
     padded[padding.mask] = tf.cast(mask, tf.int32)
-    for values in padded.values():
-        values.set_shape([None, fixed_width, *values.shape[2:]])
+    for name, values in padded.items():
+        values.set_shape([None, fixed_width, *(lists[name].shape[2:] if name in lists else ())])
     return batch | padded | {padding.length: tf.cast(kept[:, 0], tf.int64)}

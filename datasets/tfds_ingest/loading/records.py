@@ -1,5 +1,6 @@
 """The serialized examples of a split, or of a slice or a sum of splits, by their number."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ import google_crc32c
 import numpy as np
 
 from tfds_ingest.core.dataset.stored import StoredDataset
-from tfds_ingest.core.store import index
+from tfds_ingest.core.store import columns, index
 from tfds_ingest.core.store.shard_files import MEND, ShardReader
 from tfds_ingest.errors import IngestError, raise_if_fault
 from tfds_ingest.files import ranges
@@ -42,6 +43,7 @@ class Records:
             )
         self._stretches = _stretches(stored, split)
         self._indexes = {name: SplitIndex.of(stored, name) for name, _, _ in self._stretches}
+        self._leaves = index.small_leaves(stored.info.features)
         self._paths = [path for own in self._indexes.values() for path in own.paths]
         self._disk_cache = disk_cache
         self._crc_of_all: int | None = None
@@ -71,29 +73,25 @@ class Records:
             )
         return records
 
-    def table(self, keys: Sequence[str] | None = None) -> "pyarrow.Table":
-        """The small features of each record, by their keys; by default all."""
-        import pyarrow
-
-        keys = self.small_keys if keys is None else keys
-        table = pyarrow.concat_tables(table for _, table in self._tables([*keys, "_crc"]))
-        if not np.array_equal(index.numbers(table, "_crc"), self.places["_crc"]):
-            raise indexes.replaced(self._paths[0])
+    def table(self) -> "pyarrow.Table":
+        """The small features of each record, by their keys."""
+        keys = [leaf.key for leaf in self._leaves]
+        table = self._indexed(keys)
+        for leaf in self._leaves:
+            if table[leaf.key].null_count:  # Texts too long for the index.
+                texts = table[leaf.key].to_pylist()
+                for row in [row for row, text in enumerate(texts) if text is None]:
+                    [texts[row]] = columns.parse(self.read(np.array([row])), [leaf])[leaf.key]
+                table = table.drop(leaf.key).append_column(leaf.key, [texts])
         return table.select(keys)
-
-    @property
-    def small_keys(self) -> list[str]:
-        return [leaf.key for leaf in next(iter(self._indexes.values())).leaves]
 
     def name_of(self, row: int) -> str:
         """How a user knows an example. It reads the index, so it is for errors only."""
         place = f"example {row:,} in {self.title}"
         for key in _NAMES:
-            if key in self.small_keys:
-                try:
-                    return f"{self.table([key])[key][int(row)]} ({place})"
-                except IngestError:
-                    break
+            if any(leaf.key == key for leaf in self._leaves):
+                with contextlib.suppress(IngestError):
+                    return f"{self._indexed([key])[key][int(row)]} ({place})"
         return place
 
     def _fetch(self, wanted: Sequence[Range]) -> list[bytes]:
@@ -117,6 +115,14 @@ class Records:
             if not os.path.exists(path):
                 raise indexes.replaced(path) from None
             raise IngestError(f"{path} cannot be read: {error}. {MEND}") from error
+
+    def _indexed(self, keys: Sequence[str]) -> "pyarrow.Table":
+        import pyarrow
+
+        table = pyarrow.concat_tables(table for _, table in self._tables([*keys, "_crc"]))
+        if not np.array_equal(index.numbers(table, "_crc"), self.places["_crc"]):
+            raise indexes.replaced(self._paths[0])
+        return table
 
     def _tables(self, names: Sequence[str]) -> Iterator[tuple[str, "pyarrow.Table"]]:
         tables = {split: own.read(names) for split, own in self._indexes.items()}

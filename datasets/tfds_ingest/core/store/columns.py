@@ -4,6 +4,7 @@ TFDS parses an example at a time, and nearly all that a small record then costs 
 protobuf parses a whole batch in a call or two, and NumPy takes one step for each feature.
 """
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -15,6 +16,8 @@ import numpy as np
 import tensorflow_datasets as tfds
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from tensorflow_datasets.proto import tf_example_pb2, tf_feature_pb2
+
+from tfds_ingest.errors import IngestError
 
 # Joining records copies them, which costs more than it saves for larger ones.
 _JOINED_RECORD_BYTES = 16 << 10
@@ -131,10 +134,16 @@ def parse(records: Sequence[bytes], leaves: Sequence[Leaf]) -> dict[str, Column]
     """The column of each leaf, by its key. That of the form "other" is the records themselves."""
     parsed = [leaf for leaf in leaves if leaf.form != "other"]
     lists = _lists(records, parsed) if parsed else {}
-    return {
-        leaf.key: _column(leaf, lists[leaf.key]) if leaf.key in lists else list(records)
-        for leaf in leaves
-    }
+    found: dict[str, Column] = {}
+    for leaf in leaves:
+        with contextlib.suppress(ValueError):  # The numbers do not fill the shape.
+            found[leaf.key] = _column(leaf, lists[leaf.key]) if leaf.key in lists else [*records]
+        if leaf.key not in found or len(found[leaf.key]) != len(records):
+            raise IngestError(
+                f"A record lacks `{leaf.key}`, or has values that do not fit it. Make the "
+                "builder's `encode` agree with its features."
+            )
+    return found
 
 
 def _lists(records: Sequence[bytes], leaves: Sequence[Leaf]) -> dict[str, list[Any]]:
@@ -144,15 +153,16 @@ def _lists(records: Sequence[bytes], leaves: Sequence[Leaf]) -> dict[str, list[A
     """
     if len(records) > 1 and sum(map(len, records)) < _JOINED_RECORD_BYTES * len(records):
         entries = _joined_examples().FromString(b"".join(records)).features.entry
-        keys, values = entries.key[:], entries.value[:]
-        count = len(keys) // len(records)
-        places = {key.decode(): place for place, key in enumerate(keys[:count])}
-        is_regular = keys == keys[:count] * len(records) and len(values) == len(keys)
-        if is_regular and all(leaf.key in places for leaf in leaves):
-            read, lists = tf_feature_pb2.Feature.FromString, {}
-            for leaf in leaves:
-                own = values[places[leaf.key] :: count]
-                lists[leaf.key] = list(map(read, [b"".join(own)] if leaf.has_fixed_count else own))
+        keys, values = entries.key, entries.value
+        count = max(len(keys) // len(records), 1)
+        places = {key: place for place, key in enumerate(keys[:count])}
+        read, lists = tf_feature_pb2.Feature.FromString, {}
+        for leaf in leaves if len(keys) == len(values) == count * len(records) else ():
+            own = slice(places.get(key := leaf.key.encode(), 0), None, count)
+            if keys[own] == [key] * len(records):  # All have their entries in one order.
+                stored = [b"".join(values[own])] if leaf.has_fixed_count else values[own]
+                lists[leaf.key] = list(map(read, stored))
+        if len(lists) == len(leaves):
             return lists
     examples = [tf_example_pb2.Example.FromString(record).features.feature for record in records]
     return {leaf.key: [example[leaf.key] for example in examples] for leaf in leaves}
@@ -180,13 +190,13 @@ def _joined_examples() -> Any:
 def _column(leaf: Leaf, features: Sequence[Any]) -> Column:
     if leaf.form == "numbers":
         is_float = leaf.dtype.kind == "f"
-        lists = [(own.float_list if is_float else own.int64_list).value[:] for own in features]
-        values = itertools.chain.from_iterable(lists)
-        numbers = np.fromiter(values, np.float32 if is_float else np.int64).astype(leaf.dtype)
+        lists = [(own.float_list if is_float else own.int64_list).value for own in features]
+        values = lists[0] if len(lists) == 1 else [number for own in lists for number in own[:]]
+        numbers = np.array(values, np.float32 if is_float else np.int64).astype(leaf.dtype)
         return _shaped(numbers, list(map(len, lists)), leaf.shape)
     lists = [own.bytes_list.value[:] for own in features]
     if leaf.form == "text":
-        lists = [[text.decode(errors="backslashreplace") for text in own] for own in lists]
+        lists = [[text.decode("utf-8", "backslashreplace") for text in own] for own in lists]
     if leaf.in_sequence:
         return lists
     strings = list(itertools.chain.from_iterable(lists))

@@ -7,6 +7,8 @@ A row has the record's small features, under their keys, and its place:
     _size     its bytes
     _crc      their CRC-32C, by which a reader knows a damaged record, or another dataset's
 
+A long text is null, so that a dataset of documents is not stored twice.
+
 The worker that writes a shard makes its piece of the index, while it holds the records. Arrays are
 made from buffers and read as buffers, since any other way makes pyarrow import pandas.
 """
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 PLACES = {"_shard": np.uint32, "_offset": np.int64, "_size": np.uint32, "_crc": np.uint32}
+_LONGEST_TEXT = 1000
 
 
 def file_name(split: str, shard_names: Sequence[str]) -> str:
@@ -63,7 +66,8 @@ class Piece:
 
         table = pyarrow.Table.from_batches(self._batches).combine_chunks()
         sink = pyarrow.BufferOutputStream()
-        with pyarrow.ipc.new_stream(sink, table.schema) as stream:
+        options = pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        with pyarrow.ipc.new_stream(sink, table.schema, options=options) as stream:
             stream.write_table(table)
         return bytes(sink.getvalue())
 
@@ -74,7 +78,8 @@ def write(file: IO[bytes], pieces: Iterable[bytes], file_format: str) -> None:
     from pyarrow import parquet
 
     def placed(shard: int, piece: bytes) -> "pyarrow.Table":
-        table = pyarrow.ipc.open_stream(piece).read_all()
+        options = pyarrow.ipc.IpcReadOptions(use_threads=False)
+        table = pyarrow.ipc.open_stream(piece, options=options).read_all()
         sizes = numbers(table, "_size")
         is_framed = file_format == "tfrecord"
         offsets = tfrecord.data_offsets(sizes) if is_framed else np.arange(len(sizes))
@@ -116,7 +121,10 @@ def _arrow(column: Column, leaf: Leaf) -> "pyarrow.Array":
         return _numbers(column)
     if leaf.in_sequence:
         return _lists(_texts(itertools.chain.from_iterable(column)), list(map(len, column)))
-    return _texts(column)
+    is_short = np.fromiter(map(len, column), np.int64, len(column)) <= _LONGEST_TEXT
+    if is_short.all():
+        return _texts(column)
+    return _texts((text if len(text) <= _LONGEST_TEXT else "" for text in column), is_short)
 
 
 def _numbers(values: np.ndarray) -> "pyarrow.Array":
@@ -130,12 +138,13 @@ def _numbers(values: np.ndarray) -> "pyarrow.Array":
     return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(data)])
 
 
-def _texts(texts: Iterable[str]) -> "pyarrow.Array":
+def _texts(texts: Iterable[str], is_valid: np.ndarray | None = None) -> "pyarrow.Array":
     import pyarrow
 
     encoded = list(map(str.encode, texts))
     parts = map(pyarrow.py_buffer, (bounds_of(list(map(len, encoded))), b"".join(encoded)))
-    return pyarrow.Array.from_buffers(pyarrow.large_string(), len(encoded), [None, *parts])
+    valid = None if is_valid is None else _numbers(is_valid).buffers()[1]
+    return pyarrow.Array.from_buffers(pyarrow.large_string(), len(encoded), [valid, *parts])
 
 
 def _lists(values: "pyarrow.Array", lengths: Any) -> "pyarrow.Array":
