@@ -1,5 +1,8 @@
 """Whole builds from a folder, read back through TFDS and through the classic export."""
 
+import pathlib
+import tempfile
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -14,8 +17,15 @@ from tfds_ingest.svhn_semisupervised.export import export
 
 class SvhnSemisupervisedTest(tfds.testing.DatasetBuilderTestCase):
     DATASET_CLASS = SvhnSemisupervised
-    EXAMPLE_DIR = helpers.DUMMY / "svhn_semisupervised"
-    SPLITS = {"train": 100, "dev": 4000, "test": 20, "unlabeled": 30}
+    BUILDER_CONFIG_NAMES_TO_TEST = [SvhnSemisupervised.builder_config_cls(name="few", dev_size=5)]
+    SPLITS = {"train": 55, "dev": 5, "test": 7, "unlabeled": 12}
+
+    @classmethod
+    def setUpClass(cls):
+        """The dummy data's 4,100 rows would take TFDS's checks most of a minute."""
+        cls.EXAMPLE_DIR = pathlib.Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        write_svhn(cls.EXAMPLE_DIR)
+        super().setUpClass()
 
 
 @pytest.fixture(scope="module")
@@ -52,9 +62,9 @@ def test_records_are_what_tfds_would_have_serialized(built):
         assert parse(record) == parse(features.serialize_example(example))
 
 
-def test_files_that_are_not_the_official_ones_are_warned_of(built):
+def test_files_that_are_not_the_official_ones_are_reported(built):
     report = helpers.report(built[1])
-    assert ["not the official" in warning for warning in report["warnings"]] == [True] * 3
+    assert ["not the official" in remark for remark in report["remarks"]] == [True] * 3
     assert report["inputs"] == {"found": 3, "used": 3, "unused": 0, "ignored": 0, "bad": 0}
 
 

@@ -67,7 +67,7 @@ def test_a_corrupted_download_is_refused_and_the_next_build_fetches_it_again(mir
         mirror.build(None, tmp_path / "data")
     path.write_bytes(whole)
     report = helpers.report(mirror.build(None, tmp_path / "data"))
-    assert (report["splits"], report["warnings"]) == (SPLITS, [])
+    assert (report["splits"], report["remarks"]) == (SPLITS, [])
     assert mirror.requested.count("/test_32x32.mat") == 2
 
 
@@ -79,7 +79,7 @@ def test_only_what_the_source_lacks_is_downloaded(mirror, tmp_path):
     report = helpers.report(mirror.build(source, tmp_path / "data"))
     assert mirror.requested == ["/extra_32x32.mat"]
     assert report["splits"] == SPLITS
-    assert [warning.split()[0] for warning in report["warnings"]] == ["test_32x32.mat"]
+    assert [remark.split()[0] for remark in report["remarks"]] == ["test_32x32.mat"]
 
 
 @pytest.mark.parametrize("fault", ["refused", "404"])

@@ -73,6 +73,13 @@ def test_a_doubtful_file_is_refused(source, content, options, message):
         labeled_rows(source, content, **options)
 
 
+def test_another_encoding_stops_until_it_is_named(source):
+    content = "# Sélection\n17\n".encode("cp1252")
+    with pytest.raises(IngestError, match=r"fold.*`encoding`"):
+        labeled_rows(source, content)
+    assert labeled_rows(source, content, encoding="windows-1252") == [17]
+
+
 def test_a_file_outside_the_source_is_used_and_watched(source, tmp_path):
     def build(**download_config):
         options = {"labeled_ids": tmp_path / "fold.txt", "download_config": download_config}

@@ -1,6 +1,5 @@
-"""Streaming gives the pixels that were saved, and a damaged file gives a reason."""
+"""A file gives the pixels that were saved, or a reason."""
 
-import io
 import sys
 
 import numpy as np
@@ -8,25 +7,20 @@ import pytest
 import scipy.io
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
-from PIL import Image
 
 from tests.svhn_semisupervised.mats import write_mat
 from tfds_ingest.errors import BadInput
-from tfds_ingest.svhn_semisupervised.matfile import BLOCK_ROWS, read_block, read_index
-from tfds_ingest.svhn_semisupervised.png import encode_pngs
+from tfds_ingest.svhn_semisupervised import matfile
 
 
-def read_all(path, version=""):
-    """Reads the last block first, as a worker may."""
-    pixels, digits = read_index(str(path), version)
-    blocks = reversed(range(-(-pixels.count // BLOCK_ROWS)))
-    return np.concatenate([read_block(pixels, b, lambda: None) for b in blocks][::-1]), digits
+def read_all(path):
+    pixels, digits = matfile.read(str(path))
+    return pixels.transpose(0, 3, 2, 1), digits
 
 
 @pytest.mark.parametrize("compressed", [True, False])
-@pytest.mark.parametrize("count", [1, BLOCK_ROWS, 2 * BLOCK_ROWS + 3])
-def test_blocks_hold_the_saved_pixels_in_any_order(tmp_path, count, compressed):
+@pytest.mark.parametrize("count", [1, 11])
+def test_the_saved_pixels_and_digits_are_read(tmp_path, count, compressed):
     images, labels = write_mat(tmp_path / "a.mat", count, compressed=compressed)
     found, digits = read_all(tmp_path / "a.mat")
     np.testing.assert_array_equal(found, images)
@@ -66,7 +60,7 @@ def test_a_zlib_stream_that_matlab_left_unfinished_is_read(tmp_path):
 def test_another_shape_or_range_is_refused(tmp_path, replaced, reason):
     write_mat(tmp_path / "a.mat", 5, **replaced)
     with pytest.raises(BadInput, match=reason):
-        read_index(str(tmp_path / "a.mat"), "")
+        read_all(tmp_path / "a.mat")
 
 
 @pytest.fixture(scope="module")
@@ -84,14 +78,8 @@ def test_a_cut_or_a_flipped_byte_is_refused_or_harmless(sample, at, mask):
         damaged[at] ^= mask
     path.write_bytes(damaged)
     try:
-        found, digits = read_all(path, version=f"{at} {mask}")
+        found, digits = read_all(path)
     except BadInput:
         return
     np.testing.assert_array_equal(found, images)
     np.testing.assert_array_equal(digits, labels % 10)
-
-
-@given(arrays(np.uint8, st.tuples(st.integers(1, 40), st.just(4), st.integers(1, 5), st.just(3))))
-def test_pngs_decode_to_the_same_pixels(images):
-    decoded = [np.asarray(Image.open(io.BytesIO(png))) for png in encode_pngs(images)]
-    np.testing.assert_array_equal(decoded, images)

@@ -12,6 +12,7 @@ from tensorflow_datasets.core.download.download_manager import NonMatchingChecks
 
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput, IngestError, some_of
+from tfds_ingest.files import folders
 from tfds_ingest.svhn_semisupervised import matfile
 
 FILE_NAMES = {part: f"{part}_32x32.mat" for part in ("train", "test", "extra")}
@@ -21,7 +22,7 @@ class MatFile(NamedTuple):
     part: str  # train, test or extra.
     name: str
     origin: str  # For the report.
-    pixels: matfile.Pixels
+    pixels: np.ndarray
     digits: np.ndarray
 
 
@@ -30,7 +31,7 @@ def base_name(name: str) -> str:
 
 
 def open_files(
-    source: Source, parts: Sequence[str], url_infos: Mapping[str, Any], warnings: list[str]
+    source: Source, parts: Sequence[str], url_infos: Mapping[str, Any]
 ) -> dict[str, MatFile]:
     """Takes each part from the source folder if it is there, and downloads the others."""
     urls = {info.filename: url for url, info in url_infos.items()}
@@ -41,22 +42,11 @@ def open_files(
             missing[part] = url
             continue
         path = source.read(name)
-        pixels, digits = _read_index(path, source.digest(name))
-        official = _is_official(path, url_infos[url])
-        if not official:
-            warnings.append(f"{name} is not the official file: its size or SHA-256 differs.")
-        files[part] = MatFile(part, name, "official" if official else "unofficial", pixels, digits)
+        origin = "official" if _is_official(path, url_infos[url]) else "unofficial"
+        files[part] = MatFile(part, name, origin, *_read(path))
     for part, path in _download(source, missing).items():
-        index = _read_index(path, url_infos[missing[part]].checksum)
-        files[part] = MatFile(part, FILE_NAMES[part], "downloaded", *index)
+        files[part] = MatFile(part, FILE_NAMES[part], "downloaded", *_read(path))
     return {part: files[part] for part in parts}
-
-
-def unusable(path: epath.PathLike, cause: Exception) -> IngestError:
-    """A part cannot be skipped as one bad input among many, so this fails the build."""
-    return IngestError(
-        f"{path} cannot be used: {cause}. Replace it, or delete it so that it is downloaded."
-    )
 
 
 def _find(source: Source, wanted: str) -> str | None:
@@ -70,21 +60,21 @@ def _find(source: Source, wanted: str) -> str | None:
     return found[0] if found else None
 
 
-def _read_index(path: epath.Path, version: str) -> tuple[matfile.Pixels, np.ndarray]:
+def _read(path: epath.Path) -> tuple[np.ndarray, np.ndarray]:
+    """A part cannot be skipped as one bad input among many, so a damaged one fails the build."""
     try:
-        return matfile.read_index(os.fspath(path), version)
+        return matfile.read(os.fspath(path))
     except (BadInput, OSError) as error:
-        raise unusable(path, error) from error
+        raise IngestError(
+            f"{path} cannot be used: {error}. Replace it, or delete it so that it is downloaded."
+        ) from error
 
 
 def _is_official(path: epath.Path, info: Any) -> bool:
-    if path.stat().length != info.size:
+    if folders.stat(os.fspath(path)).size != info.size:
         return False
-    state = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            state.update(block)
-    return bool(state.hexdigest() == info.checksum)
+    with folders.open_file(os.fspath(path)) as file:
+        return bool(hashlib.file_digest(file, "sha256").hexdigest() == info.checksum)  # type: ignore[arg-type]
 
 
 def _download(source: Source, urls: dict[str, str]) -> dict[str, epath.Path]:

@@ -31,13 +31,14 @@ def find(source: Source, option: str) -> str:
     return name
 
 
-def read(source: Source, name: str, num_rows: int) -> np.ndarray:
+def read(source: Source, name: str, num_rows: int, encoding: str | None) -> np.ndarray:
     """The distinct row numbers, counted from 0."""
     path = source.read(name)
     with path.open("rb") as file:
         is_array = file.read(6) == b"\x93NUMPY"
     places: dict[int, str] = {}
-    for place, cell in _array_cells(path, name) if is_array else _text_cells(path, name):
+    cells = _array_cells(path, name) if is_array else _text_cells(path, name, encoding)
+    for place, cell in cells:
         match = _NUMBER.fullmatch(cell)
         if not match or not float(match[1]).is_integer():
             raise IngestError(f"{place} has {cell[:40]!r}, which is not a row number. {_FORMS}")
@@ -65,13 +66,12 @@ def _array_cells(path: epath.Path, name: str) -> Iterator[tuple[str, str]]:
     return ((f"{name}[{i}]", str(value)) for i, value in enumerate(array.ravel().tolist()))
 
 
-def _text_cells(path: epath.Path, name: str) -> Iterator[tuple[str, str]]:
-    with text.open_text(path) as file:
-        content = file.read()
+def _text_cells(path: epath.Path, name: str, encoding: str | None) -> Iterator[tuple[str, str]]:
+    content = text.read_text(path, encoding)
     if match := _FIXMATCH.search(content):
         content = "\n" * content.count("\n", 0, match.start(1)) + match[1]  # On the same lines.
     lines = [re.sub(r"#(\s.*)?$", "", line) for line in content.splitlines()]
-    rows = [(n, re.findall(r"[^\s,;\"'\[\]\ufeff]+", line)) for n, line in enumerate(lines, 1)]
+    rows = [(n, re.findall(r"[^\s,;\"'\[\]]+", line)) for n, line in enumerate(lines, 1)]
     rows = [(number, cells) for number, cells in rows if cells]
     if rows and re.fullmatch(r"[^\d{]+", rows[0][1][0]):  # A header starts with a word.
         del rows[0]

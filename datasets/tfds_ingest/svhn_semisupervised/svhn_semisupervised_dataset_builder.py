@@ -15,6 +15,7 @@ from tfds_ingest.svhn_semisupervised.encode import encode_rows, list_work
 from tfds_ingest.svhn_semisupervised.options import NUM_DIGITS, SvhnConfig
 from tfds_ingest.svhn_semisupervised.splits import divide_train
 
+_DIGITS = [str(digit) for digit in range(NUM_DIGITS)]
 _CITATION = """\
 @inproceedings{netzer2011reading,
   title = {Reading Digits in Natural Images with Unsupervised Feature Learning},
@@ -58,11 +59,10 @@ class SvhnSemisupervised(IngestBuilder):
         return str(importlib.resources.files("tfds_ingest.checksums") / "svhn_semisupervised.tsv")
 
     def features(self) -> dict[str, Any]:
-        digits = [str(digit) for digit in range(NUM_DIGITS)]
         return {
             "image": tfds.features.Image(shape=matfile.IMAGE_SHAPE, encoding_format="png"),
-            "label": tfds.features.ClassLabel(names=digits),
-            "true_label": tfds.features.ClassLabel(names=digits),
+            "label": tfds.features.ClassLabel(names=_DIGITS),
+            "true_label": tfds.features.ClassLabel(names=_DIGITS),
             "id": tfds.features.Text(),
         }
 
@@ -80,32 +80,42 @@ class SvhnSemisupervised(IngestBuilder):
 
     def plan(self, source: Source) -> Plan:
         config = self.builder_config
-        warnings: list[str] = []
         # Found first, so that a mistyped name costs no download.
         ids_file = (
             None if config.labeled_ids is None else labeled_ids.find(source, config.labeled_ids)
         )
-        found = files.open_files(source, self._parts, self.url_infos, warnings)
+        found = files.open_files(source, self._parts, self.url_infos)
         work: list[Work] = []
-        sizes = collections.Counter[str]()
+        counts = collections.defaultdict[str, Any](int)
         for part, file in found.items():
             if part == "train":
-                labeled = labeled_ids.read(source, ids_file, len(file.digits)) if ids_file else None
+                labeled = None
+                if ids_file:
+                    labeled = labeled_ids.read(source, ids_file, len(file.digits), config.encoding)
                 rows = divide_train(file.digits, config, labeled)
             else:
                 rows = {"test" if part == "test" else "unlabeled": np.arange(len(file.digits))}
             for split, numbers in rows.items():
                 work += list_work(file, numbers, split)
-                sizes[split] += len(numbers)
+                counts[split] += np.bincount(file.digits[numbers], minlength=NUM_DIGITS)
         used = {file.name for file in found.values()} | ({ids_file} if ids_file else set())
         unused = sorted(source.files.keys() - used)
         return Plan(
             work=work,
-            examples=sizes,
+            examples={split: int(own.sum()) for split, own in counts.items()},
+            class_counts={
+                split: dict(zip(_DIGITS, own.tolist(), strict=True))
+                for split, own in counts.items()
+                if split != "unlabeled"
+            },
             used=len(used),
             unused=len(unused),
             why_unused={"this config does not need it": unused},
-            warnings=warnings,
+            remarks=[
+                f"{file.name} is not the official file: its size or SHA-256 differs."
+                for file in found.values()
+                if file.origin == "unofficial"
+            ],
             stats={
                 "files": {
                     f.name: {"rows": len(f.digits), "origin": f.origin} for f in found.values()
