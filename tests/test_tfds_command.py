@@ -63,6 +63,11 @@ def test_a_builder_is_found_by_its_folder_and_takes_a_json_config(tmp_path):
     assert video["video"].shape == (24, 12, 16, 3)
 
 
+def test_every_builder_lies_where_the_command_looks_for_it():
+    for name, cls in BUILDERS.items():
+        assert cls.__module__ == f"tfds_ingest.{name}.{name}_dataset_builder"
+
+
 def test_num_processes_keeps_the_file_format_and_the_cap_for_every_builder(tmp_path):
     command = [TFDS, "build", *BUILDERS, "--imports=tfds_ingest", "--data_dir", tmp_path]
     command += ["--manual_dir", helpers.DUMMY, "--add_name_to_manual_dir", "--num-processes=2"]

@@ -23,7 +23,7 @@ from tfds_ingest.video_folder.clip_decoder import ClipDecoder
 from tfds_ingest.video_folder.video_folder_dataset_builder import VideoFolder
 from tfds_ingest.youtube8m.quantization import dequantize
 from tfds_ingest.youtube8m.youtube8m_dataset_builder import Youtube8m
-from tfds_ingest.youtube8m.youtube8m_frames_dataset_builder import Youtube8mFrames
+from tfds_ingest.youtube8m_frames.youtube8m_frames_dataset_builder import Youtube8mFrames
 
 __all__ = [
     "Bad",

@@ -161,7 +161,9 @@ def messy(tmp_path_factory):
     (source / "train1.tfrecord").write_bytes(whole[:-100])
     (source / "train2.tfrecord").write_bytes(whole[:-100] + b"?" + whole[-99:])
     (source / "test0.tfrecord").touch()
-    return build(Youtube8m, source, tmp_path_factory.mktemp("out"), max_bad_fraction=1)
+    return build(
+        Youtube8m, source, tmp_path_factory.mktemp("out"), max_bad_fraction=1, keep_repeats=True
+    )
 
 
 def test_a_damaged_shard_is_named_with_its_offset_and_gives_no_records(messy):
@@ -174,11 +176,28 @@ def test_a_damaged_shard_is_named_with_its_offset_and_gives_no_records(messy):
     assert ids == [b"AAAA", b"aaaa", b"aaaa", b"bbbb"]
 
 
-def test_repeated_ids_are_reported(messy):
-    assert report(messy)["stats"]["repeated_ids"] == 2
-    warnings = "\n".join(report(messy)["warnings"])
-    assert "bbbb (train0.tfrecord, validate0.tfrecord)" in warnings
-    assert "1 id(s) are in more than one split" in warnings
+def test_repeated_ids_stop_until_they_are_asked_for(tmp_path):
+    for name in ("train0", "validate0"):
+        write_shard(tmp_path / f"in/{name}.tfrecord", [video("bbbb"), video(name[:4])])
+    message = r"1 id.* bbbb in train0\.tfrecord, validate0\.tfrecord.*`keep_repeats`"
+    with pytest.raises(IngestError, match=message):
+        build(Youtube8m, tmp_path / "in", tmp_path / "out", name="own")
+    kept = report(
+        build(Youtube8m, tmp_path / "in", tmp_path / "out", name="own", keep_repeats=True)
+    )
+    assert (kept["splits"], kept["stats"]["repeated_ids"]) == ({"train": 2, "validation": 2}, 1)
+
+
+def test_tables_in_another_encoding_stop_until_it_is_named(tmp_path):
+    write_shard(tmp_path / "in/train0.tfrecord", [video("aaaa", [1])])
+    (tmp_path / "in/vocabulary.csv").write_bytes("Index,Name\n0,猫\n1,犬\n".encode("shift_jis"))
+    ids = "id,youtube_id,題\naaaa,madeUp-0001,犬\n"
+    (tmp_path / "in/youtube_ids.csv").write_bytes(ids.encode("shift_jis"))
+    with pytest.raises(IngestError, match=r"vocabulary\.csv.*`encoding`"):
+        build(Youtube8m, tmp_path / "in", tmp_path / "out")
+    builder = build(Youtube8m, tmp_path / "in", tmp_path / "out", encoding="shift_jis")
+    assert builder.info.features["labels"].names == ["猫", "犬"]
+    assert youtube_ids(read(builder, "train")) == {"aaaa": "madeUp-0001"}
 
 
 def test_empty_and_repeated_names_keep_their_places_after_reloading(messy):

@@ -16,10 +16,12 @@ class PlainValues(pickle.Unpickler):
         raise AssertionError(f"The pickle refers to {module}.{name}")
 
 
-def exported(builder_cls, source, tmp_path):
+def exported(builder_cls, source, tmp_path, **options):
     out = tmp_path / "export"
     out.mkdir()
-    warnings = export(StoredDataset(build(builder_cls, source, tmp_path / "data").data_dir), out)
+    warnings = export(
+        StoredDataset(build(builder_cls, source, tmp_path / "data", **options).data_dir), out
+    )
     files = {}
     for path in out.iterdir():
         with path.open("rb") as file:
@@ -45,7 +47,7 @@ def test_files_videos_and_the_vocabularys_own_names(tmp_path, builder_cls):
 
 def test_numbers_as_names_and_a_repeated_video(tmp_path):
     write_shard(tmp_path / "in/train.tfrecord", [video("madeUp-0001", [4715], "video_id")] * 2)
-    files, warnings = exported(Youtube8m, tmp_path / "in", tmp_path)
+    files, warnings = exported(Youtube8m, tmp_path / "in", tmp_path, keep_repeats=True)
     assert files["parsed_dataset_renamed_train.pkl"] == {
         "videos": {"madeUp-0001": [4715]},
         "vocabulary": {index: str(index) for index in range(4716)},

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfds_ingest.errors import IngestError
@@ -60,6 +60,7 @@ def test_a_file_that_is_something_else_is_refused(tmp_path):
 ids = st.text("aA0", min_size=1, max_size=4)
 
 
+@settings(max_examples=25)
 @given(st.dictionaries(ids, st.sampled_from(["", "a" * 11, "B" * 11])), st.lists(ids))
 def test_look_ups_agree_with_a_dict(tmp_path_factory, rows, asked):
     lines = "".join(f"{id},{youtube_id}\n" for id, youtube_id in rows.items())

@@ -23,7 +23,7 @@ def numbered(count):
 
 
 def test_splits_come_from_file_names_at_any_depth(source):
-    for name in ["a/b/validate7.tfrecord", "train/TESTx.TFRECORD", "other.tfrecord"]:
+    for name in ["a/b/validate7.tfrecord", "train/TESTx.TFRECORD"]:
         write_shard(source / name, [video("aaaa")])
     (source / "._train0.tfrecord").write_bytes(b"junk")
     (source / "2_video_train_download_plan.json").write_text("{}")
@@ -33,7 +33,14 @@ def test_splits_come_from_file_names_at_any_depth(source):
         "a/b/validate7.tfrecord": "validation",
         "train/TESTx.TFRECORD": "test",
     }
-    assert any("Ignored other.tfrecord" in warning for warning in planned.warnings)
+
+
+def test_a_shard_of_no_split_stops_until_it_is_renamed(source):
+    stray = write_shard(source / "other.tfrecord", [video("bbbb")])
+    with pytest.raises(IngestError, match=r"split of other\.tfrecord is unknown"):
+        plan(Youtube8m, source)
+    stray.rename(source / "val_other.tfrecord")
+    assert [work.split for work in plan(Youtube8m, source).work] == ["train", "validation"]
 
 
 def test_a_folder_without_shards_shows_what_is_accepted(tmp_path):
@@ -76,7 +83,7 @@ def test_each_release_has_its_own_classes(source, id_key, own, other):
     "content",
     [
         VOCABULARY.encode(),
-        VOCABULARY.replace("\n", "\r\n").encode("cp1252"),
+        VOCABULARY.replace("\n", "\r\n").encode(),
         VOCABULARY.encode("utf-16"),
         "Classes\n\nNAME;index\nTea, iced;1,0\nCafé;0.0\n;2\n".encode("utf-8-sig"),
     ],
@@ -84,7 +91,7 @@ def test_each_release_has_its_own_classes(source, id_key, own, other):
 def test_names_go_by_index_however_the_file_was_saved(source, content):
     (source / "Vocabulary.CSV").write_bytes(content)
     planned = plan(Youtube8m, source)
-    assert (planned.classes, planned.bad, planned.warnings) == (NAMES, [], [])
+    assert (planned.classes, planned.bad, planned.remarks) == (NAMES, [], [])
 
 
 def test_sparse_indices_keep_their_values(source):
@@ -102,7 +109,7 @@ def test_malformed_rows_are_named_with_file_and_line(source):
     (source / "youtube_ids.csv").write_text("id,youtube_id\naaaa,short\n")
     planned = plan(Youtube8m, source)
     assert [bad.source for bad in planned.bad] == ["vocabulary.csv:5", "vocabulary.csv:6"]
-    assert "youtube_ids.csv:2" in planned.warnings[0]
+    assert "youtube_ids.csv:2" in planned.remarks[0]
 
 
 @pytest.mark.parametrize(

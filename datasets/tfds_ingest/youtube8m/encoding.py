@@ -30,6 +30,7 @@ class Expected:
       num_classes: Every label must be below this.
       has_vocabulary: Whether that number comes from a vocabulary.
       id_files: The name and the digest of each youtube_ids.csv.
+      encoding: That of those files.
     """
 
     level: Level | None
@@ -37,6 +38,7 @@ class Expected:
     num_classes: int
     has_vocabulary: bool
     id_files: tuple[tuple[str, str], ...]
+    encoding: str | None = None
 
 
 class Note(NamedTuple):
@@ -49,7 +51,7 @@ class Note(NamedTuple):
 
 def encode_shard(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
     expected: Expected = work.args
-    table = _id_table(_IdFiles(expected.id_files, job))
+    table = _id_table(_IdFiles(expected, job))
     ids = []
     with_youtube_id = gone = 0
     for record, id, youtube_id in _with_ids(records.read_shard(job.path(work.name)), table):
@@ -152,10 +154,11 @@ def _unknown_label(name: str, id: str, label: int, expected: Expected) -> Ingest
 class _IdFiles:
     """Equal by names and contents, so that a worker reads the ids once, and not once a shard."""
 
-    digests: tuple[tuple[str, str], ...]
+    expected: Expected
     job: Job = dataclasses.field(compare=False)
 
 
 @functools.lru_cache(maxsize=1)
 def _id_table(files: _IdFiles) -> IdTable:
-    return IdTable({name: files.job.path(name) for name, _ in files.digests}, files.job.heartbeat)
+    paths = {name: files.job.path(name) for name, _ in files.expected.id_files}
+    return IdTable(paths, files.expected.encoding, files.job.heartbeat)

@@ -30,10 +30,13 @@ class IdTable:
     """
 
     def __init__(
-        self, files: Mapping[str, epath.Path], heartbeat: Callable[[], None] = lambda: None
+        self,
+        files: Mapping[str, epath.Path],
+        encoding: str | None = None,
+        heartbeat: Callable[[], None] = lambda: None,
     ) -> None:
         self.malformed: list[Bad] = []
-        self.ids, self.youtube_ids = self._read_columns(files, heartbeat)
+        self.ids, self.youtube_ids = self._read_columns(files, encoding, heartbeat)
         order = np.argsort(self.ids, kind="stable")
         self.ids, self.youtube_ids = self.ids[order], self.youtube_ids[order]
         self._merge_repeats(" and ".join(files))
@@ -58,11 +61,11 @@ class IdTable:
         return self.ids[self.ids.searchsorted(ids).clip(max=len(self) - 1)] == ids
 
     def _read_columns(
-        self, files: Mapping[str, epath.Path], heartbeat: Callable[[], None]
+        self, files: Mapping[str, epath.Path], encoding: str | None, heartbeat: Callable[[], None]
     ) -> tuple[np.ndarray, np.ndarray]:
         ids, youtube_ids = [np.empty(0, "S1")], [np.empty(0, "S11")]
         for name, path in files.items():
-            for block in columns.read(name, path, COLUMNS):
+            for block in columns.read(name, path, COLUMNS, encoding):
                 is_good = block["problem"].is_null() & block["id"].str.contains(f"^{ID.pattern}$")
                 is_good &= block["youtube_id"].str.contains(f"^({YOUTUBE_ID.pattern})?$")
                 for row in block.filter(~is_good).iter_rows(named=True):

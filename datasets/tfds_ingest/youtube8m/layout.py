@@ -14,7 +14,7 @@ The source folder holds one release at one level, in subfolders or not:
 """
 # The whole vocabulary comes first: the segment one names only some of the same classes.
 VOCABULARY_NAMES = ("vocabulary.csv", "segment_vocabulary.csv")
-SPLITS_BY_PREFIX = {"train": "train", "validat": "validation", "test": "test"}
+SPLITS_BY_PREFIX = {"train": "train", "val": "validation", "test": "test"}
 
 
 def accepts(name: str) -> bool:

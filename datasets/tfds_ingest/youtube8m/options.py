@@ -8,6 +8,7 @@ from tfds_ingest.core.api.options import IngestConfig, option
 @dataclasses.dataclass(eq=False, kw_only=True)
 class Youtube8mFramesConfig(IngestConfig):
     drop_unresolved: bool = option(False, "Leave out the videos that have no YouTube id.")
+    keep_repeats: bool = option(False, "Go on if an id occurs more than once.", scope="plan")
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)

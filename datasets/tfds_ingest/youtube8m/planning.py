@@ -1,8 +1,10 @@
 """The plan of both builders: one work item a shard."""
 
 import contextlib
+import functools
 import itertools
 import posixpath
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,39 +14,44 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput, IngestError, some_of
 from tfds_ingest.youtube8m import id_table, layout, records
 from tfds_ingest.youtube8m.encoding import Expected, Note, check_kind
+from tfds_ingest.youtube8m.options import Youtube8mFramesConfig
 from tfds_ingest.youtube8m.records import Level, Release
 from tfds_ingest.youtube8m.vocabulary import ATTACHMENT, find_vocabulary
 
 
-def plan_shards(source: Source, level: Level | None, drop_unresolved: bool) -> Plan:
+def plan_shards(source: Source, level: Level | None, config: Youtube8mFramesConfig) -> Plan:
     shards = layout.shards(source.files)
     if not shards:
         raise IngestError(f"No shards found. {source.describe()}\n{layout.INSTRUCTIONS}")
+    if strays := [name for name in source.files if layout.is_tfrecord(name) and name not in shards]:
+        source.doubts.append(
+            f"The split of {some_of(strays)} is unknown. Start each name with train, validate or "
+            "test, or move the file out of the source."
+        )
     release = _find_release(source, list(shards), level)
-    vocabulary = find_vocabulary(source)
+    vocabulary = find_vocabulary(source, config.encoding)
     classes = vocabulary.classes(release)
     id_files = layout.named(source.files, id_table.FILE_NAME)
-    bad_rows = _check_id_files(source, id_files, drop_unresolved and release.id_key == "id")
+    needs_ids = config.drop_unresolved and release.id_key == "id"
+    bad_rows = _check_id_files(source, id_files, config.encoding, needs_ids)
     digests = tuple((name, source.digest(name)) for name in id_files)
-    expected = Expected(level, release, len(classes), bool(vocabulary.file), digests)
+    expected = Expected(
+        level, release, len(classes), bool(vocabulary.file), digests, config.encoding
+    )
 
-    warnings = []
+    remarks = []
     if bad_rows:  # Not bad inputs: one row of millions must not weigh as much as a shard.
         rows = some_of([f"{bad.source} ({bad.reason})" for bad in bad_rows])
-        warnings.append(
+        remarks.append(
             f"{len(bad_rows):,} malformed row(s) give no YouTube id: {rows}. "
             "`tfds-ingest resolve-ids` looks them up again."
         )
     if not vocabulary.file:
-        warnings.append("There is no vocabulary.csv, so the classes are named by their numbers.")
+        remarks.append("There is no vocabulary.csv, so the classes are named by their numbers.")
     elif len(vocabulary.names) < len(classes):
-        warnings.append(
+        remarks.append(
             f"{vocabulary.file} lists {len(vocabulary.names):,} of {len(classes):,} classes. "
             "The others are named by their numbers."
-        )
-    if strays := [name for name in source.files if layout.is_tfrecord(name) and name not in shards]:
-        warnings.append(
-            f"Ignored {some_of(strays)}: a shard's name starts with train, validate or test."
         )
     return Plan(
         work=[
@@ -52,12 +59,11 @@ def plan_shards(source: Source, level: Level | None, drop_unresolved: bool) -> P
             for name, split in shards.items()
         ],
         classes=classes,
-        ignored=len(strays),
         bad=vocabulary.malformed,
-        warnings=warnings,
+        remarks=remarks,
         stats={"release": str(release.year)},
         attachments={ATTACHMENT: vocabulary.to_json()},
-        summarize=_summarize,
+        summarize=functools.partial(_summarize, config.keep_repeats),
     )
 
 
@@ -80,8 +86,10 @@ def _find_release(source: Source, shards: list[str], level: Level | None) -> Rel
     return release
 
 
-def _check_id_files(source: Source, names: list[str], required: bool) -> list[Bad]:
-    table = id_table.IdTable({name: source.read(name) for name in names})
+def _check_id_files(
+    source: Source, names: list[str], encoding: str | None, required: bool
+) -> list[Bad]:
+    table = id_table.IdTable({name: source.read(name) for name in names}, encoding)
     if required and not (table.youtube_ids != b"").any():
         raise IngestError(
             f"`drop_unresolved` would leave nothing, since no {id_table.FILE_NAME} gives a "
@@ -90,7 +98,7 @@ def _check_id_files(source: Source, names: list[str], required: bool) -> list[Ba
     return table.malformed
 
 
-def _summarize(plan: Plan, results: list[tuple[Work, Any]]) -> None:
+def _summarize(keep_repeats: bool, plan: Plan, results: Sequence[tuple[Work, Any]]) -> None:
     notes = [(work, Note(*note)) for work, note in results if note]
     ids = [np.array(note.ids.encode().split(b"\n")) for _, note in notes]
     everything = np.sort(np.concatenate([np.empty(0, "S1"), *ids]), kind="stable")
@@ -103,18 +111,15 @@ def _summarize(plan: Plan, results: list[tuple[Work, Any]]) -> None:
     )
     if not len(repeated):
         return
-    in_split = {split: np.zeros(len(repeated), bool) for split in plan.split_names}
-    places: dict[int, list[str]] = {row: [] for row in range(min(len(repeated), 3))}
-    for (work, _), shard_ids in zip(notes, ids, strict=True):
-        rows = repeated.searchsorted(shard_ids).clip(max=len(repeated) - 1)
-        rows = rows[repeated[rows] == shard_ids]
-        in_split[work.split][rows] = True
-        for row in rows[rows < len(places)]:
-            places[row].append(work.name)
-    shown = [f"{repeated[row].decode()} ({some_of(names, 3)})" for row, names in places.items()]
-    plan.warnings.append(
-        f"{len(repeated):,} id(s) occur more than once, such as {', '.join(shown)}. "
-        "Every occurrence is kept. Is a shard there twice?"
+    first = repeated[0]
+    places = [work.name for (work, _), own in zip(notes, ids, strict=True) if first in own]
+    found = (
+        f"{len(repeated):,} id(s) occur more than once, such as {first.decode()} in "
+        f"{some_of(places, 3)}."
     )
-    if leaked := int((np.sum(list(in_split.values()), axis=0) > 1).sum()):
-        plan.warnings.append(f"{leaked:,} id(s) are in more than one split, which is leakage.")
+    if not keep_repeats:
+        raise IngestError(
+            f"{found} Such videos would count twice, or leak between splits. If a shard is there "
+            "twice, remove one. Or set `keep_repeats` to keep every occurrence."
+        )
+    plan.remarks.append(f"{found} Every occurrence is kept.")

@@ -44,10 +44,10 @@ class Vocabulary:
         return json.dumps(dict(sorted(self.names.items())), indent=0).encode()
 
 
-def find_vocabulary(source: Source) -> Vocabulary:
+def find_vocabulary(source: Source, encoding: str | None) -> Vocabulary:
     """Reads the source's vocabulary. It is empty if there is none."""
     for base_name in layout.VOCABULARY_NAMES:
-        copies = [_read(source, name) for name in layout.named(source.files, base_name)]
+        copies = [_read(source, name, encoding) for name in layout.named(source.files, base_name)]
         for copy in copies[1:]:
             if copy.names != copies[0].names:
                 raise IngestError(
@@ -59,9 +59,9 @@ def find_vocabulary(source: Source) -> Vocabulary:
     return Vocabulary()
 
 
-def _read(source: Source, name: str) -> Vocabulary:
+def _read(source: Source, name: str, encoding: str | None) -> Vocabulary:
     vocabulary = Vocabulary(name)
-    blocks = columns.read(name, source.read(name), ("Index", "Name"))
+    blocks = columns.read(name, source.read(name), ("Index", "Name"), encoding)
     for row in (row for block in blocks for row in block.iter_rows(named=True)):
         line, match = row["line"], _INDEX.fullmatch(row["Index"])
         if row["problem"] or not match:

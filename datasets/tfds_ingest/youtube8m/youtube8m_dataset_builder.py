@@ -7,15 +7,13 @@ import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.plan import Plan
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.core.builder import IngestBuilder
-from tfds_ingest.youtube8m import description, layout
-from tfds_ingest.youtube8m.encoding import encode_shard
+from tfds_ingest.youtube8m.builder import ShardBuilder
 from tfds_ingest.youtube8m.options import Youtube8mConfig
 from tfds_ingest.youtube8m.planning import plan_shards
 from tfds_ingest.youtube8m.records import AUDIO_SIZE, RGB_SIZE
 
 
-class Youtube8m(IngestBuilder):
+class Youtube8m(ShardBuilder):
     """YouTube-8M at video level. A label is the vocabulary's `Index`, with no offset.
 
     tfds build youtube8m/video --imports tfds_ingest --manual_dir ~/yt8m/video
@@ -28,17 +26,14 @@ class Youtube8m(IngestBuilder):
         Youtube8mConfig(name="video", description="Labels, ids and mean features."),
         Youtube8mConfig(name="labels", description="Labels and ids alone.", features=False),
     ]
-    MANUAL_DOWNLOAD_INSTRUCTIONS = layout.INSTRUCTIONS
     DESCRIPTION = "YouTube-8M videos: labels, YouTube ids, and mean visual and audio features."
-    HOMEPAGE = description.HOMEPAGE
-    CITATION = description.CITATION
 
     @property
     def SUPERVISED_KEYS(self) -> tuple[str, str]:
         return ("mean_rgb" if self.builder_config.features else "id", "labels")
 
     def features(self) -> dict[str, Any]:
-        features = description.shared_features()
+        features = super().features()
         if self.builder_config.features:
             for key, size in {"mean_rgb": RGB_SIZE, "mean_audio": AUDIO_SIZE}.items():
                 # As raw bytes they are written several times as fast as a list of floats.
@@ -47,14 +42,6 @@ class Youtube8m(IngestBuilder):
                 )
         return features
 
-    def accepts(self, name: str) -> bool:
-        return layout.accepts(name)
-
-    def is_data(self, name: str) -> bool:
-        return layout.is_tfrecord(name)
-
     def plan(self, source: Source) -> Plan:
         config = self.builder_config
-        return plan_shards(source, "video" if config.features else None, config.drop_unresolved)
-
-    encode = staticmethod(encode_shard)
+        return plan_shards(source, "video" if config.features else None, config)
