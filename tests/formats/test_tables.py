@@ -139,7 +139,7 @@ def test_the_quick_path_reads_what_the_careful_one_does(rows, delimiter):
             Path(folder), content, header=lambda cells: cells == ["a", "b"], delimiters=[delimiter]
         )
         quick = table.read()
-        with mock.patch.object(delimited, "_regular", return_value=None):
+        with mock.patch.object(delimited, "_as_columns", return_value=None):
             careful = table.read()
     assert (quick.frame.rows(), quick.malformed) == (careful.frame.rows(), careful.malformed)
     assert quick.lines.to_list() == careful.lines.to_list()
@@ -150,7 +150,7 @@ def strays(first):
     return [(first.format(n), notes.get(n, "fine")) for n in range(1, 13)]
 
 
-@pytest.mark.parametrize("first", ["{}", "clip {}.mp4"])
+@pytest.mark.parametrize("first", ["{}", "clip {}.mp4", "clip{}"])
 def test_rows_between_two_stray_quotes_are_kept(tmp_path, first):
     content = "".join(f"{a},{b}\n" for a, b in strays(first))
     assert opened(tmp_path, content, header=False).read().frame.rows() == strays(first)
@@ -160,12 +160,6 @@ def test_a_malformed_row_does_not_hide_two_stray_quotes(tmp_path):
     content = "".join(f"{a},{b}\n" for a, b in strays("{}")).replace("5,fine", "5")
     rows = opened(tmp_path, content, header=False).read()
     assert (len(rows.frame), rows.malformed) == (11, [(5, "it has 1 fields, not 2")])
-
-
-def test_rows_that_may_lie_between_stray_quotes_are_reported(tmp_path):
-    content = "".join(f"{a},{b}\n" for a, b in strays("clip{}"))
-    [(line, reason)] = opened(tmp_path, content, header=False).read().malformed
-    assert (line, "line 10" in reason) == (2, True)
 
 
 def test_quotes_may_be_escaped_with_a_backslash(tmp_path):

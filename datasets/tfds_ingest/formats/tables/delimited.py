@@ -1,16 +1,18 @@
-"""CSV and its relatives. Polars reads a block that is regular; `splitting` takes any other."""
+"""CSV and its relatives. Arrow parses them; the delimiter and the header are found here."""
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from etils import epath
+from pyarrow import csv
 
 from tfds_ingest.formats import text
 from tfds_ingest.formats.tables import grid
-from tfds_ingest.formats.tables.splitting import SPACES, Splitter
+from tfds_ingest.formats.tables.quotes import COMMENT, SPACES, Quotes
 from tfds_ingest.formats.tables.table import NO_PROBLEM, NotATable, Table, stripped
 
 # Rarest in ordinary text first: a file with semicolons may well have decimal commas.
@@ -18,6 +20,8 @@ DELIMITERS = ("::", "\t", ";", "|", ",", SPACES)
 _NONE = "\n"  # The delimiter of a table with one column.
 # Enough rows to hide the cost of a call to Polars, and small beside the memory of a build.
 BLOCK_BYTES = 1 << 22
+_ABSENT = "\x1a"  # `text` has removed it from every block.
+_ROW_END = "\ufffe"  # A noncharacter.
 
 
 def open_delimited(
@@ -30,7 +34,9 @@ def open_delimited(
     """Finds the delimiter and the header in the start of a file."""
     sample = _without_total(sample)
     present = [d for d in delimiters if d == SPACES or d.encode() in sample]
-    samples = {d: grid.first_rows(Splitter(d).split(sample, 1)[0]) for d in [*present, _NONE]}
+    samples = {
+        d: grid.first_rows(_as_lists(Quotes(d).mend(sample)[0], d, 1)) for d in [*present, _NONE]
+    }
     known = {d: found for d in samples if (found := grid.under_known_header(samples[d], header))}
     if known:
         delimiter = max(known, key=lambda d: (d not in (SPACES, _NONE), len(known[d].names)))
@@ -77,18 +83,19 @@ def _read(
     wanted: Mapping[str, int],
     rest: int | None,
 ) -> Iterator[pl.DataFrame]:
-    splitter = Splitter(delimiter, len(found.names), [row.cells for row in found.body])
+    quotes = Quotes(delimiter, len(found.names), [row.cells for row in found.body])
     line, carried = 1, b""
     blocks = itertools.chain(text.read_blocks(path, BLOCK_BYTES, encoding), [b""])
     for block, following in itertools.pairwise(blocks):
-        block, carried = carried + (block if following else _without_total(block)), b""
+        block = carried + (block if following else _without_total(block))
         if line < found.start:
             *above, block = block.split(b"\n", found.start - line)
             line += len(above)
-        count = _count(block, "\n")
-        cells = _regular(block, count, delimiter, found.names) if rest is None else None
+        block, carried = quotes.mend(block, bool(following) and len(block) < text.MAX_LINE_BYTES)
+        count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        cells = None if rest is not None else _as_columns(block, count, delimiter, found, wanted)
         if cells is not None:
-            values = {name: pl.nth(index) for name, index in wanted.items()}
+            values = {name: pl.col(str(index)) for name, index in wanted.items()}
             if not block.isascii() or any(
                 c in block for c in b' \t\0"'.replace(delimiter.encode(), b"")
             ):
@@ -96,11 +103,8 @@ def _read(
             lines = pl.int_range(line, line + count, dtype=pl.UInt32).alias("line")
             yield cells.select(lines, NO_PROBLEM, **values)
         elif block:
-            rows, carried = splitter.split(block, line, goes_on=len(block) < text.MAX_LINE_BYTES)
-            yield grid.pick(rows, found, wanted, rest)
-        line += count - carried.count(b"\n")
-    if carried:
-        yield grid.pick(splitter.split(carried, line)[0], found, wanted, rest)
+            yield grid.pick(_as_lists(block, delimiter, line), found, wanted, rest)
+        line += count
 
 
 def _without_total(block: bytes) -> bytes:
@@ -110,43 +114,79 @@ def _without_total(block: bytes) -> bytes:
     return block[:start] if grid.TOTALS.fullmatch(block[start:].decode()) else block
 
 
-def _regular(block: bytes, lines: int, delimiter: str, names: list[str]) -> pl.DataFrame | None:
-    """The cells of a block in which each line is one whole row of data. None for any other.
+def _parse(data: bytes, delimiter: str, width: int, wanted: Iterable[int]) -> pl.DataFrame:
+    """Text columns named by their positions. A cell that is empty and has no quotes is null."""
+    names = [str(index) for index in wanted]
+    table = csv.read_csv(
+        pa.BufferReader(data),
+        csv.ReadOptions(
+            column_names=[str(index) for index in range(width)],
+            block_size=len(data) + 1,
+            use_threads=False,
+        ),
+        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            check_utf8=False,
+            include_columns=names,
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    return pl.DataFrame(table)
 
-    Polars fills a short row and joins the lines between stray quotes, so those are ruled out here.
-    """
-    width = len(names)
-    if width < 2 or (b"`" in block and b"```" in block) or (delimiter == SPACES and b"\t" in block):
+
+def _as_columns(
+    block: bytes, lines: int, delimiter: str, found: grid.Grid, wanted: Mapping[str, int]
+) -> pl.DataFrame | None:
+    """The wanted cells of a block in which each line is one whole row of data, or else None."""
+    width, is_spaced = len(found.names), delimiter == SPACES
+    if width < 2 or (b"`" in block and b"```" in block) or (is_spaced and b"\t" in block):
         return None
     if delimiter == "::":
-        block, delimiter = block.replace(b"::", b"\x1f"), "\x1f"
         if b'"' in block:
             return None
-    if b'"' in block:
-        mark = f"\\x{ord(delimiter):02x}"
-        cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
-        rows = rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}\n)*\z"
-        if width > 500 or not pl.Series([block.decode()]).str.contains(rows).item():
-            return None
-    elif _count(block, delimiter) != lines * (width - 1):
-        return None
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
+        block, delimiter = block.replace(b"::", _ABSENT.encode()), _ABSENT
     try:
-        cells = pl.read_csv(block, has_header=False, separator=delimiter, schema=schema)
-    except (pl.exceptions.PolarsError, OSError):  # A long row, or text that looks compressed.
+        cells = _parse(
+            block, delimiter, width, range(width) if is_spaced else {0, *wanted.values()}
+        )
+    except pa.ArrowInvalid:  # A row is too short or too long.
         return None
-    if len(cells) != lines or (delimiter == SPACES and any(cells.null_count().row(0))):
+    if len(cells) != lines or (is_spaced and any(cells.null_count().row(0))):
         return None
     # A blank row, a comment or a repeated header shows in its first cell.
     first = cells["0"]
     if first.null_count() or (first < "$").any():
         is_blank = pl.all_horizontal(stripped(pl.all()).is_null())
-        if cells.select((is_blank | pl.first().str.contains("^#( |$)")).any()).item():
+        if cells.select((is_blank | pl.col("0").str.contains("^#( |$)")).any()).item():
             return None
-    if names[0] and (first == names[0]).any():
-        return None
-    return cells
+    return None if found.names[0] and (first == found.names[0]).any() else cells
 
 
-def _count(block: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+def _as_lists(block: bytes, delimiter: str, line: int) -> pl.DataFrame:
+    """The `line`, `is_comment`, `problem` and `cells` of rows that may differ in their lengths.
+
+    Arrow wants rows of one length, so it gets a line for each cell, and one for each row's end.
+    """
+    content, end = block.decode().replace(_ROW_END, "\ufffd"), f"\n{_ROW_END}\n"
+    flat = content.replace("\n", end)
+    for mark in {SPACES: " \t", _NONE: ""}.get(delimiter, [delimiter]):
+        flat = flat.replace(mark, "\n")
+    cells = _parse(flat.encode() or b"\n", _ABSENT, 1, [0]).to_series()
+    cells = cells.drop_nulls() if delimiter == SPACES else cells.fill_null("")
+    is_end = (cells == _ROW_END).to_numpy()
+    cells, ends = cells.filter(~is_end), np.flatnonzero(is_end)
+    offsets = np.append(0, ends - np.arange(len(ends)))
+    places = np.arange(len(ends))
+    if '"' in content:  # Between quotes, the delimiters and line ends were text.
+        cells = cells.str.replace_all(end, _ROW_END, literal=True)
+        places += np.append(0, cells.str.count_matches(_ROW_END).cum_sum()).astype(int)[
+            offsets[:-1]
+        ]
+        cells = cells.str.replace_many(["\n", _ROW_END], [delimiter, "\n"])
+    lists = pa.LargeListArray.from_arrays(pl.Series(offsets).to_arrow(), cells.to_arrow())
+    is_comment = pl.Series([content]).str.split("\n").explode().str.contains(COMMENT).gather(places)
+    rows = {"line": (places + line).astype(np.uint32), "is_comment": is_comment, "cells": lists}
+    return pl.DataFrame(rows).with_columns(NO_PROBLEM)
