@@ -130,7 +130,8 @@ def test_export_is_the_tf_slim_layout(untidy, tmp_path):
             assert label >= 1
             assert tuple(tf.io.extract_jpeg_shape(data)) == (height, width, channels)
             if name[:1].isdigit():
-                assert data == (source / synset.decode() / name.decode()).read_bytes()
+                original = Image.open(source / synset.decode() / name.decode())
+                assert Image.open(io.BytesIO(data)).tobytes() == original.tobytes()
 
     lines = (tmp_path / "label.pbtxt").read_text(encoding="utf-8").splitlines()
     for index, name in enumerate(NAMES):

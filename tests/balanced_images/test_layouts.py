@@ -15,10 +15,8 @@ def test_split_folders_are_kept_and_only_train_is_balanced(tmp_path):
         "test": {"b": 2},
     }
     assert plan.warnings == [
-        "Left out classes that validation has and train lacks: d.",
-        "`top_n` (2) drops 1 of 3 classes, with 2 files: c. "
-        "To keep all, set it to null, or use image_folder.",
-        "The test split has no image of a.",
+        "Left out classes that train lacks: d.",
+        "`top_n` (2) drops 1 of 3 classes: c. To keep all, set it to null, or use image_folder.",
     ]
 
 
@@ -32,29 +30,24 @@ def test_a_file_in_train_and_test_stays_only_in_test(tmp_path):
 
 def test_split_folders_that_divide_a_group_are_refused(tmp_path):
     root = write(tmp_path, classes("train/", a=2, b=2) | classes("test/", a=1))
-    with pytest.raises(IngestError, match=r"divide the group 0: .*train/a/0.jpg and test/a/0.jpg"):
+    with pytest.raises(IngestError, match=r"train/a/0.jpg is in train, and test/a/0.jpg"):
         plan_of(root, group_pattern=r"(\d)")
 
 
-def test_a_class_may_be_called_train(tmp_path):
-    plan = plan_of(write(tmp_path, classes(bus=5, train=5, test=5)))
-    assert plan.classes == ["bus", "test", "train"]
+def test_images_without_a_class_are_counted_as_unused(tmp_path):
+    plan = plan_of(write(tmp_path, classes("train/", a=2, b=2) | classes(test=3)))
+    assert counts(plan) == {"train": {"a": 2, "b": 2}}
+    assert plan.why_unused == {"it has no class": ["test/0.jpg", "test/1.jpg", "test/2.jpg"]}
 
 
-def test_images_without_a_class_are_ignored_with_a_warning(tmp_path):
-    files = classes("train/", a=2, b=2) | classes(test=3) | {"preview.jpg": photo(0)}
-    plan = plan_of(write(tmp_path, files))
-    assert (counts(plan), plan.ignored) == ({"train": {"a": 2, "b": 2}}, 4)
-    assert [warning[:16] for warning in plan.warnings[:2]] == [
-        "Ignored 1 images",
-        "Ignored 3 images",
-    ]
-
-
-def test_subfolders_of_a_class_belong_to_it_with_a_warning(tmp_path):
-    plan = plan_of(write(tmp_path, classes("cats/", black=3, white=2) | classes(dogs=5)))
-    assert counts(plan)["train"] == {"cats": 4, "dogs": 4}
-    assert "cats/black/0.jpg has the class cats" in plan.warnings[0]
+def test_the_surplus_makes_up_for_a_training_copy_of_a_test_image(tmp_path):
+    files = classes("train/", a=9, b=3) | {
+        f"test/a/{n}.jpg": photo(f"train/a/{n}.jpg") for n in range(3)
+    }
+    for seed in range(4):
+        plan = plan_of(write(tmp_path, files), seed=seed)
+        assert counts(plan) == {"train": {"a": 3, "b": 3}, "test": {"a": 3}}
+        assert len({files[work.name] for work in plan.work}) == 9
 
 
 @pytest.mark.parametrize(
@@ -74,9 +67,3 @@ def test_the_wrong_level_is_refused_with_what_was_found_and_what_is_accepted(
         plan_of(write(tmp_path, files))
     assert min(files) in str(raised.value)
     assert "<split>/<class>/<image>" in str(raised.value)
-
-
-def test_a_split_folder_of_an_unknown_name_is_not_taken_for_a_class(tmp_path):
-    files = classes("train/", cat=5, dog=5) | classes("eval/", cat=5, dog=5)
-    with pytest.raises(IngestError, match="eval/ has the same folders as train/"):
-        plan_of(write(tmp_path, files))

@@ -6,13 +6,13 @@ import io
 
 from PIL import Image
 
-from tfds_ingest.balanced_images.census import check_image
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.balanced_images.selection import Selection
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput
+from tfds_ingest.images.encode import check_image
 
 
 @functools.cache
@@ -55,7 +55,7 @@ def plan_of(root, *, decoded=None, listing=sorted, **options):
 
     source = Source(root, lambda name: name.endswith(".jpg"), prober=probe)
     source.files = dict(listing(source.files.items()))
-    return Selection(source, config).plan()
+    return source.planned_by(lambda source: Selection(source, config).plan())
 
 
 def counts(plan):

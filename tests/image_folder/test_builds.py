@@ -53,7 +53,7 @@ def test_both_readers_give_several_labels_and_every_kind_of_field(tmp_path):
         export(StoredDataset(builder.data_dir), tmp_path)
 
 
-def test_every_valid_image_is_kept_and_copies_across_splits_are_warned_of(tmp_path):
+def test_every_valid_image_is_kept(tmp_path):
     grey = io.BytesIO()
     Image.new("L", (30, 20), 90).save(grey, "PNG")
     latin = os.fsdecode(b"train/caf\xe9/1.jpg")
@@ -63,7 +63,7 @@ def test_every_valid_image_is_kept_and_copies_across_splits_are_warned_of(tmp_pa
         "train/a/cut.jpg": photo(2)[:-6],
         latin: photo(3),
         "train/caf\\xe9/1.jpg": photo(4),
-        "test/copy.jpg": photo(1),
+        "test/new.jpg": photo(5),
     }
     source = write(tmp_path / "s", "", files)
     builder = helpers.build(ImageFolder, source, tmp_path, max_bad_fraction=0.5, short_side=10)
@@ -72,7 +72,6 @@ def test_every_valid_image_is_kept_and_copies_across_splits_are_warned_of(tmp_pa
     assert (by_name(train)["train/a/grey.png"]["image"] == np.full((10, 15, 3), 90)).all()
     report = helpers.report(builder)
     assert (test["label"], [bad["source"] for bad in report["bad"]]) == (-1, ["train/a/cut.jpg"])
-    assert "test/copy.jpg in test" in report["warnings"][0].replace("(= ", "")
 
 
 def test_balanced_images_takes_its_classes_from_a_table(tmp_path):
@@ -111,12 +110,3 @@ def test_editing_labels_and_captions_encodes_no_video_again(tmp_path, capsys):
         assert sorted(found) == sorted([(score, caption, [0, 1, 2]), (2, "late", [18, 19])])
     assert "Reused 2 " in capsys.readouterr().out
     assert helpers.report(builder)["stats"]["spans_past_end"] == 1
-
-
-def test_an_update_that_takes_up_a_table_says_so(tmp_path):
-    source = write(tmp_path / "s", "", {"x/a.jpg": photo(1), "y/b.jpg": photo(2)})
-    helpers.build(ImageFolder, source, tmp_path)
-    write(source, "", {"labels.csv": "id,label\na,cat\nb,dog\n"})
-    builder = helpers.build(ImageFolder, source, tmp_path, download_config=helpers.UPDATE)
-    assert builder.info.features["label"].names == ["cat", "dog"]
-    assert "now takes them from labels.csv" in helpers.report(builder)["warnings"][0]

@@ -21,7 +21,7 @@ def test_an_unchanged_archive_is_not_read(tmp_path, data_dir, builder):
     unchanged = part(source, "dog", range(5))
     part(source, "fox", range(5, 10))
     helpers.build(builder, source, data_dir)
-    part(source, "cat", range(10, 15))  # It shifts the other labels.
+    part(source, "hen", range(10, 15))
     part(source, "fox", range(15, 20))
     fresh = helpers.build(builder, source, tmp_path / "fresh")
     stat = unchanged.stat()

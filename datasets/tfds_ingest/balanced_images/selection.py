@@ -1,187 +1,242 @@
-"""Makes the plan: the choice of images, and the account of all that it leaves out."""
+"""Chooses the classes and their images, has them split, and accounts for all that is left out."""
 
 import collections
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Iterable, Sequence
 
-from tfds_ingest.balanced_images.census import Census, Forecast, Headcount, Pool, precedence
-from tfds_ingest.balanced_images.choice import Candidates, Choice, Chosen, EmptySplit
+from tfds_ingest.balanced_images.census import Census, Stock
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
-from tfds_ingest.core.api.plan import Bad, Plan, Work, printable
+from tfds_ingest.core.api.plan import Bad, Encodings, Plan, Work, printable, storable_names
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.errors import some_of
+from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.images import layouts
-from tfds_ingest.labels import splits
-from tfds_ingest.labels.layout import Layout, Row
-from tfds_ingest.labels.work import make_plan, work_item
-
-_LISTED_DUPLICATES = 1000
+from tfds_ingest.labels.layout import Row
+from tfds_ingest.labels.work import in_turn, make_plan, members_of, work_item
+from tfds_ingest.splitting import dealing
+from tfds_ingest.splitting.options import RATIO_OPTIONS
+from tfds_ingest.splitting.splitter import AFRESH, LEFT_OUT, Placement, Splitter
 
 
 class Selection:
     """The state of one plan in the making."""
 
     def __init__(self, source: Source, config: BalancedImagesConfig) -> None:
-        self._source = source
-        self._config = config
-        self._layout = layouts.read(source, config)
-        self._names = self._layout.classes
-        self._warnings = self._layout.findings.warnings
-        self._places, self._unlabelled = _by_label(source, self._layout)
-        groups: dict[str, str] = {}
-        if config.group_pattern is not None:
-            groups = splits.find_groups(list(self._places), config.group_pattern, self._warnings)
-        rows = {name: self._places[name] for name in splits.shuffled(self._places, config.seed)}
-        is_split = self._layout.has_splits
-        self._candidates = Candidates(rows, self._names, groups, is_split)
-        self._census = Census(source, self._places, self._encode_ahead())
+        self._source, self._config = source, config
+        self._layout = layout = layouts.read(source, config)
+        if layout.label_type != "class":
+            raise IngestError(
+                "balanced_images needs one class an image, but this source gives several. "
+                "Use the builder image_folder."
+            )
+        self._train = {r.name: r for r in layout.rows if r.split == "train" and r.label >= 0}
+        if not self._train:
+            problem = "No image is in a class folder. Is the source one level too low?"
+            if layout.sheets:
+                problem = "No table labels an image of train. Name its column in `columns`."
+            elif layout.has_splits:
+                problem = "There are only split folders, and no train/<class>/."
+            raise layouts.refusal(source, f"{problem} image_folder needs no labels.")
+        self._ratios = {} if layout.has_splits else config.held_out
+        known = source.earlier.splits if source.earlier else {}
+        self._earlier = {
+            name: known[printable(name)] for name in self._train if printable(name) in known
+        }
+
+        def earlier_first(names: Iterable[str]) -> list[str]:
+            return sorted(names, key=lambda name: name not in self._earlier)
+
+        self._stocks = collections.defaultdict[int, Stock](Stock)
+        for name in earlier_first(dealing.shuffled(self._train, config.seed)):
+            self._stocks[self._train[name].label].files.append(name)
+        distinct = earlier_first(sorted(self._train)) if config.copies != "ignore" else []
+        self._census = Census(source, {name: self._train[name].label for name in distinct})
+        self._kept = self._census.largest(self._stocks, config.top_n)
 
     def plan(self) -> Plan:
-        layout, census = self._layout, self._census
-        choice = Choice(self._candidates, self._config, census)
-        kept, chosen, work = choice.kept, choice.chosen, choice.work()
-        if self._candidates.groups and self._candidates.has_splits:
-            splits.refuse_straddling(((w.name, w.split) for w in work), self._candidates.groups)
-        self._warnings += choice.warnings
-        layout.findings.remarks += choice.notices
-        self._warn_of_classes(choice)
-        self._warn_of_duplicates()
-        self._account_for_the_rest(kept, {item.name for item in work})
-        work += self._unlabelled_test(chosen)
-        layout.splits = list(chosen)
-        layout.findings.bad += [Bad(*entry) for entry in sorted(census.bad.items())]
-        layout.findings.stats |= self._stats(choice)
+        layout, findings, census = self._layout, self._layout.findings, self._census
+        rows, placement, splitter = self._split()
+        chosen = self._trimmed(rows, placement, splitter)
+        names = storable_names(layout.classes)
+        classes = self._source.number_classes([names[label] for label in self._kept])
+        places = {name: number for number, name in enumerate(classes)}
+        numbers = {label: places[names[label]] for label in self._kept} | {-1: -1}
+        work = [
+            dataclasses.replace(
+                work_item(row, args=census.valid[row.name]), split=split, label=numbers[row.label]
+            )
+            for row, split in chosen.items()
+        ]
+        self._account(chosen, {r for r, own in zip(rows, placement.splits, strict=True) if not own})
+        self._warn(chosen)
+        findings.remarks += placement.remarks
+        findings.stats |= placement.stats | {
+            "classes": len(self._kept),
+            "classes_found": len(self._stocks),
+            "files_decoded": len(census.valid) + len(census.bad),
+            "under_two_classes": sorted(census.conflicts),
+        }
+        bad = [(row.split, row.label) for row in layout.rows if row.name in census.bad]
+        bad += findings.bad_in.elements()
         return make_plan(
             layout,
-            work,
-            classes=[self._names[label] for label in kept],
+            in_turn(work),
+            classes=classes,
             examples=collections.Counter(item.split for item in work),
             used=len(work),  # So an image that fails after its check cannot upset the balance.
+            bad_in=collections.Counter((split, numbers.get(label)) for split, label in bad),
+            attachments=census.previews([row.name for row in rows], placement.clusters),
+            settle=_as_planned,
             summarize=_count_encoded,
         )
 
-    def _encode_ahead(self) -> dict[str, str | None]:
-        """Encoding an image checks it too, so those that are likely to be chosen are read once."""
-        source, candidates = self._source, self._candidates
-        if not source.foresight:
-            return {}
-        source.foresight.require_space_for(source, lambda: self._guess(Headcount))
-        # One bad image can move many groups to another split.
-        is_foreseeable = candidates.has_splits or not candidates.groups
-        guess = self._guess(Forecast) if is_foreseeable else None
-        return source.foresight.encode(source, guess) if guess else {}
+    def _split(self) -> tuple[list[Row], Placement, Splitter]:
+        """Splits just enough images of each class, or all if groups or copies are in the way."""
+        config, census, stocks = self._config, self._census, self._kept.values()
+        # A table's unlabelled test is kept whole: a competition wants an answer for each name.
+        given = [
+            row
+            for row in self._layout.rows
+            if row.split != "train"
+            and (
+                row.label in self._kept
+                or (row.label < 0 and row.split == "test" and self._layout.sheets)
+            )
+        ]
+        census.check([row.name for row in given])
+        given = [row for row in given if row.name in census.valid]
+        quota = min(stock.at_most for stock in stocks)
+        size = quota if config.balance and not config.group_pattern else None
+        while True:
+            wanted = {
+                s: self._enough(s, size) if size is not None else len(s.files) for s in stocks
+            }
+            census.confirm(wanted)
+            rows = [self._train[name] for s in stocks for name in s.usable[: wanted[s]]] + given
+            members = members_of(self._layout, rows, "image")
+            splitter = Splitter(self._source, config, members, self._ratios)
+            names = [row.name for row in rows]
+            earlier = self._source.earlier_splits(names)
+            placement = splitter.place(earlier, census.contents(names), size)
+            is_free = not splitter.has_groups and None not in placement.splits
+            if size is None or is_free or self._source.doubts:
+                return rows, placement, splitter
+            size = None
 
-    def _guess(self, census: type[Forecast]) -> Plan | None:
-        try:
-            choice = Choice(self._candidates, self._config, census(self._source, self._places))
-        except EmptySplit:
-            return None  # The true census has more to say.
-        work = choice.work() + [work_item(row) for row in self._unlabelled]
-        classes = [self._names[label] for label in choice.kept]
-        return Plan(work=work, classes=classes, features=self._layout.features)
+    def _enough(self, stock: Stock, quota: int) -> int:
+        """How many images fill each split's share of the quota, given those that stay in theirs."""
+        shares = {split: dealing.share(quota, ratio) for split, ratio in self._ratios.items()}
+        wanted = collections.Counter(shares, train=quota - sum(shares.values()))
+        staying = collections.Counter(filter(None, map(self._earlier.get, stock.files)))
+        return (wanted | staying).total()
 
-    def _unlabelled_test(self, chosen: Chosen) -> list[Work]:
-        """It is kept whole, copies and all, since a competition wants an answer for each name."""
-        if not (rows := self._unlabelled):
-            return []
-        if not self._candidates.has_splits:
-            splits.refuse_existing(chosen, {"test"})
-        checked = self._census.check([row.name for row in rows])
-        return [work_item(r, args=checked[r.name]) for r in rows if r.name in checked]
+    def _trimmed(
+        self, rows: Sequence[Row], placement: Placement, splitter: Splitter
+    ) -> dict[Row, str]:
+        """The rows that are kept, each with its split. Only what came from train is balanced."""
+        parts = {
+            split: {label: list[Row]() for label in self._kept}
+            for split in ["train", *self._ratios]
+        }
+        chosen = {}
+        for row, split in zip(rows, placement.splits, strict=True):
+            if split and row.split == "train":
+                parts[split][row.label].append(row)
+            elif split:
+                chosen[row] = split
+        for split, by_class in parts.items():
+            # With balance the smallest class decides what a split gets; without, the largest.
+            pick = min if self._config.balance else max
+            decisive = pick(by_class, key=lambda c: (len(by_class[c]), self._kept[c].at_most))
+            if not (count := len(by_class[decisive])):
+                raise self._empty(split, decisive, splitter.ways_to_untie(placement))
+            chosen |= {row: split for own in by_class.values() for row in own[:count]}
+        return chosen
 
-    def _account_for_the_rest(self, kept: Mapping[int, Pool], used: set[str]) -> None:
-        census = self._census
-        for name, row in self._places.items():
-            if name in used or name in census.bad:
+    def _empty(self, split: str, label: int, ways_to_untie: list[str]) -> IngestError:
+        census, files = self._census, self._kept[label].files
+        lost = sorted(filter(census.rules_out, files))
+        facts = f"class {self._layout.classes[label]} has {len(files) - len(lost):,} usable images"
+        facts += f" in {len(files):,} files"
+        for name in lost[:1]:
+            twin = census.copies.get(name) or census.conflicts.get(name)
+            facts += f" ({name}: {census.bad.get(name) or f'identical to {twin}'})"
+        remedies = ["add images", *ways_to_untie]
+        if ways_to_untie:
+            facts += ", whose groups and copies stay together"
+        if self._config.balance:
+            facts += ", and sets the quota"
+            remedies += ["lower `top_n`", "set `balance` to false"]
+        if split in RATIO_OPTIONS:
+            remedies.append(f"set `{RATIO_OPTIONS[split]}` higher, or to 0")
+        if self._earlier:
+            remedies.append(f"as earlier examples stay in their splits, {AFRESH}")
+        return IngestError(
+            f"The {split} split would be empty: {facts}. Remedies: {'; '.join(remedies)}."
+        )
+
+    def _account(self, chosen: dict[Row, str], left_out: set[Row]) -> None:
+        census, findings = self._census, self._layout.findings
+        findings.bad += [Bad(*entry) for entry in sorted(census.bad.items())]
+        for row in self._layout.rows:
+            if row in chosen or row.name in census.bad:
                 continue
-            if name in census.conflicts:
+            if row.label < 0:
+                reason = "it has no class"
+            elif row in left_out:
+                reason = LEFT_OUT
+            elif row.name in census.conflicts:
                 reason = "it is under two classes"
-            elif name in census.copies:
+            elif row.name in census.copies:
                 reason = "it is a copy of another image"
-            elif row.label in kept:
+            elif row.label in self._kept:
                 reason = "its class has more than the quota"
             else:
                 reason = "its class is not among the `top_n` of train"
-            self._layout.findings.unused[reason].append(name)
+            findings.unused[reason].append(row.name)
 
-    def _warn_of_classes(self, choice: Choice) -> None:
-        kept, chosen = choice.kept, choice.chosen
-        top_n, pools = self._config.top_n, choice.pools["train"]
-        if dropped := pools.keys() - kept.keys():
-            self._warnings.append(
-                f"`top_n` ({top_n:,}) drops {len(dropped):,} of {len(pools):,} classes, with "
-                f"{sum(len(pools[label].files) for label in dropped):,} files: "
-                f"{choice.named(dropped)}. To keep all, set it to null, or use image_folder."
+    def _warn(self, chosen: dict[Row, str]) -> None:
+        """Of what the options cost. None of it makes a stored example wrong."""
+        warn, kept, top_n = self._layout.findings.warnings.append, self._kept, self._config.top_n
+        if unknown := {row.label for row in self._layout.rows} - {-1, *self._stocks}:
+            warn(f"Left out classes that train lacks: {self._named(unknown)}.")
+        if dropped := self._stocks.keys() - kept.keys():
+            warn(
+                f"`top_n` ({top_n:,}) drops {len(dropped):,} of {len(self._stocks):,} classes: "
+                f"{self._named(dropped)}. To keep all, set it to null, or use image_folder."
             )
         elif top_n is not None and len(kept) < top_n:
-            self._warnings.append(
-                f"Found fewer classes ({len(kept):,}) than `top_n` ({top_n:,}), so all are kept."
-            )
-        balanced = ["train"] if self._candidates.has_splits else chosen
-        used = sum(len(names) for split in balanced for names in chosen[split].values())
-        offered = sum(not self._census.rules_out(n) for pool in kept.values() for n in pool.files)
-        if 2 * used < offered:
+            warn(f"Found fewer classes ({len(kept):,}) than `top_n` ({top_n:,}), so all are kept.")
+        used = sum(row.split == "train" for row in chosen)
+        if 2 * used < (offered := sum(stock.at_most for stock in kept.values())):
             smallest = min(kept, key=lambda label: kept[label].at_most)
-            self._warnings.append(
+            warn(
                 f"Balancing drops over half of the kept classes' images: {offered - used:,} of "
-                f"{offered:,}. The smallest class is {self._names[smallest]}. To keep more, lower "
-                "`top_n` or set `balance` to false."
+                f"{offered:,}. The smallest class is {self._named([smallest])}. To keep more, "
+                "lower `top_n` or set `balance` to false."
             )
-        for split, by_class in chosen.items():
-            if missing := [label for label, names in by_class.items() if not names]:
-                self._warnings.append(f"The {split} split has no image of {choice.named(missing)}.")
-
-    def _warn_of_duplicates(self) -> None:
+        for split in sorted(self._config.held_out.keys() - chosen.values()):
+            warn(
+                f"There is no {split} split: the source has splits of its own, so "
+                f"`{RATIO_OPTIONS[split]}` does not apply. To divide train, give it as the source, "
+                "or use image_folder."
+            )
         for found, what in (
             (self._census.conflicts, "files that are under two classes"),
             (self._census.copies, "copies of other images"),
         ):
             if pairs := [f"{name} (= {twin})" for name, twin in sorted(found.items())]:
-                self._warnings.append(f"Left out {what} ({len(pairs):,}): {some_of(pairs, 3)}.")
+                warn(f"Left out {what} ({len(pairs):,}): {some_of(pairs, 3)}.")
 
-    def _stats(self, choice: Choice) -> dict[str, object]:
-        census, chosen = self._census, choice.chosen
-        return {
-            "classes": len(chosen["train"]),
-            "classes_found": len(choice.pools["train"]),
-            "class_counts": {
-                split: {printable(self._names[label]): len(own) for label, own in by_class.items()}
-                for split, by_class in chosen.items()
-            },
-            "files_decoded": census.decoded,
-            "copies": len(census.copies),
-            "under_two_classes": [*map(printable, sorted(census.conflicts)[:_LISTED_DUPLICATES])],
-        }
+    def _named(self, labels: Iterable[int]) -> str:
+        return some_of([self._layout.classes[label] for label in sorted(labels)])
 
 
-def _by_label(source: Source, layout: Layout) -> tuple[dict[str, Row], list[Row]]:
-    """The labelled images by name, and those of a test split that a table leaves unlabelled."""
-    if not any(row.label >= 0 and row.split == "train" for row in layout.rows):
-        problem = "No image is in a class folder. Is the source one level too low?"
-        if layout.sheets:
-            problem = "No table gives a label to an image of train. Name its column in `columns`."
-        elif "<split>" in layout.name:
-            problem = "There are only split folders, and no train/<class>/."
-        remedy = "image_folder needs no labels."
-        raise layouts.refusal(source, f"{problem} {remedy}")
-    places: dict[str, Row] = {}
-    test, bare = list[Row](), list[Row]()
-    has_tables = not layout.has_class_folders
-    for row in sorted(layout.rows, key=precedence):
-        if row.label < 0:
-            (test if has_tables and row.split == "test" else bare).append(row)
-        elif places.setdefault(row.name, row) is not row:
-            layout.findings.unused["it is in another split too"].append(row.name)
-    if names := [row.name for row in bare]:
-        (layout.findings.unused if has_tables else layout.findings.ignored)["it has no class"] += (
-            names
-        )
-        layout.findings.warnings.append(
-            f"Ignored {len(names):,} images without a class: {some_of(names, 3)}."
-        )
-    return places, test
+def _as_planned(plan: Plan, encoded: Encodings) -> list[str]:
+    """Nothing is left to settle, but the splits of a plan that settles are kept for updates."""
+    return [item.split for item in encoded.work]
 
 
-def _count_encoded(plan: Plan, encoded: list[tuple[Work, object]]) -> None:
+def _count_encoded(plan: Plan, encoded: Sequence[tuple[Work, object]]) -> None:
     """A capped build encodes fewer images than were planned."""
     plan.unused += len(plan.work) - len(encoded)
     plan.used = len(encoded)

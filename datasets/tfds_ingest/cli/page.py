@@ -10,7 +10,9 @@ import numpy as np
 
 from tfds_ingest.cli import previews, terminal
 from tfds_ingest.cli.sample import SplitSample
+from tfds_ingest.core.dataset.checksums import read_json
 from tfds_ingest.core.dataset.stored import StoredDataset
+from tfds_ingest.splitting import previews as copies
 
 _MAX_CLASSES = 40
 _MAX_ROWS = 500
@@ -40,9 +42,16 @@ def render(dataset: StoredDataset, samples: dict[str, SplitSample]) -> str:
             )
             for title in titles
         },
+        clusters=_clusters(dataset),
         max_rows=_MAX_ROWS,
     )
     return _SURROGATE.sub(_escaped, page)
+
+
+def _clusters(dataset: StoredDataset) -> list[tuple[dict[str, Any], list[str]]]:
+    """The report's first clusters of copies, each with the pictures of its first members."""
+    pictures = copies.read(read_json(dataset.directory / copies.FILE))
+    return list(zip(dataset.report["stats"].get("clusters", ()), pictures, strict=False))
 
 
 def _escaped(surrogate: re.Match[str]) -> str:

@@ -21,6 +21,8 @@ def in_words(value: Any) -> str:
     """A JSON value on one line, with long lists cut short."""
     if isinstance(value, dict):
         return some_of([f"{key} {_nested(item)}" for key, item in value.items()], 15) or "none"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return f"{len(value):,}, listed in a build's report.json"
     if isinstance(value, list):
         return some_of([_nested(item) for item in value], 15) or "none"
     if value is None or isinstance(value, bool):

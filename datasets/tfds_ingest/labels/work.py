@@ -1,16 +1,33 @@
 """Turns finished rows into work items, and those into a plan."""
 
+import collections
 from collections.abc import Sequence
 from typing import Any
 
 from tfds_ingest.core.api.plan import Plan, Work
 from tfds_ingest.labels import account
 from tfds_ingest.labels.layout import Layout, Row
+from tfds_ingest.splitting.members import Members
 
 
 def work_item(row: Row, files: tuple[str, ...] | None = None, args: Any = None) -> Work:
     label = row.label if isinstance(row.label, int) else None
     return Work(row.name, row.split, label, files, args, row.fields)
+
+
+def members_of(layout: Layout, rows: Sequence[Row], noun: str) -> Members:
+    return Members(rows, noun, layout.classes, layout.group_column)
+
+
+def in_turn(work: Sequence[Work]) -> list[Work]:
+    """The first of each class, then the second of each, so that a capped build has all classes."""
+    seen = collections.Counter[tuple[str, int | None]]()
+
+    def turn(item: Work) -> int:
+        seen[item.split, item.label] += 1
+        return seen[item.split, item.label]
+
+    return sorted(work, key=turn)
 
 
 def make_plan(layout: Layout, work: Sequence[Work], **more: Any) -> Plan:

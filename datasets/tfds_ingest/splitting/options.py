@@ -24,7 +24,7 @@ class SplitConfig(IngestConfig):
     group_pattern: str | None = option(
         None,
         "A regex whose first group names what a file came from, such as its patient. "
-        "Files of one group stay in one split.",
+        "Files of one group stay in one split. '' takes no groups from names or folders.",
         scope="plan",
     )
     copies: Literal["similar", "identical", "ignore"] = option(
@@ -41,7 +41,7 @@ class SplitConfig(IngestConfig):
                 "Options `val_ratio` and `test_ratio` must add up to less than 1, to leave some "
                 f"for train, but got {self.val_ratio:g} and {self.test_ratio:g}."
             )
-        if self.group_pattern is not None:
+        if self.group_pattern:
             _check_pattern(self.group_pattern)
 
     @property

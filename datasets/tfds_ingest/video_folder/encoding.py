@@ -11,7 +11,8 @@ import numpy as np
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.errors import BadInput, IngestError
-from tfds_ingest.formats import depth
+from tfds_ingest.formats import depth, images
+from tfds_ingest.splitting.fingerprints import VideoSampler
 from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.clip import Clip
 from tfds_ingest.video_folder.decode import timeline
@@ -52,6 +53,7 @@ class _Encoder:
             config.max_frames,
         )
         self._frame_seconds = 0.0
+        self._sampler = VideoSampler()
 
     def examples(self) -> Examples:
         note = self._note
@@ -66,6 +68,7 @@ class _Encoder:
         if self._damage.reason:
             note["damage"] = self._damage.reason
         self._note_early_end()
+        self._job.fingerprint = self._sampler.fingerprint()
 
     def _example(self, number: int, frames: Iterable[Timed]) -> dict[str, Any] | None:
         writer, size, times = None, (0, 0), []
@@ -78,6 +81,7 @@ class _Encoder:
             elif size != (rendered.width, rendered.height):
                 sizes = sorted(f"{w}x{h}" for w, h in (size, (rendered.width, rendered.height)))
                 raise BadInput(f"its frames differ in size: {' and '.join(sizes)}")
+            self._sampler.add(frame.time, frame.until, functools.partial(_small, rendered))
             writer.add(rendered, frame)
             times.append(frame.time)
             until = frame.until
@@ -142,6 +146,13 @@ class _Encoder:
             f"the data. Set {smaller}`fps` or `short_side` to store less, or `clip_seconds` to cut "
             "it into examples."
         )
+
+
+def _small(rendered: Any) -> Any:
+    """A frame as either storage renders it, as a small image of Pillow's."""
+    if isinstance(rendered, images.Picture):
+        return images.check(rendered.data, with_small=True).small
+    return rendered.to_image(width=64, height=64, interpolation="AREA", threads=1)
 
 
 def _key(clip: Clip, number: int) -> str:

@@ -43,3 +43,14 @@ def jpeg_frames(example: dict[str, Any], numbers: Sequence[int] | None = None) -
         f"The stored video of {example['filename'].decode()} does not decode: {problem}. "
         "`tfds-ingest verify` lists the damage, and the command that mends it."
     )
+
+
+def middle_frame(features: Any) -> bytes:
+    """A JPEG from the tf.train.Features of a record. One value may be a frame or an MP4."""
+    values = list(features.feature["video"].bytes_list.value)
+    example = {
+        "video": values if jpeg.is_jpeg(values[0]) else values[0],
+        "num_frames": features.feature["num_frames"].int64_list.value[0],
+        "filename": features.feature["filename"].bytes_list.value[0],
+    }
+    return jpeg_frames(example, [example["num_frames"] // 2])[0]

@@ -7,11 +7,12 @@ from typing import Any
 from tfds_ingest.core.api.plan import Bad, Plan, Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput, IngestError, some_of, stop_for
-from tfds_ingest.labels import planning, splits
+from tfds_ingest.labels import planning
 from tfds_ingest.labels.layout import Layout, Row
 from tfds_ingest.labels.media import clean
-from tfds_ingest.labels.work import make_plan, work_item
-from tfds_ingest.video_folder import notes
+from tfds_ingest.labels.work import make_plan, members_of, work_item
+from tfds_ingest.splitting.settling import Settler
+from tfds_ingest.video_folder import notes, stored
 from tfds_ingest.video_folder.clip import Clip, Window
 from tfds_ingest.video_folder.decode.loader import resolve_loader
 from tfds_ingest.video_folder.layouts import classic, kinetics, lists, published, spans
@@ -35,20 +36,21 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     if not is_published:
         spans.to_seconds(layout.rows, catalog)
     stop_for(source.doubts)
-    splits.hold_out(layout, config, catalog.noun, pattern=None)
-    findings, work = layout.findings, []
+    findings, rows, work = layout.findings, [], []
     if not layout.sheets:
         reason = "it holds frames and also folders of frames; name the videos in a train.txt"
         findings.bad += [Bad(name, reason) for name in catalog.overshadowed]
     for row in layout.rows:
         try:
             work.append(_work_item(row, catalog))
+            rows.append(row)
         except BadInput as error:
             findings.bad.append(Bad(row.name, str(error)))
             findings.bad_in[row.split, row.label if layout.label_type == "class" else None] += 1
     if gaps := sorted(catalog.with_gaps):
         findings.remarks.append(f"The numbers of the frames have gaps in {some_of(gaps)}.")
-    return make_plan(layout, work, summarize=notes.summarize)
+    settler = Settler(source, config, members_of(layout, rows, "video"), work, stored.middle_frame)
+    return settler.take_over(make_plan(layout, work, summarize=notes.summarize))
 
 
 def _refuse_idle_options(layout: Layout, catalog: Catalog, is_published: bool) -> None:

@@ -1,0 +1,133 @@
+"""Finds the media that came from one recording, person or picture, by their names and rows."""
+
+import collections
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tfds_ingest.errors import some_of
+from tfds_ingest.splitting import ties
+from tfds_ingest.splitting.members import Members, rank
+
+# What publishers and tools write into names. The first is a quick test for the second.
+_CONVENTIONS = {
+    "UCF101's recordings": ("_g", r"(v_[^/]+?_g\d\d)_c\d\d"),
+    "HMDB51's source videos": ("_np", r"([^/]+)_[a-z]_[cn]m_np\d+_[a-z]{2}_(?:goo|med|bad)_\d"),
+    "YouTube ids": ("_0", r"(?:^|/)([\w-]{11})_0\d{5}_0\d{5}(?!\d)"),
+    "Roboflow's originals": (".rf.", r"([^/]+)\.rf\.\w+\.\w+$"),
+}
+# A class's only subfolder says nothing of where its pictures came from if it is named like this.
+_CONTAINER = re.compile(r"(jpe?g|png|rgb)?[ _-]?(images?|imgs?|photos?|pictures?|pics|data)?")
+
+
+class Grouping(NamedTuple):
+    """One way in which items belong together.
+
+    Attributes:
+      by: What it goes by, for messages.
+      tie: See `ties`.
+      undo: The option that turns it off, if the user or a table asked for it. The source's own
+        splits may not divide such a group.
+      is_from_names: Whether an empty `group_pattern` turns it off.
+    """
+
+    by: str
+    tie: np.ndarray
+    undo: str = ""
+    is_from_names: bool = False
+
+
+def find(members: Members, pattern: str | None, doubts: list[str]) -> list[Grouping]:
+    """Every grouping that ties some of the members together."""
+    rows, names = members.rows, [row.name for row in members.rows]
+    found = [Grouping("spans of one video", ties.by_key(names))] if members.noun == "video" else []
+    given = ties.by_key(row.group for row in rows)
+    if column := members.group_column:
+        found.append(Grouping(f"the column `{column}`", given, 'add "group=" to `columns`'))
+    else:
+        found.append(Grouping("the publisher's ids", given))
+    if pattern:
+        found.append(_by_pattern(names, pattern, doubts))
+    if pattern != "":
+        found += _by_convention(names)
+        if members.noun == "image":
+            found.append(_by_subfolder(names, [members.label_of(row) for row in rows]))
+    return [grouping for grouping in found if (ties.sizes(grouping.tie) > 1).any()]
+
+
+def refuse_divided(members: Members, groupings: Iterable[Grouping], doubts: list[str]) -> list[str]:
+    """Adds a doubt where the source's own splits divide a group that was asked for.
+
+    It returns remarks on the other groups that they divide. Those rest on names alone, and the
+    splits of a published dataset are the benchmark.
+    """
+    rows, remarks = members.rows, []
+    ranks = np.array([rank(row.split) for row in rows])
+    for by, tie, undo, _ in groupings:
+        if not len(divided := np.flatnonzero(ties.differs(tie, ranks))):
+            continue
+        one = divided[0]
+        other = np.flatnonzero((tie == tie[one]) & (ranks != ranks[one]))[0]
+        facts = (
+            f"The source's own splits divide {len(np.unique(tie[divided])):,} group(s) by {by}: "
+            f"{rows[one].name} is in {rows[one].split}, and {rows[other].name} is in "
+            f"{rows[other].split}."
+        )
+        if undo:
+            doubts.append(f"{facts} Move each group into one split, or {undo} to accept the leak.")
+        else:
+            remarks.append(f"{facts} They are kept as given.")
+    return remarks
+
+
+def _by_pattern(names: Sequence[str], pattern: str, doubts: list[str]) -> Grouping:
+    """The pattern is searched in a file's base name, then in its path."""
+    search = re.compile(pattern).search
+    found = (search(name.rpartition("/")[2]) or search(name) for name in names)
+    keys = [match[1] if match else None for match in found]
+    unmatched = [name for name, key in zip(names, keys, strict=True) if key is None]
+    by = "`group_pattern`"
+    if len(unmatched) == len(names):
+        doubts.append(
+            f"`group_pattern` `{pattern}` matches none of the files, such as "
+            f"{some_of(sorted(names), 3)}. Correct it, or leave it out."
+        )
+    elif unmatched:
+        by += f", which does not match {len(unmatched):,} of the files, such as {min(unmatched)}"
+    return Grouping(by, ties.by_key(keys), "leave out `group_pattern`")
+
+
+def _by_convention(names: Sequence[str]) -> Iterable[Grouping]:
+    for by, (mark, pattern) in _CONVENTIONS.items():
+        search = re.compile(pattern).search
+        if any(found := [search(name) if mark in name else None for name in names]):
+            keys = (match[1] if match else None for match in found)
+            yield Grouping(by, ties.by_key(keys), is_from_names=True)
+
+
+def _by_subfolder(names: Sequence[str], classes: Sequence[str | None]) -> Grouping:
+    """Ties the pictures below one subfolder of their class's folder, such as a video's frames."""
+    places = [(name.rpartition("/")[0], own) for name, own in zip(names, classes, strict=True)]
+    within = collections.defaultdict(list)
+    for folder, own in set(places):
+        parts = folder.split("/")
+        if own and _plain(own) in (plain := [*map(_plain, parts)]):
+            top = "/".join(parts[: plain.index(_plain(own)) + 1])
+            within[top, own].append(folder)
+    keys = {}
+    for (_, own), folders in within.items():
+        shared = posixpath.commonpath(folders)
+        last = _plain(posixpath.basename(shared))
+        is_container = len(folders) > 1 or last == _plain(own) or _CONTAINER.fullmatch(last)
+        for folder in folders:
+            below = folder[len(shared) + 1 :].partition("/")[0]
+            keys[folder, own] = f"{shared}/{below}" if below or not is_container else None
+    return Grouping("subfolders of a class", ties.by_key(map(keys.get, places)), is_from_names=True)
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold().strip()

@@ -1,0 +1,263 @@
+"""The one splitter of images and videos: no group and no cluster of copies is in two splits."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfds_ingest.core.api.plan import printable
+from tfds_ingest.core.api.source import Source
+from tfds_ingest.errors import IngestError
+from tfds_ingest.splitting import dealing, groups, ties
+from tfds_ingest.splitting.copies import Contents, Copies
+from tfds_ingest.splitting.members import Members, rank
+from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
+
+LEFT_OUT = "it is a copy of a held-out example, or in a group with one"
+AFRESH = "change `seed` to split afresh, and train your models anew"
+
+
+@dataclasses.dataclass
+class Placement:
+    """The split of each member, or None if it is left out; and what the report says of that."""
+
+    splits: list[Any]
+    clusters: list[list[int]] = dataclasses.field(default_factory=list)
+    remarks: list[str] = dataclasses.field(default_factory=list)
+    stats: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+class Splitter:
+    """Keeps the source's own splits, and moves the shares that were asked for out of train.
+
+    Attributes:
+      has_groups: Whether some members belong together by their names or rows.
+    """
+
+    def __init__(
+        self, source: Source, config: SplitConfig, members: Members, ratios: Mapping[str, float]
+    ) -> None:
+        """`ratios` has the share of train for each split to be made."""
+        self._config, self._members, self._ratios = config, members, ratios
+        self._earlier = source.earlier
+        self._lasting = lasting_splits(source, config)
+        given = {row.split for row in members.rows}
+        for split in ratios.keys() & given:
+            source.doubts.append(
+                f"The source has a {split} split already. Set `{RATIO_OPTIONS[split]}` to 0."
+            )
+        self._groups: list[groups.Grouping] = []
+        if ratios or len(given) > 1 or config.group_pattern:
+            self._groups = groups.find(members, config.group_pattern, source.doubts)
+        self.has_groups = bool(self._groups)
+        self._remarks = groups.refuse_divided(members, self._groups, source.doubts)
+        # A medium counts once, under the class of its first span.
+        rows = members.rows if ratios else ()
+        first = {rows[i].name: i for i in reversed(range(len(rows))) if rows[i].split == "train"}
+        self._drawn = [first[name] for name in dealing.shuffled(first, config.seed)]
+
+    def earlier_splits(self) -> list[str | None]:
+        """Each member's split in the dataset that this build replaces."""
+        known = self._earlier.splits if self._earlier and self._ratios else {}
+        return [known.get(printable(row.name)) if known else None for row in self._members.rows]
+
+    def place(
+        self,
+        earlier: Sequence[str | None],
+        contents: Contents | None = None,
+        class_size: int | None = None,
+    ) -> Placement:
+        """Without `contents` it knows of no copies. For `class_size`, see `dealing.deal`."""
+        copies = Copies(self._members, self._config.copies, contents)
+        placement = Placement([row.split for row in self._members.rows], list(self._remarks))
+        self._leave_out_copies(copies, placement)
+        if self._ratios:
+            copies.refuse_crowd()
+            bonds = [copies.files, copies.clusters, *(grouping.tie for grouping in self._groups)]
+            sets = ties.merged(*bonds)
+            fixed = self._keep_earlier(earlier, bonds, sets, placement)
+            self._hold_out(sets, fixed, class_size, placement)
+            self._leave_out_copies(copies, placement)  # From such splits as `extra`.
+            self._describe_groups(placement)
+        self._describe_copies(copies, placement)
+        return placement
+
+    def refuse_empty(self, placement: Placement) -> None:
+        """Stops if a split that was asked for got nothing, and remarks on one that got little."""
+        counts = collections.Counter(placement.splits[number] for number in self._drawn)
+        noun, total = self._members.noun, len(self._drawn)
+        for split, ratio in self._ratios.items():
+            if counts[split] >= max(total * ratio / 2, 1):
+                continue
+            option = RATIO_OPTIONS[split]
+            reasons = ["each class's share is rounded down"]
+            remedies = [f"add {noun}s", f"set `{option}` higher, or to 0"]
+            if self._groups or placement.stats.get("copies"):
+                reasons.append("a group or a cluster of copies stays whole")
+                remedies += self.ways_to_untie(placement)
+            if "train" in self._lasting:
+                reasons.append("earlier examples stay in their splits")
+                remedies.append(AFRESH)
+            facts = (
+                f"`{option}` {ratio:g} moves {counts[split]:,} of {total:,} {noun}s in train, "
+                f"as {', and '.join(reasons)}."
+            )
+            if not counts[split]:
+                raise IngestError(
+                    f"The {split} split would be empty: {facts} Remedies: {'; '.join(remedies)}."
+                )
+            placement.remarks.append(facts)
+
+    def ways_to_untie(self, placement: Placement) -> list[str]:
+        """The options that would let the members be split more freely."""
+        ways = [
+            grouping.undo or f"set `group_pattern` to '' to ignore {grouping.by}"
+            for grouping in self._groups
+            if grouping.undo or grouping.is_from_names
+        ]
+        return ways + ['set `copies` to "ignore"'] * bool(placement.stats.get("copies"))
+
+    def _leave_out_copies(self, copies: Copies, placement: Placement) -> None:
+        if not (lost := copies.outranked(placement.splits)):
+            return
+        copies.refuse_loss(lost)
+        counts = collections.Counter(placement.splits[number] for number in lost)
+        of_splits = " and ".join(f"{count:,} of {split}" for split, count in counts.items())
+        placement.remarks.append(
+            f"Left out {self._members.noun}s that are copies of held-out ones: {of_splits}, such "
+            f'as {copies.example(lost[0])}. To match a paper\'s counts, set copies="ignore".'
+        )
+        for number in lost:
+            placement.splits[number] = None
+
+    def _keep_earlier(
+        self,
+        earlier: Sequence[str | None],
+        bonds: Sequence[np.ndarray],
+        sets: np.ndarray,
+        placement: Placement,
+    ) -> dict[int, str]:
+        """The split of each member that an earlier example decides. None of those moves.
+
+        Where one set has come to reach into two splits, members are left out until it does not:
+        first new ones, then those of train, then those of validation.
+        """
+        rows, splits = self._members.rows, placement.splits
+        if not self._lasting:
+            return {}
+        pool = [number for number, split in enumerate(splits) if split == "train"]
+        stays = {number: split for number in pool if (split := earlier[number]) in self._lasting}
+        ranks = np.full(len(rows), -1)
+        ranks[list(stays)] = [rank(split) for split in stays.values()]
+        is_torn, set_of = ties.differs(sets, ranks), sets.tolist()
+        of_set = {set_of[number]: split for number, split in stays.items()}
+        fixed = {n: of_set[set_of[n]] for n in pool if set_of[n] in of_set and not is_torn[n]}
+        owners: dict[tuple[int, int], str] = {}
+        lost = []
+        for number in sorted((n for n in pool if is_torn[n]), key=lambda n: ranks[n] % 4):
+            keys = [(kind, tie[number]) for kind, tie in enumerate(bonds)]
+            claims = {owners[key] for key in keys if key in owners}
+            claims.update([stays[number]] if number in stays else [])
+            if len(claims) > 1:
+                lost.append(number)
+                splits[number] = None
+            else:
+                fixed[number] = claims.pop() if claims else "train"
+                owners |= dict.fromkeys(keys, fixed[number])
+        if lost:
+            self._account_for_torn(lost, stays, placement)
+        return fixed
+
+    def _account_for_torn(
+        self, lost: Sequence[int], stays: Mapping[int, str], placement: Placement
+    ) -> None:
+        facts = (
+            f"{len(lost):,} {self._members.noun}(s), such as {self._members.rows[lost[0]].name}, "
+            "share a group or a copy with an example that the earlier dataset holds out"
+        )
+        trained_on = [number for number, split in stays.items() if split == "train"]
+        if 2 * sum(placement.splits[number] is None for number in trained_on) > len(trained_on):
+            ways = [*self.ways_to_untie(placement), 'set `copies` to "ignore"']
+            raise IngestError(
+                f"{facts}. Leaving them out would take over half of train, and scores on the "
+                f"earlier splits are too high. To mend that, {AFRESH}. To keep the splits and "
+                f"their leak: {'; '.join(ways)}."
+            )
+        placement.remarks.append(f"{facts}. They are left out. To use them, {AFRESH}.")
+
+    def _hold_out(
+        self,
+        sets: np.ndarray,
+        fixed: Mapping[int, str],
+        class_size: int | None,
+        placement: Placement,
+    ) -> None:
+        rows, splits, set_of = self._members.rows, placement.splits, sets.tolist()
+        # All members that are fixed in one split are one set.
+        numbers = {split: -1 - place for place, split in enumerate(["train", *RATIO_OPTIONS])}
+        for number, split in fixed.items():
+            set_of[number] = numbers[split]
+        settled = {number: split for split, number in numbers.items()}
+        drawn = [
+            (set_of[number], label if isinstance(label := rows[number].label, int) else None)
+            for number in self._drawn
+            if splits[number]
+        ]
+        dealt = dealing.deal(drawn, settled, self._ratios, class_size)
+        if self._ratios.keys() - dealt.values() and self._has_mixed_media():
+            dealt = dealing.deal([(own, None) for own, _ in drawn], settled, self._ratios)
+        dealt |= settled
+        for number, split in enumerate(splits):
+            if split == "train":
+                splits[number] = dealt.get(set_of[number], split)
+
+    def _has_mixed_media(self) -> bool:
+        """Whether spans of one video differ in class, so that classes make poor strata."""
+        rows = self._members.rows
+        return len({(row.name, row.label) for row in rows}) > len({row.name for row in rows})
+
+    def _describe_groups(self, placement: Placement) -> None:
+        for grouping in self._groups:
+            sizes = np.bincount(grouping.tie)
+            placement.remarks.append(
+                f"Kept {sizes[sizes > 1].sum():,} {self._members.noun}s together in "
+                f"{(sizes > 1).sum():,} group(s) by {grouping.by}."
+            )
+        if self._earlier and "train" not in self._lasting:
+            placement.remarks.append(
+                "As `seed` or a ratio changed, examples that were in train are held out now. "
+                "A model that was trained on the earlier dataset has seen them."
+            )
+
+    def _describe_copies(self, copies: Copies, placement: Placement) -> None:
+        placement.clusters = copies.ordered(placement.splits)
+        listed = [copies.describe(cluster, placement.splits) for cluster in placement.clusters]
+        total = sum(len(entry["members"]) for entry in listed)
+        if self._config.copies != "ignore":
+            placement.stats["copies"] = total - len(listed)
+        if not listed:
+            return
+        placement.stats["clusters"] = listed
+        disagree = sum(entry["labels_disagree"] for entry in listed)
+        placement.remarks.append(
+            f"Copies: {total:,} {self._members.noun}s in {len(listed):,} cluster(s), none in two "
+            f"splits{f'; the labels of {disagree:,} disagree' if disagree else ''}. "
+            "`tfds-ingest inspect --html` shows them."
+        )
+
+
+def lasting_splits(source: Source, config: SplitConfig) -> set[str]:
+    """The splits whose examples stay there in this update.
+
+    Another seed asks for other splits, and a split whose share was lowered has to give some up.
+    """
+    if source.earlier is None:
+        return set()
+    options = config.as_json() | source.earlier.options
+    shares = {split: options[name] for split, name in RATIO_OPTIONS.items()}
+    shares["train"] = 1 - sum(shares.values())
+    if options["seed"] != config.seed:
+        return set()
+    return {split for split, share in config.ratios.items() if share >= shares[split] - 1e-9}
