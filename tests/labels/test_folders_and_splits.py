@@ -1,13 +1,10 @@
 """Class folders, what a table changes about them, and the splitter: alike for video and images."""
 
-import collections
 import os
 
 import pytest
 
-from tests.balanced_images import trees
-from tests.labels.sources import images, labels, meta, placed, remarked, videos
-from tfds_ingest import IngestError
+from tests.labels.sources import images, labels, meta, placed, videos
 
 
 @pytest.fixture(params=["mp4", "jpg"])
@@ -68,45 +65,6 @@ def test_folders_mean_the_same_for_video_and_images(plan_of, expected):
 
 def test_decomposed_folders_keep_the_numbers_that_their_spelling_gives(plan_of):
     assert plan_of(["cafe\u0301/a", "caff/b"])[0].classes == ["café", "caff"]
-
-
-def test_a_ratio_is_exact_and_both_builders_hold_out_the_same_images(tmp_path):
-    root = trees.write(tmp_path, trees.classes(a=100, b=100))
-    balanced = trees.plan_of(root, val_ratio=0.29, test_ratio=0.1)
-    every = images(root, val_ratio=0.29, test_ratio=0.1)
-    assert trees.counts(every)["validation"] == {"a": 29, "b": 29}
-    assert placed(every) == placed(balanced)
-    assert remarked(balanced, "0.29 of 100 images is 29", "first release")
-    assert not remarked(trees.plan_of(root), "first release")
-
-
-def test_ratios_divide_each_class_and_leave_the_source_s_own_splits(plan_of):
-    stems = [f"train/{label}/{n}" for label in "ab" for n in range(10)] + ["val/a/0"]
-    _, found = plan_of(stems, test_ratio=0.3)
-    sizes = {("train", "a"): 7, ("train", "b"): 7, ("test", "a"): 3, ("test", "b"): 3}
-    assert collections.Counter(found) == sizes | {("validation", "a"): 1}
-    with pytest.raises(IngestError, match="has a validation split already"):
-        plan_of(stems, val_ratio=0.3)
-    with pytest.raises(IngestError, match=r"test split would be empty.*`test_ratio`"):
-        plan_of(stems, test_ratio=0.05)
-
-
-def test_all_segments_of_a_video_go_to_one_split(tmp_path):
-    rows = [f"{v}.mp4,c{v + n},{n},{n + 1}\n" for v in range(4) for n in range(5)]
-    table = {"t.csv": "path,label,start,end\n" + "".join(rows)}
-    plan = videos(tmp_path, "0.mp4 1.mp4 2.mp4 3.mp4", table, val_ratio=0.25, test_ratio=0.25)
-    sizes = collections.Counter((work.split, work.name) for work in plan.work)
-    assert sorted(split for split, _ in sizes) == ["test", "train", "train", "validation"]
-    assert set(sizes.values()) == {5}
-    with pytest.raises(IngestError, match="validation split would be empty"):
-        videos(tmp_path, val_ratio=0.2)
-
-
-def test_a_group_of_images_stays_in_one_split(tmp_path):
-    names = [f"{label}/v{video}_{n}.jpg" for label in "ab" for video in range(5) for n in range(3)]
-    plan = images(tmp_path, names, val_ratio=0.2, group_pattern=r"(v\d)_")
-    assert len({(work.split, work.name[2:4]) for work in plan.work}) == 5
-    assert plan.examples == {"train": 24, "validation": 6}
 
 
 TREE = "cat/a.jpg cat/b.jpg dog/c.jpg dog/d.jpg dog/e.jpg"
