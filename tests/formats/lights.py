@@ -16,6 +16,8 @@ def encoded(color, primaries, transfer, times=1):
     """Values from 0 to 1. In HDR, white is 203 nits, `times` over."""
     value = np.asarray(color) / 255
     light = np.where(value <= 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
+    if transfer != "srgb":
+        light = value**2.4
     light = light @ np.transpose(FROM_SRGB[primaries]) * times
     if transfer == "pq":
         power = (light * 0.0203) ** 0.1593017578125

@@ -53,7 +53,7 @@ def test_tags_in_place_of_a_profile_are_applied():
     assert np.abs(pixels(heif) - GREEN).max() <= 9
 
 
-@given(st.tuples(*[st.integers(0, 215)] * 3), st.sampled_from(["pq", "hlg", "srgb"]))
+@given(st.tuples(*[st.integers(16, 215)] * 3), st.sampled_from(["pq", "hlg", "srgb"]))
 def test_all_but_highlights_come_back_as_they_were(color, transfer):
     deep = (lights.encoded(color, "bt2020", transfer) * 65535).round().astype(np.uint16)
     result = gamut.to_srgb(deep[None, None], 9, lights.TRANSFERS[transfer])

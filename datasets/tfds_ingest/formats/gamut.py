@@ -51,7 +51,7 @@ def to_srgb(pixels: np.ndarray, primaries: int, transfer: int) -> np.ndarray:
             excess = (brightest - _KNEE) / (1 - _KNEE)
             light *= (_KNEE + (1 - _KNEE) * excess / (1 + excess)) / brightest
         steps = (light.clip(0, 1) * 65535 + 0.5).astype(np.uint16)
-        result.reshape(-1, 3)[piece] = _from_light().take(steps).T
+        result.reshape(-1, 3)[piece] = _from_light(is_hdr(transfer)).take(steps).T
     return result
 
 
@@ -79,9 +79,12 @@ def _to_light(transfer: int, largest: int) -> np.ndarray:
 
 
 @functools.cache
-def _from_light() -> np.ndarray:
+def _from_light(was_hdr: bool) -> np.ndarray:
+    """What was HDR gets the curve of ordinary video (BT.1886), so that the two look alike."""
     light = np.linspace(0, 1, 65536)
-    value = np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
+    value = light ** (1 / 2.4)
+    if not was_hdr:
+        value = np.where(light <= 0.0031308, light * 12.92, 1.055 * value - 0.055)
     return np.asarray(np.rint(value * 255), np.uint8)
 
 
