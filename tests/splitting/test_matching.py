@@ -98,6 +98,11 @@ def test_a_video_matches_at_another_size_or_rate_or_with_a_frame_more():
     assert clusters(prints) == [[0, 1, 2, 3]]
 
 
+def test_a_video_matches_a_copy_that_lost_its_first_frame():
+    frames = pan(0, 100, rate=40)
+    assert clusters([of_frames(frames, 40), of_frames(frames[1:], 40)]) == [[0, 1]]
+
+
 def test_videos_from_a_fixed_camera_differ_by_what_moves_in_them():
     def walk(row):
         frames = np.stack([np.asarray(scene(0, (320, 240)))] * 20)

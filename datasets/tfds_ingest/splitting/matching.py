@@ -21,6 +21,7 @@ _MIN_CORRELATION = 0.998
 _MAX_LEVELS_APART = 24
 _FLAT_DEVIATION = 3.0
 _ROUNDING_LEVELS = 0.5
+_CLEAR_MOTION, _MIN_MOVING_CORRELATION = 8.0, 0.99
 
 _PARTS = [sum(1 << bit for bit in range(part, 64, _MAX_BITS + 2)) for part in range(_MAX_BITS + 2)]
 _WAVES = np.cos(np.pi * np.outer(np.arange(8), 2 * np.arange(SIDE) + 1) / (2 * SIDE))
@@ -71,15 +72,18 @@ class _Prints(NamedTuple):
         return grey / np.linalg.norm(grey, axis=1, keepdims=True)
 
     def are_like(self, others: Self) -> np.ndarray:
-        apart = np.abs(self.thumbnails.astype(np.int16) - others.thumbnails).max((1, 2))
+        apart = np.abs(self.thumbnails.astype(np.int16) - others.thumbnails)
         correlation = (self.shapes() * others.shapes()).sum(1)
-        alike = (correlation > _MIN_CORRELATION) & (apart <= _MAX_LEVELS_APART)
+        alike = (correlation > _MIN_CORRELATION) & (apart.max((1, 2)) <= _MAX_LEVELS_APART)
         if self.seconds is None or others.seconds is None:
             return alike
         # Videos from one fixed camera all look the same. Copies also last and change the same.
         is_as_long = np.isclose(self.seconds, others.seconds, rtol=0.02, atol=0.1)
         motion = np.sqrt((self.grey + others.grey).var(1).mean(1))
         mismatch = np.sqrt((self.grey - others.grey).var(1).mean(1))
+        # Motion that agrees is evidence enough to allow for a copy that is a frame out of step.
+        is_near = (apart.mean((1, 2)) <= 5) & (apart.max((1, 2)) <= 2 * _MAX_LEVELS_APART)
+        alike |= (motion > _CLEAR_MOTION) & (correlation > _MIN_MOVING_CORRELATION) & is_near
         return alike & is_as_long & (mismatch <= _ROUNDING_LEVELS + 0.2 * motion)
 
 
@@ -137,7 +141,9 @@ class _Matcher:
         self._last_crowd[crowd] = next(self._crowds)
         if has_met.all() or np.ptp(self.tie[crowd]) == 0:
             return []
-        shapes = self._fetch(crowd).shapes()
+        prints = self._fetch(crowd)
+        shapes = prints.shapes()
+        least = _MIN_CORRELATION if prints.seconds is None else _MIN_MOVING_CORRELATION
         order = np.argsort(shapes @ shapes[0], kind="stable")
         crowd, shapes, waiting = crowd[order], shapes[order], np.flatnonzero(~has_met[order])
         pairs = []
@@ -145,7 +151,7 @@ class _Matcher:
             reach = slice(max(rows[0] - _CROWD_REACH, 0), rows[-1] + _CROWD_REACH)
             others, tie = crowd[reach], self.tie[crowd[reach]]
             # A little lower, so that the rounding of this product decides nothing.
-            is_close = shapes[rows] @ shapes[reach].T > _MIN_CORRELATION - 1e-4
+            is_close = shapes[rows] @ shapes[reach].T > least - 1e-4
             for row, close in zip(rows - reach.start, is_close, strict=True):
                 near = np.flatnonzero(close & (tie != tie[row]))
                 apart = np.bitwise_count(self._hashes[others[near]] ^ self._hashes[others[row]])
