@@ -135,7 +135,6 @@ class Plan:
     bad_in: Mapping[tuple[str, int | None], int] = dataclasses.field(default_factory=dict)
     remarks: list[str] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
-    notices: Sequence[str] = ()
     class_counts: Mapping[str, Mapping[str, int]] = dataclasses.field(default_factory=dict)
     class_noun: str = "examples"
     stats: dict[str, Any] = dataclasses.field(default_factory=dict)

@@ -78,7 +78,6 @@ def make(config: IngestConfig, source: Source, plan: Plan, tally: Tally) -> Repo
     for item, examples in zip(tally.work, each(tally.examples), strict=True):
         counts[item.split] += examples
     warnings = [
-        *plan.notices,
         *plan.warnings,
         *(f"{tally.work[at].name}: {text}" for at, own in tally.warnings.items() for text in own),
         *(f"Split `{split}` is empty and was left out." for split, n in counts.items() if not n),

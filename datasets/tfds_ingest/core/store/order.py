@@ -5,6 +5,7 @@ Only tickets are sorted, each saying where a record lies: in the cache, or in th
 
 import array
 import itertools
+import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from tfds_ingest.errors import IngestError
 # `file` and `part` are indices into a ShardOrder's `files` and `fields`. For a record of the old
 # dataset, the file is a split's name and the offset is the record's position.
 _TICKET = np.dtype([("file", "<u4"), ("part", "<u4"), ("offset", "<u8"), ("size", "<u4")])
+_OLD_ROW = struct.Struct("<16sQI6x")  # A `ROW` without a key and a checksum.
 
 
 class Parts(NamedTuple):
@@ -92,9 +94,10 @@ class SplitOrder:
     def _rows_of(self, encoded: Encoded, take: int) -> bytes:
         if encoded.segment:
             return encoded.rows[: take * ROW.itemsize]
-        hash_key = key_hasher(self._split)
+        # Of an old record only the usual size is known, which is enough to cut batches by.
+        hash_key, size = key_hasher(self._split), encoded.size // encoded.count
         return b"".join(
-            (hash_key(key_bytes(key)) + position.to_bytes(8, "little")).ljust(ROW.itemsize, b"\0")
+            _OLD_ROW.pack(hash_key(key_bytes(key)), position, size)
             for key, position in zip(encoded.keys[:take], encoded.positions, strict=False)
         )
 
