@@ -45,7 +45,8 @@ def write_log(folder: Path, events: int, per_user: int, long_ids: bool = False) 
 
 def ours(out: Path, source: Path) -> None:
     five_core = ["--name", "core", "--min-user-events", "5", "--min-item-events", "5"]
-    command("build", "rating_sequences", source, "--data-dir", out, *five_core)
+    split = ["--split-by", "leave_one_out"]
+    command("build", "rating_sequences", source, "--data-dir", out, *five_core, *split)
 
 
 def plain_polars(out: Path, source: Path) -> None:

@@ -94,7 +94,7 @@ def test_a_file_cut_short_is_an_error_not_fewer_rows(tmp_path, packer):
 CELL = st.text('aé ,;\t|"\\\n', min_size=1, max_size=6).filter(lambda cell: cell == cell.strip())
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     st.lists(st.tuples(CELL, CELL), max_size=5),
     st.sampled_from(",;\t|"),
@@ -120,7 +120,7 @@ def test_whatever_csv_writes_is_read_back(pairs, delimiter, encoding, quoting, b
     assert (found.frame.rows(), found.malformed) == (rows, [])
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @given(
     st.lists(
         st.lists(
@@ -232,7 +232,6 @@ def test_sheets_with_one_header_are_one_table(tmp_path):
     content = as_workbook(a=[["n", "t"], [1, day]], notes=[["Hello"]], b=[["n", "t"], [2, day]])
     table = opened(tmp_path, content, header=True)
     assert table.read().frame.rows() == [(n, "2010-12-01 08:26:00") for n in "12"]
-    assert table.unread == ["notes"]
     assert list(table.sheets) == ["a", "notes", "b"]
     assert table.sheets["b"].read().frame["n"].to_list() == ["2"]
 

@@ -79,6 +79,11 @@ DOUBTS = {
         "'seen'",
         ["2 1 0", "0 1 2"],
     ),
+    "a year and a month": (
+        log("user,item,month,year", lambda n: ("u", n, (2, 1, 12)[n], (2020, 2020, 2019)[n])),
+        "'month'",
+        ["2 1 0", "0 1 2"],
+    ),
     "a position": (
         log("user,item,step", lambda n: ("u", n, 3 - n)),
         "'step'",
@@ -147,13 +152,17 @@ def test_each_printed_option_gives_its_reading(tmp_path, doubt):
 NO_DOUBTS = {
     "ten-digit ids with stars": log("", lambda n: (1, n, 4, TIME + n)),
     "a session of a user": log("user_id,session_id,item", lambda n: ("u", n // 2, n)),
-    "a name beside an id": log("user_id,user,item", lambda n: (1, "Ann", n)),
+    "a name beside an id": log("user_id,user,item", lambda n: (1, "AB"[n % 2], n)),
     "the same time twice": log(
         "user,item,ts,datetime", lambda n: (1, n, TIME + n, f"2017-11-01 15:0{n}")
     ),
     "a day beside the time": log("user,item,ts,date", lambda n: (1, n, TIME + n, "11/01/2017")),
     "a date and a clock": log(
         "user,item,Date,Time", lambda n: (1, 2 - n, "2020-01-01", f"{11 - n}:00")
+    ),
+    "two ids for one thing": log("user_id,customer_id,item", lambda n: (1, "c1", n)),
+    "parts of a date": log(
+        "user,item,date_hour,date_day,date_month,date_year", lambda n: (1, 2 - n, 9 - n, 1, 1, 2020)
     ),
     "one type of event": log("user,item,event", lambda n: (1, n, "view")),
     "a price and a title": log("user,item,price,title", lambda n: (1, n, 9.99, "At last")),

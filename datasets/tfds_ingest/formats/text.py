@@ -43,18 +43,6 @@ _COMPRESSIONS = {
     "zstd": rb"\x28\xb5/\xfd",
 }
 
-# An error handler for the names of files.
-AS_WINDOWS_1252 = "tfds_ingest.windows-1252"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(AS_WINDOWS_1252, _as_windows_1252)
-
 
 class WrongEncoding(IngestError):
     """A file is not text in the encoding that it was read in."""
@@ -179,11 +167,6 @@ def read_chunks(path: epath.PathLike, size: int, encoding: str | None = None) ->
 def read_text(path: epath.PathLike, encoding: str | None = None) -> str:
     """A whole file. See `read_chunks`."""
     return "".join(read_chunks(path, 1 << 20, encoding))
-
-
-def open_text(path: epath.PathLike, encoding: str | None = None) -> IO[str]:
-    """A whole file, for a library that wants one to read from."""
-    return io.StringIO(read_text(path, encoding))
 
 
 def read_blocks(path: epath.PathLike, size: int, encoding: str | None = None) -> Iterator[bytes]:

@@ -23,14 +23,13 @@ _NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?$"
 
 def attach_attributes(
     plan: Plan,
-    name: str,
     path: epath.Path,
     item_ids: pl.Series,
     item_column: str,
     config: RatingSequencesConfig,
 ) -> None:
     """Adds a Parquet file with a row for each item number, and what the report says of it."""
-    given = config.item_table_id
+    name, given = printable(path.name), config.item_table_id
     usual = [tables.plain(given or item_column), *USUAL_NAMES["item"].split(), "id"]
     table = _open(path, usual, item_column, item_ids, config.encoding)
     key, rivals = _id_columns(table, usual, given)
@@ -50,7 +49,7 @@ def attach_attributes(
             f"{name} has no row for {len(missing):,} items, such as "
             f"{listed(missing[:3].to_list())}. Their attributes are null."
         )
-    plan.bad += [Bad(f"{printable(name)}:{line}", reason) for line, reason in malformed]
+    plan.bad += [Bad(f"{name}:{line}", reason) for line, reason in malformed]
     plan.stats |= {"item_table_id": key, "items_without_attributes": len(missing)}
     file = io.BytesIO()
     attributes.write_parquet(file)
@@ -67,6 +66,10 @@ def _open(
 
     try:
         table = tables.open_table(path, is_header, encoding=encoding)
+        if not is_header(list(table.names)):  # A workbook may start with a cover sheet.
+            table = next(
+                (own for own in table.sheets.values() if is_header(list(own.names))), table
+            )
         if table.head or not ids.is_in(list(table.names))[1:].any():
             return table
     except tables.NotATable:

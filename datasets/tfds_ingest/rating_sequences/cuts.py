@@ -1,5 +1,6 @@
 """The times at which a log is cut into train, validation and test."""
 
+import contextlib
 import datetime
 import fractions
 import json
@@ -53,9 +54,12 @@ def time_cuts(
     """
     times, asked = Times(partitions), [getattr(config, name) for name in CUTS]
     found = [_cut(value, times, unit) for value in asked]
-    earlier = json.loads(source.previous(_CUTS_FILE) or "{}")
-    if earlier.get("asked") == [*asked, unit] and earlier["found"][-1] <= times.last:
-        found = list(map(max, found, earlier["found"]))
+    with contextlib.suppress(
+        ValueError, TypeError, LookupError
+    ):  # There are none, or damaged ones.
+        earlier = json.loads(source.previous(_CUTS_FILE) or "")
+        if earlier["asked"] == [*asked, unit] and earlier["found"][1] <= times.last:
+            found = list(map(max, found, earlier["found"]))
     stored = json.dumps({"asked": [*asked, unit], "found": found}).encode()
     plan.attachments = {**plan.attachments, _CUTS_FILE: stored}
     plan.stats |= zip(CUTS, found, strict=True)

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import itertools
 import os
+import posixpath
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -133,9 +134,10 @@ def _number(
             label = tfds.features.ClassLabel(names=names)
             plan.features = {**plan.features, f"label_{field.name}": label}
     if name := extras.get("item_table"):
-        with reading(name):
+        with reading(posixpath.basename(name)):
             column = log.files[0].roles["item"]
-            attach_attributes(plan, name, source.read(name), numbering.item_ids, column, config)
+            path = source.read(name)
+            attach_attributes(plan, path, numbering.item_ids, column, config)
     return numbers
 
 

@@ -53,20 +53,18 @@ def sample_negatives(
 
 def _starts(weights: ArrayLike, width: int, rows: int) -> np.ndarray:
     """Where each item starts on the line. With whole numbers, no rounding can hit a seen item."""
-    shares = np.array(weights, np.float64).ravel()
+    shares = np.asarray(weights, np.float64).ravel()
     if len(shares) != width:
         raise IngestError(
             f"`weights` needs one number for each of the {width:,} columns of `seen`, "
             f"with that of padding first, but it has {len(shares):,}."
         )
-    shares[0] = 0
-    if not (shares.min() >= 0 and 0 < (total := shares.sum()) < np.inf):
+    shares = shares[1:]
+    if not (shares.min(initial=0) >= 0 and 0 < (total := shares.sum()) < np.inf):
         raise IngestError("`weights` must be finite, not negative, and not all 0.")
-    shares /= total
-    shares *= 2.0**61 / max(rows, 1)
     starts = np.zeros(width + 1, np.int64)
-    np.cumsum(np.ceil(shares, out=shares), dtype=np.int64, out=starts[1:])
-    return starts
+    np.ceil(shares * (2.0**61 / max(rows, 1) / total), out=starts[2:], casting="unsafe")
+    return np.cumsum(starts, out=starts)
 
 
 def ranks(scores: ArrayLike, labels: ArrayLike, seen: Any = None) -> np.ndarray:

@@ -45,7 +45,7 @@ class EventTable:
 
     def add(self, index: int, users: np.ndarray, items: np.ndarray, splits: np.ndarray) -> None:
         """Partitions are written in the order of `index`, so the file is always the same."""
-        columns = [users.astype(np.int32), items.astype(np.int64), splits]
+        columns: list[np.ndarray] = [users.astype(np.int32), items.astype(np.int64), splits]
         # From buffers, since `pa.array` imports pandas.
         arrays = [
             pa.Array.from_buffers(field.type, len(values), [None, pa.py_buffer(values)])

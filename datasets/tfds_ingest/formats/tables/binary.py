@@ -103,15 +103,14 @@ def open_workbook(path: epath.PathLike, header: grid.Header) -> Table:
         }
     if not sheets:
         raise NotATable("it is empty")
-    for cells in sheets.values():
-        if len(cells) > 1 and grid.TOTALS.fullmatch("\t".join(cells[-1])):
-            del cells[-1]
-    top = next(iter(sheets.values()))[0]
-    unread = [name for name, sheet in sheets.items() if sheet[0] != top]
-    each = {name: _sheet(cells, header) for name, cells in sheets.items()}
-    alike = [row for name in sheets if name not in unread for row in sheets[name]]
-    whole = _sheet(alike, header) if len(sheets) - len(unread) > 1 else next(iter(each.values()))
-    return dataclasses.replace(whole, unread=unread, sheets=each)
+    for rows in sheets.values():
+        if len(rows) > 1 and grid.TOTALS.fullmatch("\t".join(rows[-1])):
+            del rows[-1]
+    each = {name: _sheet(rows, header) for name, rows in sheets.items()}
+    first = next(iter(sheets))
+    alike = [rows for rows in sheets.values() if rows[0] == sheets[first][0]]
+    whole = _sheet([row for rows in alike for row in rows], header) if alike[1:] else each[first]
+    return dataclasses.replace(whole, sheets=each)
 
 
 def _sheet(cells: list[list[str]], header: grid.Header) -> Table:

@@ -35,7 +35,6 @@ class Table:
       reader: Given columns by their position, and that of `rest`, yields what `blocks` does.
       lists: The columns that hold lists. For a list of objects, it gives their keys.
       head: The cells of the first rows of a text file or a workbook, however many each has.
-      unread: The sheets of a workbook that are not part of the table.
       sheets: Each sheet of a workbook that has cells, as a table of its own.
     """
 
@@ -44,7 +43,6 @@ class Table:
     lists: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     delimiter: str | None = None
     head: Sequence[list[str]] = ()
-    unread: Sequence[str] = ()
     sheets: Mapping[str, "Table"] = dataclasses.field(default_factory=dict)
 
     @property

@@ -38,7 +38,7 @@ def find_log(
     beside = {name for name in names if is_side_file(name)}
     if config.files is not None or len(beside) == len(names):
         beside = set()
-    files, passed_over = [], {}
+    files, passed_over = list[LogFile](), dict[str, str]()
     for name in (name for name in names if name not in beside):
         with reading(name):
             logs, others = open_logs(name, source.read(name), config.columns, config)
@@ -72,7 +72,7 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except IngestError as error:
-        if name in str(error):
+        if re.match(rf"[^:]*{re.escape(name)}", str(error)):
             raise
         raise IngestError(f"{name}: {error}") from error
 

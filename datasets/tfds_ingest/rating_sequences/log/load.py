@@ -89,7 +89,7 @@ class _BadRows:
         """Raises IngestError if there is no event, or if the build is bound to fail."""
         files, allowed = self._files, self._config.max_bad_fraction * parser.rows
         rows = pl.concat(self._found).unique(["file", "line"], keep="first").sort("file", "line")
-        missing = {role: (rows["why"] == f"the {role} is missing").sum() for role in ROLES[:2]}
+        missing = {role: (rows["why"] == f"the {role} is missing").sum() for role in ROLES}
         blank = [role for role, count in missing.items() if count > max(3, allowed)]
         is_hopeless = is_empty or blank or len(rows) > max(_MANY_BAD_ROWS, allowed)
         shown = (rows.head(5) if is_hopeless else rows).iter_rows()

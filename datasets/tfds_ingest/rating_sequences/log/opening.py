@@ -89,7 +89,8 @@ def _with_roles(file: LogFile, columns: Columns) -> LogFile:
 
 def _by_values(file: LogFile, chosen: dict[str, str]) -> dict[str, str]:
     """The roles that a name suggests and the values confirm."""
-    found, time = {}, file.roles.get("timestamp", "")
+    found: dict[str, str] = {}
+    time = file.roles.get("timestamp", "")
     date = roles.named("date", file.spare)
     if "timestamp" not in chosen and date and plain(time) == "time" and file.kind(time) == "clock":
         found |= {"timestamp": date, "timestamp2": time}

@@ -9,14 +9,15 @@ from tfds_ingest.formats.tables import plain
 from tfds_ingest.labels.names import words
 from tfds_ingest.rating_sequences.log.advice import setting
 from tfds_ingest.rating_sequences.log.file import LogFile
-from tfds_ingest.rating_sequences.log.roles import SPLIT_FLAG, rival_names
+from tfds_ingest.rating_sequences.log.roles import SPLIT_FLAG, date_parts, rival_names
 from tfds_ingest.rating_sequences.log.shapes import TIMES
 from tfds_ingest.rating_sequences.log.values import parse_numbers
 from tfds_ingest.rating_sequences.options import RatingSequencesConfig
 
-# Pairs in which the second is known to be a coarser or finer form of the first, not its rival.
+# Pairs in which the second is known to be another view of the first, and not its rival.
 _CONVENTIONS = re.compile(
     r"parentasin asin|unixreviewtime reviewtime|\w+ session(id)?|(track|song)id artistid"
+    r"|(?P<thing>\w+)id (?P=thing)"
 )
 _NUMBERS = ("stars", "whole", "fraction")
 _TIME_WORD = re.compile(
@@ -86,6 +87,8 @@ def time_choices(file: LogFile) -> list[str]:
     """Values for the timestamp in `columns`, the likeliest first. A day may need a later column."""
     own, rivals = file.roles.get("timestamp"), _rival_times(file)
     rivals.sort(key=lambda c: -TIMES.index(file.kind(c)) if file.kind(c) in TIMES else 1)
+    if len(parts := date_parts(rivals)) > 1:
+        return [",".join(parts), *(column for column in rivals if column not in parts)]
     columns = [*rivals, *filter(None, [own])]
     day = next((c for c in columns if file.kind(c) in ("day", "short date")), None)
     later = [c for c in columns if file.kind(c) == "clock" or re.search("(?i)time", c)]

@@ -59,15 +59,20 @@ def find_roles(names: Sequence[str], columns: Columns, sequences: bool = False) 
         free = [first[n] for n in usual.split() if n in first and first[n] not in found.values()]
         if free and role not in given:
             found[role] = free[0]
-    parts = [*itertools.takewhile(bool, map(first.get, DATE_PARTS))]
-    if len(parts) >= 3 and "timestamp" not in {*given, *found}:
-        found |= {time_role(n): name for n, name in enumerate(parts) if name}
+    if len(parts := date_parts(names)) >= 3 and "timestamp" not in {*given, *found}:
+        found |= {time_role(n): name for n, name in enumerate(parts)}
     for role in ("item",) if sequences else ("user", "item"):
         if role not in found:
             raise NotATable(
                 f"none of its columns ({listed(names)}) has a usual name for the {role}"
             )
     return {role: found[role] for role in ROLES if role in found} | found
+
+
+def date_parts(names: Sequence[str]) -> list[str]:
+    """The columns `year`, `month` and so on, as far as they go. All may start with `date_`."""
+    columns = {plain(name).removeprefix("date"): name for name in names}
+    return [columns[part] for part in itertools.takewhile(columns.__contains__, DATE_PARTS)]
 
 
 def rival_names(role: str, names: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from tfds_ingest.labels.names import SPLIT_NAMES
 from tfds_ingest.rating_sequences.log import times, values
 from tfds_ingest.rating_sequences.log.doubts import MAX_TYPES
 from tfds_ingest.rating_sequences.log.file import LogFile
-from tfds_ingest.rating_sequences.log.roles import DATE_PARTS, SPLIT_FLAG
+from tfds_ingest.rating_sequences.log.roles import DATE_PARTS, SPLIT_FLAG, date_parts
 from tfds_ingest.rating_sequences.log.where import Where
 from tfds_ingest.rating_sequences.options import ROLES, SPLITS, RatingSequencesConfig
 
@@ -173,14 +173,14 @@ class RowParser:
 def _times(events: pl.DataFrame, file: LogFile) -> list[pl.Series]:
     """The time, joined if it is written in parts, and then the columns that break its ties."""
     columns = [own for own in events if re.fullmatch(r"timestamp\d*", own.name)]
-    by_name = {plain(file.roles[own.name]): own for own in columns}
-    if all(part in by_name for part in DATE_PARTS[:3]):
-        year, *parts = (
-            as_text(by_name.pop(part)).str.replace(r"\.0+$", "") if part in by_name else "00"
-            for part in DATE_PARTS
-        )
-        day = pl.format("{}-{}-{} {}:{}:{}", pl.lit(year), *(pl.lit(p).str.zfill(2) for p in parts))
-        columns = [pl.select(day).to_series(), *by_name.values()]
+    by_name = {file.roles[own.name]: own for own in columns}
+    if len(names := date_parts(list(by_name))) >= 3:
+        parts = [
+            as_text(by_name.pop(name)).str.replace(r"\.0+$", "").str.zfill(2) for name in names
+        ]
+        clock = ["00"] * (len(DATE_PARTS) - len(parts))
+        joined = pl.format("{}-{}-{} {}:{}:{}", *map(pl.lit, [*parts, *clock]))
+        columns = [pl.select(joined).to_series(), *by_name.values()]
     if columns[1:] and as_text(columns[1].head(1000)).str.contains(r"^\d\d?:\d\d").any():
         day = as_text(columns[0]).str.replace(r"[ T]00:00:00[.0]*$", "")
         columns[:2] = [day + " " + as_text(columns[1])]

@@ -62,12 +62,13 @@ def on_strays(census: Census, files: list[LogFile], config: RatingSequencesConfi
     """Among Unix times, any other number is a line that was cut short, or a mark such as 0."""
     column = sql_name(files[0].roles["timestamp"])
     keep = f"{column} IS NOT NULL"
-    if not (census.is_unix and census.stray) or keep in (config.where or ""):
+    if not (census.units and census.stray) or keep in (config.where or ""):
         return []
     time, file, line = census.stray
     spans = " OR ".join(f"{column} BETWEEN {a} AND {b - 1}" for a, b in _SPANS[census.units])
     return [
-        f"Most times are Unix times, but {census.counts[-1]:,} are not, such as {time} at "
+        f"{census.counts[:-1].sum():,} times are Unix times, but {census.counts[-1]:,} are not, "
+        f"such as {time} at "
         f"{files[file].name}:{line}, and would be sorted far from the rest. To drop those rows, "
         f"{where(spans, config.where)}. To keep them as they are, {where(keep, config.where)}."
     ]
