@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 S3_SERVER := .venv/seaweedfs/bin/weed
 DEMO_DIR := build/demo
-BUILDERS := $(notdir $(patsubst %/,%,$(filter-out %/__pycache__/,$(wildcard dummy_data/*/))))
+BUILDERS := $(notdir $(patsubst %/,%,$(filter-out %/__pycache__/ %/objects/,$(wildcard dummy_data/*/))))
 
 # Without cached bytecode, TensorFlow takes three times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,6 +15,7 @@ demo: .venv/installed
 	@set -e; for builder in $(BUILDERS); do \
 	  $(BIN)/tfds-ingest build $$builder dummy_data/$$builder --data-dir $(DEMO_DIR); \
 	done
+	@$(BIN)/tfds-ingest build image_folder dummy_data/objects --name objects --data-dir $(DEMO_DIR)
 	@$(BIN)/python examples/show_batches.py $(DEMO_DIR)
 
 test: .venv/installed-dev $(S3_SERVER)

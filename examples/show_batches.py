@@ -37,13 +37,17 @@ def show(batch: Mapping[str, Any], prefix: str = "") -> None:
 data_dir = Path(sys.argv[1])
 built = {info_file.parts[-4:-2] for info_file in data_dir.glob("*/*/*/dataset_info.json")}
 for builder, config in sorted(built):
+    # Boxes and masks move with their picture, so a decoder must be given the whole example.
+    moving = tfds_ingest.ImageDecoder(32, fit="pad") if config == "objects" else None
     dataset = tfds.load(
         f"{builder}/{config}",
         split="train",
         data_dir=data_dir,
-        decoders=DECODERS.get(builder),
+        decoders=moving.deferred() if moving else DECODERS.get(builder),
         read_config=tfds.ReadConfig(try_autocache=False),  # One batch would not fill the cache.
     )
+    if moving:
+        dataset = dataset.map(moving.random_map)
     if builder == "rating_sequences":
         batches = tfds_ingest.padded_batch(dataset, 2)
     else:

@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from tfds_ingest.images.options import ImageConfig
+from tfds_ingest.objects.options import ObjectsConfig
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
-class ImageFolderConfig(ImageConfig):
-    """Where the labels come from, and how the images are split."""
+class ImageFolderConfig(ObjectsConfig):
+    """Where the labels, boxes and masks come from, and how the images are split."""

@@ -1,0 +1,155 @@
+"""Which columns of a table hold a box, its image and its class."""
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from tfds_ingest.errors import some_of
+from tfds_ingest.objects.inventory import Inventory
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tfds_ingest.formats.tables import Table
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_OTHER_CORNERS = ["x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom", "xtl ytl xbr ybr"]
+_POINTS = [
+    "x y",
+    "xmin ymin",
+    "x1 y1",
+    "left top",
+    "cx cy",
+    "xc yc",
+    "xcenter ycenter",
+    "centerx centery",
+]
+_SPELLINGS = [
+    _CORNERS,
+    *(tuple(names.split()) for names in _OTHER_CORNERS),
+    *((*point.split(), *size) for point in _POINTS for size in (("w", "h"), ("width", "height"))),
+    ("bbox",),
+    ("box",),
+    ("boundingbox",),
+]
+_PREFIXES = ("", "bbox", "box", "roi")
+_ROLES = {
+    "label": "label class classname labelname category categoryname name classlabel classid "
+    "categoryid labelid cls",
+    "split": "split subset set",
+    "group": "group groupid patient patientid subject subjectid video videoid",
+    "height": "imageheight imgheight height",
+    "width": "imagewidth imgwidth width",
+    "is_crowd": "iscrowd crowd isgroupof",
+    "is_difficult": "isdifficult difficult",
+}
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_SAMPLE = 200
+
+
+class Columns(NamedTuple):
+    """`box` is four columns, across before down, or one whose cells hold four numbers."""
+
+    box: list[str]
+    roles: dict[str, str]
+
+
+def is_header(cells: Sequence[str]) -> bool:
+    return bool(_box_columns(cells))
+
+
+def in_cell(cell: str) -> list[str]:
+    """The numbers of `[1, 2, 3, 4]` or `1 2 3 4`."""
+    return [] if cell.lower() == "nan" else re.findall(r"[^\s,;\[\]()]+", cell)
+
+
+def find(files: Inventory, name: str, table: "Table") -> Columns | None:
+    """None if the table is not about boxes of the source's images, or if that is in doubt."""
+    from tfds_ingest.formats.tables import plain
+
+    config, doubts = files.config, files.source.doubts
+    box = _box_columns(table.columns) if table.has_header else _bare_box(table)
+    if not box:
+        return None
+    sample = table.read(limit=_SAMPLE).frame
+    if len(box) == 1 and not any(map(_has_four, sample[box[0]].to_list())):
+        return None
+    others = [column for column in table.columns if column not in box]
+    by_name = {plain(column): column for column in reversed(others)}
+    roles = {
+        role: found[0]
+        for role, names in _ROLES.items()
+        if (found := [by_name[own] for own in names.split() if own in by_name])
+    }
+    given = {role: own and table.find(own) for role, own in config.roles().items()}
+    if not (path := given.get("path") or _path_column(files, sample, others)):
+        return None
+    if not table.has_header:
+        roles["label"] = next(column for column in others if column != path)
+    roles = {role: column for role, column in roles.items() if column != path}
+    roles = {role: column for role, column in (roles | {"path": path} | given).items() if column}
+    if config.box_format is None and [plain(column) for column in box] != list(_CORNERS):
+        # A table of classes may say where its one object is, as GTSRB's `Roi.X1` does.
+        is_aside = len(box) == 4 and plain(box[0]).startswith(_PREFIXES[1:])
+        if is_aside and sample[path].is_unique().all():
+            return None
+        doubts.append(
+            f"{name} has boxes in {some_of(box)}, such as {some_of(sample.select(box).row(0))}, "
+            "and that spelling can be read in several ways. Set `box_format` to xywh (the top "
+            "left corner and the size), cxcywh (the centre and the size) or xyxy (two corners), "
+            "and add _fractions if they run from 0 to 1, as in cxcywh_fractions. If they are no "
+            "boxes, set it to none."
+        )
+    rest = [column for column in others if column not in roles.values()]
+    if unknown := [own for role, own in config.roles().items() if own and not given[role]]:
+        doubts.append(f"`columns` names {unknown[0]}, but {name} has {some_of(table.columns, 20)}.")
+    elif rest and "label" not in roles and "label" not in given:
+        doubts.append(
+            f"No column of {name} is known to hold the class of a box: it has {some_of(rest)}. "
+            f"Set `columns` to 'label={rest[0]}', say, or to 'label=' if all are of one class."
+        )
+    return Columns(box, roles)
+
+
+def _box_columns(columns: Sequence[str]) -> list[str]:
+    from tfds_ingest.formats.tables import plain
+
+    by_name = {plain(column): column for column in columns}
+    if "x3" in by_name:  # Landmarks, or a quadrilateral.
+        return []
+    for prefix in _PREFIXES:
+        for spelling in _SPELLINGS:
+            if all(prefix + side in by_name for side in spelling):
+                return [by_name[prefix + side] for side in spelling]
+    return []
+
+
+def _bare_box(table: "Table") -> list[str]:
+    """Six columns with no header, as keras-retinanet has them: an image, a box and a class."""
+    rows = [row for row in table.head if len(row) == 6 and all(row)]
+    for start in (1, 2) if rows and len(table.columns) == 6 else ():
+        label = 5 if start == 1 else 1
+        is_box = all(_NUMBER.fullmatch(cell) for row in rows for cell in row[start : start + 4])
+        if is_box and not any(_NUMBER.fullmatch(row[label]) for row in rows):
+            return table.columns[start : start + 4]
+    return []
+
+
+def _has_four(cell: object) -> bool:
+    values = in_cell(cell) if isinstance(cell, str) else cell
+    if not isinstance(values, list) or len(values) != 4:
+        return False
+    return all(_NUMBER.fullmatch(str(value)) for value in values)
+
+
+def _path_column(files: Inventory, sample: "pl.DataFrame", columns: list[str]) -> str | None:
+    """The column that names images. Names with an extension go before ids, which may be others'."""
+    fits = {}
+    for column in columns:
+        cells = [cell for cell in sample[column].to_list() if isinstance(cell, str)]
+        if named := [cell for cell in cells if files.media.like(cell)]:
+            is_called_so = bool(re.search("im(a?g|age)|file|path|frame", column, re.IGNORECASE))
+            is_text = not _NUMBER.fullmatch(named[0])
+            if is_called_so or is_text:
+                fits[column] = files.media.has_extension(named[0]), is_called_so, len(named)
+    return max(fits, key=fits.__getitem__, default=None)

@@ -1,0 +1,181 @@
+"""Which images a source with boxes or masks gives, in which splits, and with what label."""
+
+import collections
+import dataclasses
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from tfds_ingest.errors import some_of
+from tfds_ingest.images.layouts import Images
+from tfds_ingest.labels import discovery, planning
+from tfds_ingest.labels.layout import Findings, Layout, Publisher, Reading, Row, Sheet
+from tfds_ingest.labels.names import SPLIT_NAMES, split_in
+from tfds_ingest.objects import pairing
+from tfds_ingest.objects.annotations import Annotations
+from tfds_ingest.objects.discovery import Found
+from tfds_ingest.objects.inventory import Inventory
+from tfds_ingest.objects.masks.finding import marks
+from tfds_ingest.objects.pairing import folder_of
+
+_SET_APART = re.compile(r"(unlabell?ed|unsup)[^/]*/", re.IGNORECASE)
+
+
+def layout_of(found: Found, merged: Annotations | None) -> Layout:
+    """A table of labels beside the boxes or masks is read as for any images."""
+    files, config = found.files, found.files.config
+    annotated = {*found.pairs.masks, *(row.image for row in (merged.rows if merged else ()))}
+    annotated = annotated or {*(merged.image_ids if merged else ())}
+    tables = [] if merged and merged.cells else _label_tables(found)
+    chosen = ",".join(tables) if config.annotations and tables else None
+    # Any label that `columns` names is that of a box.
+    columns = config.columns if tables else {"label": ""}
+    for_labels = dataclasses.replace(config, annotations=chosen, columns=columns)
+    media = Images(files.source, for_labels, found.taken)
+    name = "oxford-iiit-pet" if found.pets else merged.format if merged else "masks"
+
+    def read(media: Images, _: list[str], findings: Findings) -> Reading:
+        listed = (merged and merged.splits) or found.lists.splits
+        rows = _annotated_only(
+            _rows(files, merged, listed, findings), annotated, files, merged, findings
+        )
+        if found.pets:
+            rows = [Row(row.name, row.split, found.pets.breeds.get(row.name)) for row in rows]
+            return Reading(rows, known={"": found.pets.classes})
+        classes = [] if found.lists.splits else _label_by_folder(rows)
+        sheets = [_sheet(rows, merged)] if merged and merged.cells else []
+        return Reading(rows, sheets, known={"": classes} if classes else {})
+
+    if tables:
+        layout = planning.read_layout(media, ())
+        layout.rows = _annotated_only(layout.rows, annotated, files, merged, layout.findings)
+    else:
+        layout = planning.read_layout(media, [Publisher(name, lambda *_: [name], read)])
+    layout.name = name + " and masks" * bool(merged and found.pairs.masks)
+    layout.group_column = layout.group_column or (merged.group_column if merged else None)
+    return layout
+
+
+def _label_tables(found: Found) -> list[str]:
+    """The other tables that are named as annotations, unless the splits are settled without."""
+    files = found.files
+    names = [name for name in files.chosen(files.tables) if name not in found.taken]
+    if files.config.annotations:
+        return [name for name in names if not name.lower().endswith(".txt")]
+    if found.lists.splits or any(own.splits or own.image_ids for own in found.formats):
+        return []
+    return [
+        name
+        for name in names
+        if discovery.claim(name, files.media) < discovery.Claim.NONE
+        and not discovery.is_result(name)
+        and not name.lower().endswith((".txt", ".json"))
+    ]
+
+
+def _sheet(rows: list[Row], merged: Annotations) -> Sheet:
+    """A table's columns that are about whole images, for `meta`."""
+    cells = [merged.cells.get(row.name, {}) for row in rows]
+    names = dict.fromkeys(name for own in merged.cells.values() for name in own)
+    columns = {name: [own.get(name) for own in cells] for name in names}
+    sheet = Sheet(merged.files[0], columns, range(1, len(rows) + 1))
+    for index, row in enumerate(rows):
+        row.sheet, row.index = sheet, index
+        row.group = cells[index].get(merged.group_column or "")
+    return sheet
+
+
+def _rows(
+    files: Inventory,
+    found: Annotations | None,
+    listed: Mapping[str, Sequence[str]],
+    findings: Findings,
+) -> list[Row]:
+    """A row for each image in each of its splits: its annotation's, its list's or its folder's."""
+    stated = collections.defaultdict(set)
+    for annotation in found.rows if found else ():
+        if annotation.split:
+            stated[annotation.image].add(annotation.split)
+    listed_splits = {split for own in listed.values() for split in own}
+    rows = []
+    for image in files.media.names:
+        by_folder = files.media.folder_split(image)
+        splits = sorted(stated.get(image, ())) or listed.get(image)
+        # Lists of validation alone leave the rest to train.
+        if not splits and (by_folder or "train") in listed_splits:
+            findings.unused["it is in no split's list"].append(image)
+        else:
+            rows += [Row(image, split) for split in splits or [by_folder or "train"]]
+    return rows
+
+
+def _annotated_only(
+    rows: list[Row],
+    annotated: Collection[str],
+    files: Inventory,
+    found: Annotations | None,
+    findings: Findings,
+) -> list[Row]:
+    """Settles the images that have neither boxes nor a mask. They may just not be done yet."""
+    config, media = files.config, files.media
+    counts = collections.Counter((row.split, row.name in annotated) for row in rows)
+    folders = {folder_of(name) for name in annotated}
+    plainest = min(map(marks, annotated), default=0)
+    is_nested, is_split = "" not in folders, all(map(media.folder_split, annotated))
+    is_chosen = bool(config.annotations and found and not found.is_for_each_image)
+    kept, doubted = [], []
+    for row in rows:
+        folder, has, lacks = folder_of(row.name), counts[row.split, True], counts[row.split, False]
+        is_stray = folder not in folders and (
+            (is_nested and not folder)
+            or (is_split and not media.folder_split(row.name))
+            or marks(row.name) > plainest
+        )
+        is_empty = found and found.omits_empty and has >= (1 if found.is_for_each_image else lacks)
+        if row.name in annotated:
+            kept.append(row)
+        elif is_stray:
+            findings.unused["it lies apart from the annotated images"].append(row.name)
+        # A test split often has no annotations.
+        elif is_empty or (row.split == "test" and not has) or config.unlabeled == "keep":
+            kept.append(row)
+        elif config.unlabeled or is_chosen or _SET_APART.search(row.name):
+            findings.unused["it has no annotation"].append(row.name)
+        else:
+            doubted.append(row.name)
+    if doubted:
+        kept_as = "with no object" if found else "with a mask that is all ignored"
+        findings.doubts.append(
+            f"{len(doubted):,} of {len(rows):,} images have no "
+            f"{'annotation' if found else 'mask'}: {some_of(doubted, 3)}. To store them {kept_as}, "
+            'set `unlabeled` to "keep". To leave them out, set `unlabeled` to "drop".'
+            + ("" if found else ' If the source has no masks, set masks="".')
+        )
+    if not counts["test", True] and (bare := sum(row.split == "test" for row in kept)):
+        findings.remarks.append(f"The {bare:,} test image(s) have no annotations.")
+    return kept
+
+
+def _label_by_folder(rows: list[Row]) -> list[str]:
+    """Labels the rows by class folders if every image lies in one, and returns the classes."""
+    paths = {folder: _telling_parts(folder) for folder in {folder_of(row.name) for row in rows}}
+    if not paths or not all(paths.values()):
+        return []
+    depth = min(map(len, paths.values()))
+    level = next((at for at in range(depth) if len({p[at] for p in paths.values()}) > 1), None)
+    if level is None:
+        return []
+    labels = [paths[folder_of(row.name)][level] for row in rows]
+    trained = {label for label, row in zip(labels, rows, strict=True) if row.split == "train"}
+    # Cities that differ by split, as in Cityscapes, are no classes, nor are batch_1 and batch_2.
+    if not trained.issuperset(labels) or len({re.sub(r"\d+", "", own) for own in trained}) < 2:
+        return []
+    for row, label in zip(rows, labels, strict=True):
+        row.label = label
+    return sorted(trained)
+
+
+def _telling_parts(folder: str) -> list[str]:
+    """The names in a path that are neither a split's nor like `images`."""
+    splits = set(SPLIT_NAMES.values())
+    parts = (part for part in folder.split("/") if not split_in(part))
+    return [part for part in parts if set(pairing.without_roles(part)) - splits]
