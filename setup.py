@@ -75,6 +75,6 @@ setup(
             "xlsxwriter",
         ],
         # The peers of benchmarks/. torchcodec also needs the system's FFmpeg libraries.
-        "bench": ["decord==0.6.0", "psutil", "torch==2.13.0", "torchcodec==0.13.0"],
+        "bench": ["decord==0.6.0", "psutil", "pycocotools", "torch==2.13.0", "torchcodec==0.13.0"],
     },
 )
