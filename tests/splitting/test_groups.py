@@ -81,6 +81,12 @@ def test_given_splits_that_divide_a_patient_or_a_pattern_stop_until_that_is_acce
     assert images(tmp_path, columns="group=").examples == {"train": 2, "test": 1}
 
 
+def test_given_splits_that_divide_a_recording_are_kept_and_remarked_on(tmp_path):
+    plan = videos(tmp_path, "train/a/v_a_g01_c01.avi test/a/v_a_g01_c02.avi")
+    assert {work.split for work in plan.work} == {"train", "test"}
+    assert any("divide 1 group(s) by UCF101's" in remark for remark in plan.remarks)
+
+
 def test_a_pattern_that_matches_nothing_stops(tmp_path):
     with pytest.raises(IngestError, match="matches none"):
         images(tmp_path, named("{c}/{g}{n}.jpg"), val_ratio=0.2, group_pattern=r"(video\d+)")

@@ -8,6 +8,7 @@ from tests import helpers
 from tests.splitting.builds import splits_of, write
 from tests.splitting.pictures import photo
 from tfds_ingest import BalancedImages, ImageFolder, IngestError
+from tfds_ingest.core.dataset.stored import StoredDataset
 
 BOTH = pytest.mark.parametrize("builder", [ImageFolder, BalancedImages])
 
@@ -83,3 +84,23 @@ def test_earlier_splits_that_leak_badly_stop_until_the_seed_changes(tmp_path, up
         update(ImageFolder, **options)
     splits = update(ImageFolder, seed=1, **options)
     assert (len(splits), len({(name[-5], split) for name, split in splits.items()})) == (100, 10)
+
+
+def test_numbered_labels_and_class_columns_keep_their_numbers_too(tmp_path, data_dir):
+    source = write(tmp_path / "s", {f"{n}.jpg": photo(n) for n in range(3)})
+
+    def update(labels, tools, names=None):
+        rows = "".join(f"{n}.jpg,{labels[n]},{tools[n]}\n" for n in range(3))
+        write(source, {"train.csv": f"file,label,tool\n{rows}"})
+        write(source, {"classes.txt": "\n".join(names)} if names else {})
+        options = {"fields": "tool:class", "first_class": 0, "download_config": helpers.UPDATE}
+        stored = StoredDataset(helpers.build(ImageFolder, source, data_dir, **options).data_dir)
+        features, examples = stored.info.features, stored.examples("train")
+        found = sorted((e["filename"], e["label"], e["meta"]["tool"]) for e in examples)
+        return features["label"].names, features["meta"]["tool"].names, [own[1:] for own in found]
+
+    assert update("012", "mnn") == (["0", "1", "2"], ["m", "n"], [(0, 0), (1, 1), (2, 1)])
+    assert update("011", "ann") == (["0", "1", "2"], ["m", "n", "a"], [(0, 2), (1, 1), (1, 1)])
+    assert update("012", "ann", ["cat", "dog", "fox"])[0] == ["cat", "dog", "fox"]
+    names, _, labels = update("123", "ann", ["ant", "cat", "dog", "fox"])
+    assert (names, labels) == (["cat", "dog", "fox", "ant"], [(0, 2), (1, 1), (2, 1)])

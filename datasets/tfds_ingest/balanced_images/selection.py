@@ -125,7 +125,7 @@ class Selection:
     def _enough(self, stock: Stock, quota: int) -> int:
         """How many images fill each split's share of the quota, given those that stay in theirs."""
         shares = {split: dealing.share(quota, ratio) for split, ratio in self._ratios.items()}
-        wanted = collections.Counter(shares, train=quota - sum(shares.values()))
+        wanted = collections.Counter(shares | {"train": quota - sum(shares.values())})
         staying = collections.Counter(filter(None, map(self._earlier.get, stock.files)))
         return (wanted | staying).total()
 

@@ -49,6 +49,21 @@ class ClassMap(NamedTuple):
             raise BadInput(f"its label is {label!r}, but the others are whole numbers from 0")
         raise BadInput(f"its label is {label!r}, which is not among the publisher's classes")
 
+    def as_before(self, earlier: Sequence[str]) -> "ClassMap":
+        """For an update: each class keeps its number, also if it is gone, and new ones follow.
+
+        Where the labels are numbers, a new name in the place of an old one only renames it.
+        """
+        stored, kept = storable_names(self.names), list(earlier)
+        now, before = set(stored), set(earlier)
+        for number, name in enumerate(stored[: len(kept)] if self.are_numbers else ()):
+            if kept[number] not in now and name not in before:
+                kept[number] = name
+        slots = {name: number for number, name in enumerate(dict.fromkeys([*kept, *stored]))}
+        written = dict(zip(stored, self.names, strict=True))
+        renumbered = {label: slots[stored[number]] for label, number in self.numbers.items()}
+        return self._replace(names=[written.get(name, name) for name in slots], numbers=renumbered)
+
 
 def assign(rows: list[Row], reading: Reading, media: Media, findings: Findings) -> Labels:
     """Numbers the classes alike for all splits. A row whose label cannot be read is bad input."""
@@ -172,8 +187,8 @@ def _classes(
         used = found.numbers.values()
         given = class_names.for_numbers(media, min(used), max(used), findings)
         found.names[: len(given)] = known = given
-    if not found.are_numbers:
-        found = _as_before(found, media)
+    if earlier := media.source.earlier:
+        found = found.as_before(earlier.classes)
     if not media.config.label_type:
         is_listed = any(sheet.is_list for sheet in reading.sheets)
         findings.doubts += _twins(each, in_train, where) if reading.shape or not known else []
@@ -236,13 +251,6 @@ def _numbered_folders(folders: Sequence[str]) -> ClassMap:
     by_number = {int(name): name for name in folders}
     names = class_names.in_order(by_number, "The class folders")
     return ClassMap(names, {name: number for number, name in by_number.items()})
-
-
-def _as_before(found: ClassMap, media: Media) -> ClassMap:
-    """In an update, each class keeps the number that it has."""
-    names = media.source.number_classes(found.names)
-    slots = {name: number for number, name in enumerate(names)}
-    return ClassMap(names, {label: slots[found.names[n]] for label, n in found.numbers.items()})
 
 
 def _twins(each: Counts, apart: set[str], where: Callable[[str], str]) -> list[str]:

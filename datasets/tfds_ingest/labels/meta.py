@@ -16,6 +16,7 @@ from tfds_ingest.errors import BadInput, IngestError
 from tfds_ingest.labels import columns, numbers
 from tfds_ingest.labels.classes import as_list, class_map
 from tfds_ingest.labels.layout import Cell, Reading, Row, Sheet
+from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name, plain
 from tfds_ingest.labels.numbers import NOT_A_NUMBER
 from tfds_ingest.labels.options import LabelledConfig
@@ -50,20 +51,20 @@ class Fields(Mapping[str, Any]):
         return dict, (dict(self),)
 
 
-def attach(
-    rows: list[Row], reading: Reading, label_type: str, config: LabelledConfig
-) -> dict[str, Any]:
+def attach(rows: list[Row], reading: Reading, label_type: str, media: Media) -> dict[str, Any]:
     """Gives each row its fields: `meta`, and the label unless that is one class.
 
     Returns the feature `meta`, if there is one.
     """
+    config, earlier = media.config, media.source.earlier
     values: dict[str, Any] = {}
     if label_type != "class":
         values["label"] = [list(r.label) if isinstance(r.label, tuple) else r.label for r in rows]
     features = {}
     for wanted, kind in _wanted(reading.sheets, config).items():
         name = wanted.replace("/", "_")  # TFDS joins nested names with slashes.
-        features[name], column = _convert(rows, reading, wanted, kind)
+        before = earlier.classes_of(f"meta/{name}") if earlier else []
+        features[name], column = _convert(rows, reading, wanted, kind, before)
         values.setdefault("meta", {})[name] = column
     for index, row in enumerate(rows if values else ()):
         row.fields = (
@@ -106,8 +107,10 @@ def _cells(rows: list[Row], sheets: Sequence[Sheet], wanted: str, kind: str) -> 
     return [own[0] if own else None for own in lists]
 
 
-def _convert(rows: list[Row], reading: Reading, wanted: str, kind: str) -> tuple[Any, list[Any]]:
-    """A column's feature and its values."""
+def _convert(
+    rows: list[Row], reading: Reading, wanted: str, kind: str, before: list[str]
+) -> tuple[Any, list[Any]]:
+    """A column's feature and its values. `before` has its classes in the earlier dataset."""
     cells = _cells(rows, reading.sheets, wanted, kind)
     types = set(map(type, cells))
     is_list = list in types or (
@@ -120,7 +123,7 @@ def _convert(rows: list[Row], reading: Reading, wanted: str, kind: str) -> tuple
     elif dict in types:
         items = cells = [_text(cell) for cell in cells]
     kind = kind or _kind_of(items, any(sheet.has_semicolons for sheet in reading.sheets))
-    feature, parse = _parser(kind, items, reading.known.get(wanted, []), wanted)
+    feature, parse = _parser(kind, items, reading.known.get(wanted, []), wanted, before)
     missing, values = _MISSING[kind], list[Any]()
     if kind == "text" and types == {str}:
         return feature, cells
@@ -183,7 +186,7 @@ def _kind_of(items: list[str | None], has_semicolons: bool = False) -> str:
 
 
 def _parser(
-    kind: str, items: list[str | None], known: list[str], column: str
+    kind: str, items: list[str | None], known: list[str], column: str, before: list[str]
 ) -> tuple[Any, Callable[[str], Any]]:
     if kind == "text":
         return tfds.features.Text(), str
@@ -192,7 +195,7 @@ def _parser(
     if kind == "float":
         return np.float32, numbers.as_number
     names = collections.Counter(class_name(item) for item in items if item)
-    classes = class_map(names, known, f"The column `{column}`")
+    classes = class_map(names, known, f"The column `{column}`").as_before(before)
     feature = tfds.features.ClassLabel(names=storable_names(classes.names))
     return feature, lambda item: classes.number(class_name(item))
 

@@ -55,7 +55,7 @@ def read_layout(
     labels = classes.assign(rows, reading, media, findings)
     rows = unlabeled.settle(labels.rows, reading, labels.label_type, media, findings)
     rows = _merge_repeats(rows, labels.label_type, media, findings)
-    features = labels.features | meta.attach(rows, reading, labels.label_type, media.config)
+    features = labels.features | meta.attach(rows, reading, labels.label_type, media)
     account.explain_the_rest(rows, name, media, findings)
     media.forget()
     return Layout(

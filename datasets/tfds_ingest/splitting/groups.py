@@ -118,7 +118,7 @@ def _by_subfolder(names: Sequence[str], classes: Sequence[str | None]) -> Groupi
         if own and _plain(own) in (plain := [*map(_plain, parts)]):
             top = "/".join(parts[: plain.index(_plain(own)) + 1])
             within[top, own].append(folder)
-    keys = {}
+    keys: dict[tuple[str, str | None], str | None] = {}
     for (_, own), folders in within.items():
         shared = posixpath.commonpath(folders)
         last = _plain(posixpath.basename(shared))

@@ -10,9 +10,9 @@ import numpy as np
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError
-from tfds_ingest.splitting import dealing, groups, ties
+from tfds_ingest.splitting import dealing, groups, ties, updates
 from tfds_ingest.splitting.copies import Contents, Copies
-from tfds_ingest.splitting.members import Members, rank
+from tfds_ingest.splitting.members import Members
 from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
 
 LEFT_OUT = "it is a copy of a held-out example, or in a group with one"
@@ -42,7 +42,7 @@ class Splitter:
         """`ratios` has the share of train for each split to be made."""
         self._config, self._members, self._ratios = config, members, ratios
         self._earlier = source.earlier
-        self._lasting = lasting_splits(source, config)
+        self._lasting = updates.lasting_splits(source, config)
         given = {row.split for row in members.rows}
         for split in ratios.keys() & given:
             source.doubts.append(
@@ -71,13 +71,16 @@ class Splitter:
     ) -> Placement:
         """Without `contents` it knows of no copies. For `class_size`, see `dealing.deal`."""
         copies = Copies(self._members, self._config.copies, contents)
-        placement = Placement([row.split for row in self._members.rows], list(self._remarks))
+        placement = Placement([row.split for row in self._members.rows], remarks=[*self._remarks])
         self._leave_out_copies(copies, placement)
         if self._ratios:
             copies.refuse_crowd()
             bonds = [copies.files, copies.clusters, *(grouping.tie for grouping in self._groups)]
             sets = ties.merged(*bonds)
-            fixed = self._keep_earlier(earlier, bonds, sets, placement)
+            pool = [number for number, split in enumerate(placement.splits) if split == "train"]
+            stays = {n: split for n in pool if (split := earlier[n]) and split in self._lasting}
+            fixed, lost = updates.follow(stays, pool, bonds, sets)
+            self._leave_out_torn(lost, stays, placement)
             self._hold_out(sets, fixed, class_size, placement)
             self._leave_out_copies(copies, placement)  # From such splits as `extra`.
             self._describe_groups(placement)
@@ -132,47 +135,13 @@ class Splitter:
         for number in lost:
             placement.splits[number] = None
 
-    def _keep_earlier(
-        self,
-        earlier: Sequence[str | None],
-        bonds: Sequence[np.ndarray],
-        sets: np.ndarray,
-        placement: Placement,
-    ) -> dict[int, str]:
-        """The split of each member that an earlier example decides. None of those moves.
-
-        Where one set has come to reach into two splits, members are left out until it does not:
-        first new ones, then those of train, then those of validation.
-        """
-        rows, splits = self._members.rows, placement.splits
-        if not self._lasting:
-            return {}
-        pool = [number for number, split in enumerate(splits) if split == "train"]
-        stays = {number: split for number in pool if (split := earlier[number]) in self._lasting}
-        ranks = np.full(len(rows), -1)
-        ranks[list(stays)] = [rank(split) for split in stays.values()]
-        is_torn, set_of = ties.differs(sets, ranks), sets.tolist()
-        of_set = {set_of[number]: split for number, split in stays.items()}
-        fixed = {n: of_set[set_of[n]] for n in pool if set_of[n] in of_set and not is_torn[n]}
-        owners: dict[tuple[int, int], str] = {}
-        lost = []
-        for number in sorted((n for n in pool if is_torn[n]), key=lambda n: ranks[n] % 4):
-            keys = [(kind, tie[number]) for kind, tie in enumerate(bonds)]
-            claims = {owners[key] for key in keys if key in owners}
-            claims.update([stays[number]] if number in stays else [])
-            if len(claims) > 1:
-                lost.append(number)
-                splits[number] = None
-            else:
-                fixed[number] = claims.pop() if claims else "train"
-                owners |= dict.fromkeys(keys, fixed[number])
-        if lost:
-            self._account_for_torn(lost, stays, placement)
-        return fixed
-
-    def _account_for_torn(
+    def _leave_out_torn(
         self, lost: Sequence[int], stays: Mapping[int, str], placement: Placement
     ) -> None:
+        if not lost:
+            return
+        for number in lost:
+            placement.splits[number] = None
         facts = (
             f"{len(lost):,} {self._members.noun}(s), such as {self._members.rows[lost[0]].name}, "
             "share a group or a copy with an example that the earlier dataset holds out"
@@ -246,18 +215,3 @@ class Splitter:
             f"splits{f'; the labels of {disagree:,} disagree' if disagree else ''}. "
             "`tfds-ingest inspect --html` shows them."
         )
-
-
-def lasting_splits(source: Source, config: SplitConfig) -> set[str]:
-    """The splits whose examples stay there in this update.
-
-    Another seed asks for other splits, and a split whose share was lowered has to give some up.
-    """
-    if source.earlier is None:
-        return set()
-    options = config.as_json() | source.earlier.options
-    shares = {split: options[name] for split, name in RATIO_OPTIONS.items()}
-    shares["train"] = 1 - sum(shares.values())
-    if options["seed"] != config.seed:
-        return set()
-    return {split for split, share in config.ratios.items() if share >= shares[split] - 1e-9}
