@@ -106,7 +106,7 @@ def test_no_name_leads_outside(tmp_path, kind):
     unsafe = ["../up.txt", "a/../../../far.txt", str(tmp_path / "absolute.txt")]
     files = FILES | dict.fromkeys(unsafe, b"x") | {"out": Link(str(tmp_path)), "out/in.txt": b"x"}
     path = write(tmp_path / f"a{kind}", files)
-    source = packing.source(path, scratch=scratch)
+    source = packing.source(path, extracted=str(scratch))
     assert list(source.files) == [*FILES, "out/in.txt"]
     assert all(name in source.doubts[0] for name in unsafe)
     for name in source.files:

@@ -91,7 +91,7 @@ def test_archives_are_listed_and_read_side_by_side(tmp_path, monkeypatch):
 def test_a_plan_that_reads_every_table_takes_one_pass(tmp_path, monkeypatch):
     files = {f"{name}.csv": data for name, data in shuffled_files().items()} | {"README.txt": b""}
     path = write(tmp_path / "a.tar.gz", files)
-    source, reads = packing.source(path, scratch=tmp_path / "held"), packing.Reads(monkeypatch)
+    source, reads = packing.source(path, extracted=f"{tmp_path}/held"), packing.Reads(monkeypatch)
     assert {name: source.read(name).read_bytes() for name in source.files} == files
     assert reads.passes(path) <= 1
     source.close()

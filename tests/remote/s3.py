@@ -153,6 +153,7 @@ class Proxy(http.server.ThreadingHTTPServer):
       delay: Seconds added to each request.
       fault: Called with each Request before it is passed on. It may return a status to answer with,
         or "cut" to break the connection in the middle of the answer.
+      page_size: If set, the most names in a page of a listing.
       most_at_once: The most requests that were ever open together.
     """
 
@@ -167,6 +168,7 @@ class Proxy(http.server.ThreadingHTTPServer):
 
     def reset(self):
         self.requests, self.delay, self.fault, self.most_at_once = [], 0, lambda request: None, 0
+        self.page_size = None
 
     def fetched(self, prefix=""):
         return [
@@ -236,7 +238,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             headers["x-amz-copy-source"] = source
         if generation := headers.pop("x-goog-if-generation-match", None):
             headers |= {"if-none-match": "*"} if generation == "0" else {"if-match": generation}
-        self.upstream.request(self.command, self.path, body, headers)
+        path = self.path
+        if self.server.page_size and "list-type" in request.query:
+            path += f"&max-keys={self.server.page_size}"
+            headers.pop("authorization", None)  # The signature covers the query.
+        self.upstream.request(self.command, path, body, headers)
         answer = self.upstream.getresponse()
         headers = {name.lower(): value for name, value in answer.getheaders()}
         headers.pop("transfer-encoding", None)
@@ -261,12 +267,15 @@ class Bucket:
     def delete(self, key):
         self.client.delete_object(Bucket=self.name, Key=key)
 
+    def tags(self, prefix=""):
+        """The ETag of each object."""
+        paginator = self.client.get_paginator("list_objects_v2")
+        pages = paginator.paginate(Bucket=self.name, Prefix=prefix)
+        found = (own for page in pages for own in page.get("Contents", ()))
+        return {own["Key"]: own["ETag"] for own in found if not own["Key"].endswith("/")}
+
     def keys(self, prefix=""):
-        pages = self.client.get_paginator("list_objects_v2").paginate(
-            Bucket=self.name, Prefix=prefix
-        )
-        found = (own["Key"] for page in pages for own in page.get("Contents", ()))
-        return sorted(key for key in found if not key.endswith("/"))
+        return sorted(self.tags(prefix))
 
     def upload(self, folder, prefix):
         for path in Path(folder).rglob("*"):

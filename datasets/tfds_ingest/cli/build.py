@@ -5,6 +5,7 @@ import argparse
 import tensorflow_datasets as tfds
 
 from tfds_ingest.cli import flags, naming, terminal
+from tfds_ingest.core.workers import cluster
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     running.add_argument(
         "--ignore-space", action="store_true", help="go on even if it is not expected to fit"
     )
-    running.add_argument(
+    elsewhere = running.add_mutually_exclusive_group()
+    elsewhere.add_argument("--dask-scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    elsewhere.add_argument(
         "--beam-pipeline-options", metavar="K=V,...", help="run on Apache Beam with these options"
     )
 
@@ -64,6 +67,8 @@ def run(args: argparse.Namespace) -> int:
     )
     if args.update or choice.is_trial:
         config.download_mode = tfds.download.GenerateMode.REUSE_CACHE_IF_EXISTS
+    if args.dask_scheduler:
+        config.beam_options = cluster.options_for(args.dask_scheduler)
     if args.beam_pipeline_options:
         from apache_beam.options.pipeline_options import PipelineOptions
 

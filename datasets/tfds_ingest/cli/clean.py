@@ -4,7 +4,7 @@ import argparse
 
 from tfds_ingest.cli import lookup, terminal
 from tfds_ingest.core import compat
-from tfds_ingest.core.build.workspace import Workspace
+from tfds_ingest.core.build.bucket_workspace import workspace_of
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.progress import in_bytes
 from tfds_ingest.errors import IngestError
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     directory = lookup.find_directory(args)
-    workspace = Workspace(directory)
+    workspace = workspace_of(directory)
     with workspace.held():
         existing = Existing(directory)
         if existing.damage:

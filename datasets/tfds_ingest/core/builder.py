@@ -15,9 +15,10 @@ from tfds_ingest.core.api.features import have_lost_names, name_classes
 from tfds_ingest.core.api.options import IngestConfig
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.build import space
+from tfds_ingest.core.build.bucket_workspace import workspace_of
 from tfds_ingest.core.build.run import Build
 from tfds_ingest.core.build.survey import survey
-from tfds_ingest.core.build.workspace import Workspace, link_or_copy
+from tfds_ingest.core.build.workspace import Workspace
 from tfds_ingest.core.dataset import checksums, staleness
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.paths import Paths, is_hidden
@@ -92,7 +93,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
             "allow_shrink": allow_shrink or _is_set("TFDS_INGEST_ALLOW_SHRINK"),
         }
         spec = self.build_spec(download, **settings)
-        workspace = Workspace(spec.dataset_dir)
+        workspace = workspace_of(spec.dataset_dir)
         if is_update or self._needs_building(spec):
             with termination.raising(), space.explaining_full_disk(spec), workspace.held():
                 self.reopen()  # Another build may have just made it.
@@ -218,7 +219,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
             with contextlib.closing(Build(spec, root, workspace, existing)) as self._current:
                 self.prepare_in(
                     workspace.staged,
-                    download_dir=spec.download_dir,
+                    download_dir=spec.download_dir or workspace.downloads,
                     download_config=spec.download.replace(
                         try_download_gcs=False, nondeterministic_order=False
                     ),
@@ -226,10 +227,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
                     **kwargs,
                 )
             self._current.seal(workspace.staged)
-            for name in existing.shard_names if spec.keep_old_shards and not is_moved else ():
-                if not (workspace.staged / name).exists():
-                    link_or_copy(existing.directory / name, workspace.staged / name)
-            workspace.publish()
+            workspace.publish(existing.shard_names if spec.keep_old_shards and not is_moved else ())
         finally:
             build = self.__dict__.pop("_current", None)
             self.reopen()

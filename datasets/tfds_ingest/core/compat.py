@@ -16,7 +16,10 @@ from etils import epath
 from tensorflow_datasets.core import dataset_builder, utils
 from tensorflow_datasets.core.utils import file_utils, tqdm_utils
 
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, raise_any_fault
+from tfds_ingest.files import folders
+from tfds_ingest.files.buckets import paths
+from tfds_ingest.files.buckets.commit import read_committed
 
 INFO_FILE = "dataset_info.json"
 
@@ -36,6 +39,10 @@ class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
     def __init__(self, *, file_format: Any = None, **kwargs: Any) -> None:
         self.asked_format = file_format and tfds.core.FileFormat.from_value(file_format)
         self.is_pinned = kwargs.get("version") is not None
+        # As text, so that TFDS makes its paths anew, of the kind that `adopt` has set up.
+        data_dir = paths.adopt(kwargs.get("data_dir") or tfds.core.constants.DATA_DIR)
+        if kwargs.get("data_dir") and not folders.is_local(data_dir):
+            kwargs["data_dir"] = os.fspath(data_dir)
         self._is_opening = True
         super().__init__(**kwargs)
         self._is_opening = False
@@ -59,13 +66,12 @@ class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
         self._data_dir_root, self._data_dir = self._build_data_dir(self._data_dir_given)
         self.unreadable = ""
         if self.is_built:
-            self._reset_info(with_features=False)
             try:
-                self.info.read_from_directory(self.data_dir)
-                self.info.metadata.keys()  # Loads it: `get` and `in` do not.
-                self.info.features.keys()
+                read_committed(self.data_path, self._read_info)
+                self.info.update_data_dir(self.data_dir)
                 return
             except Exception as error:  # TFDS raises many types for a file that it cannot parse.
+                raise_any_fault(error)
                 self.unreadable = str(error) or type(error).__name__
         self._reset_info(with_features=True)
         self.info.set_file_format(self.asked_format)
@@ -94,6 +100,12 @@ class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
     def _data_dir_given(self) -> str | None:
         given: str | None = self._original_state["data_dir"]
         return given
+
+    def _read_info(self, folder: epath.Path) -> None:
+        self._reset_info(with_features=False)
+        self.info.read_from_directory(os.fspath(folder))
+        self.info.metadata.keys()  # Loads it: `get` and `in` do not.
+        self.info.features.keys()
 
     def _reset_info(self, *, with_features: bool) -> None:
         """A stored dataset has features of its own, which TFDS reads only if `info` has none."""
@@ -156,8 +168,11 @@ class StagingBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  
 
 def stored_versions(config_dir: epath.Path) -> list[tfds.core.Version]:
     """The versions that a config's folder holds, oldest first."""
-    paths = config_dir.iterdir() if config_dir.is_dir() else ()
-    found = [path.name for path in paths if not path.is_dir() or any(path.iterdir())]
+    children = config_dir.iterdir() if config_dir.is_dir() else ()
+    if folders.is_local(config_dir):
+        found = [path.name for path in children if not path.is_dir() or any(path.iterdir())]
+    else:  # Files arrive one by one, and are no dataset until the last is there.
+        found = [path.name for path in children if (path / INFO_FILE).exists()]
     return sorted(map(tfds.core.Version, filter(tfds.core.Version.is_valid, found)))
 
 

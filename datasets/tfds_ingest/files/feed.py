@@ -23,7 +23,7 @@ _IN_MEMORY_BYTES = 1 << 20  # A larger member goes to disk.
 _ITEM_BYTES = 1024  # What it takes to keep track of one.
 _REQUESTS = 64  # At a time.
 _WINDOW = 4096  # Of the items that need no stream, how many are looked at together.
-_RUN_BYTES, _GAP_BYTES = 4 << 20, 16 << 10  # Of the members of an archive that share a request.
+_RUN_BYTES = 4 << 20  # Of the members of an archive that share a request.
 
 
 class _Stopped(Exception):
@@ -124,8 +124,7 @@ class Feed:
     def _enrol(self, indexes: Iterable[int]) -> list[list[str]]:
         """Notes what these items wait for, and returns the names that each new pass must read."""
         streams = collections.defaultdict(list)
-        runs: list[list[str]] = []
-        latest: dict[str, tuple[int, int, list[str]]] = {}  # The extent of each file's last run.
+        others: dict[str, Member] = {}
         for index in indexes:
             far = self._files.far(self._needs[index])
             self._lacking[index] = len(far), 0
@@ -135,19 +134,13 @@ class Feed:
                     self._arrived_for(index)
                 elif name in self._users:
                     self._users[name].append(index)
-                elif member.stream:
-                    self._users[name] = [index]
-                    streams[member.stream].append(name)
                 else:
                     self._users[name] = [index]
-                    start, stop = member.extent
-                    first, last, run = latest.get(member.archive.path, (start, start, []))
-                    if not run or abs(start - last) > _GAP_BYTES or stop - first > _RUN_BYTES:
-                        runs.append(run := [])
-                        first = start
-                    run.append(name)
-                    latest[member.archive.path] = first, stop, run
-        return [*streams.values(), *runs]
+                    if member.stream:
+                        streams[member.stream].append(name)
+                    else:
+                        others[name] = member
+        return [*streams.values(), *_runs(others)]
 
     def _run(self) -> None:
         try:
@@ -225,3 +218,18 @@ class Feed:
             self._in_memory -= len(copy)
         else:
             copies.remove(self._folder, name)
+
+
+def _runs(members: dict[str, Member]) -> list[list[str]]:
+    """Groups those that lie together, with little between. The first that was asked for leads."""
+    runs: list[list[str]] = []
+    path, first, wanted = "", 0, 0
+    for member, names in in_order(members.items()):
+        start, stop = member.extent
+        wanted += stop - start
+        if member.archive.path != path or stop - first > min(_RUN_BYTES, 1.25 * wanted):
+            path, first, wanted = member.archive.path, start, stop - start
+            runs.append([])
+        runs[-1] += names
+    turns = {name: turn for turn, name in enumerate(members)}
+    return sorted(runs, key=lambda run: min(map(turns.__getitem__, run)))

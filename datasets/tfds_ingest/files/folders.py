@@ -40,9 +40,17 @@ def open_file(path: str, mode: str = "rb") -> IO[bytes]:
 
 
 def blocks(path: str) -> Iterator[bytes]:
-    with open(path, "rb", buffering=0) if is_local(path) else open_file(path) as file:
+    if not is_local(path):
+        yield from objects.blocks(path)
+        return
+    with open(path, "rb", buffering=0) as file:
         while block := file.read(1 << 20):
             yield block
+
+
+def path_of(file: IO[bytes]) -> str:
+    """A path for an open file with no name, which no kill can leave behind."""
+    return f"/dev/fd/{file.fileno()}"
 
 
 def read_ahead(path: str, size: int = 1) -> None:

@@ -153,6 +153,8 @@ class Tree:
         copy = self._extracted.get(name) or self.copies.get(name)
         if isinstance(copy, str):
             return copy
+        if not name:
+            return self._loose(name)
         inside = [] if name in self.members else self._members_in(name)
         if not inside:
             if name not in self.members and folders.is_local(path := self._loose(name)):

@@ -1,5 +1,6 @@
 """What a built dataset keeps beside its records: original ids, item attributes, and its events."""
 
+import contextlib
 import io
 import json
 import re
@@ -13,6 +14,7 @@ from etils import epath
 from tfds_ingest.core.dataset import lookup
 from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.errors import IngestError
+from tfds_ingest.files.buckets.commit import read_committed
 from tfds_ingest.rating_sequences.options import SPLITS
 
 if TYPE_CHECKING:
@@ -82,8 +84,8 @@ def _directory(dataset: Built, data_dir: epath.PathLike | None) -> epath.Path:
 
 
 def _read(directory: epath.Path, name: str) -> bytes:
-    if (directory / name).exists():
-        return (directory / name).read_bytes()
+    with contextlib.suppress(FileNotFoundError):
+        return read_committed(directory, lambda folder: bytes((folder / name).read_bytes()))
     stored = StoredDataset(directory) if directory.exists() else None
     options = stored.report["options"] if stored else {}
     if not stored or "reindex" not in options:

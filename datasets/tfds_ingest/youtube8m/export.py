@@ -16,7 +16,7 @@ from tfds_ingest.youtube8m import vocabulary
 
 def export(dataset: StoredDataset, out: pathlib.Path) -> list[str]:
     """Writes `parsed_dataset_renamed_<train|validate|test>.pkl`. Returns warnings."""
-    stored = json.loads((dataset.directory / vocabulary.ATTACHMENT).read_bytes())
+    stored = json.loads(dataset.read(vocabulary.ATTACHMENT))
     own_names = {int(index): name for index, name in stored.items()}
     names = own_names or dict(enumerate(dataset.info.features["labels"].names))
     warnings = []

@@ -134,11 +134,10 @@ def checksum_of(
     path: os.PathLike[str] | str, on_read: Callable[[int], None] = lambda size: None
 ) -> Checksum:
     state, size = xxhash.xxh3_128(), 0
-    with folders.open_file(os.fspath(path)) as file:
-        while block := file.read(1 << 20):
-            state.update(block)
-            size += len(block)
-            on_read(len(block))
+    for block in folders.blocks(os.fspath(path)):
+        state.update(block)
+        size += len(block)
+        on_read(len(block))
     return Checksum(size, state.hexdigest())
 
 

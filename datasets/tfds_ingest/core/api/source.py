@@ -1,6 +1,7 @@
 """The source as a plan sees it, with a record of what the plan looked at."""
 
 import collections
+import contextlib
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from tfds_ingest.core import progress
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Plan, Work, storable_names
 from tfds_ingest.core.api.signatures import Signature, Signed, Signer, contents_of
-from tfds_ingest.errors import IngestError, raise_any_fault, some_of, stop_for
+from tfds_ingest.errors import IngestError, StorageFault, raise_any_fault, some_of, stop_for
 from tfds_ingest.files import folders, scan
 from tfds_ingest.files.archives.catalog import Catalog
 from tfds_ingest.files.buckets import paths
@@ -78,6 +79,7 @@ class Source:
         prober: Prober | None = None,
         downloader: Downloader | None = None,
         scratch: epath.Path | None = None,
+        extracted: str | None = None,
         previous: Callable[[str], bytes | None] = lambda name: None,
         earlier: Earlier | None = None,
         is_data: Callable[[str], bool] = lambda name: True,
@@ -87,20 +89,22 @@ class Source:
         listings_dir: str | None = None,
         threads: int = 1,
     ) -> None:
-        """`root` may also be a file. Listings are saved in `listings_dir` as they are made."""
+        """`root` may also be a file. Listings are saved in `listings_dir` as they are made.
+
+        `extracted` is a local folder for what `read` fetches. By default it is a temporary one.
+        """
         self.scratch = scratch
         self.foresight: Any = None
         self.earlier = earlier
         self.tables: list[str] = []
         self._previous = previous
+        self._fault: StorageFault | None = None
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
         catalog = Catalog(listings, listings_dir, threads, listing)
-        is_near = scratch is not None and folders.is_local(scratch)
-        folder = f"{scratch}/.extracted" if is_near else None
         codec = encoding and text.find_encoding(encoding).codec_info.name
         rules = scan.Rules(accepts, is_data, archives, codec)
-        self._listed = listed = scan.Scan(self._given, rules, catalog, skip, folder)
+        self._listed = listed = scan.Scan(self._given, rules, catalog, skip, extracted)
         self.tree, self.ignored = listed.tree, listed.ignored
         self.files: Mapping[str, folders.Stat] = listed.files
         self.doubts, self.remarks = listed.doubts, listed.remarks
@@ -118,7 +122,8 @@ class Source:
 
         A file in an archive or a bucket gets a local copy, which stays until all is encoded.
         """
-        path = self._listed.fetch(name)
+        with self._noting_faults():
+            path = self._listed.fetch(name)
         if self._signed.get(name) is None:
             self.tables.append(name)
             self._signed.add(name, self.signer.sign(name))
@@ -148,7 +153,8 @@ class Source:
         """
         if self._prober is None:
             raise RuntimeError("This Source only lists files.")
-        return self._prober(self, function, names, head_only)
+        with self._noting_faults():
+            return self._prober(self, function, names, head_only)
 
     def digest(self, name: str) -> str:
         """A digest of the contents of a file that was read or probed."""
@@ -208,6 +214,7 @@ class Source:
         except IngestError as error:  # It may be the plan's own early stop for its doubts.
             raise_any_fault(error)
             self.doubts = [*(doubt for doubt in self.doubts if doubt not in str(error)), str(error)]
+        raise_any_fault(self._fault)
         stop_for([self.tree.without_copies(doubt) for doubt in self.doubts])
         return made
 
@@ -228,6 +235,15 @@ class Source:
     def close(self) -> None:
         """Deletes what `read` extracted. A plan that is done with its files may call it too."""
         self.tree.close()
+
+    @contextlib.contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        """A plan may catch an error, and take the file for one of no use."""
+        try:
+            yield
+        except StorageFault as fault:
+            self._fault = fault
+            raise
 
 
 def absolute(path: epath.PathLike) -> epath.Path:

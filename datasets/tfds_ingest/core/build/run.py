@@ -24,7 +24,7 @@ from tfds_ingest.core.dataset.manifest import Manifest
 from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.core.dataset.stored import REPORT_FILE
 from tfds_ingest.core.spec import BuildSpec
-from tfds_ingest.core.store.cache import Cache
+from tfds_ingest.core.store.bucket_cache import open_cache
 from tfds_ingest.core.store.order import Parts
 from tfds_ingest.core.store.results import Encoded, Lazy, Outcomes, each
 from tfds_ingest.core.workers.runner import check_example_size
@@ -54,7 +54,7 @@ class Build:
         options = self._paths.hide(spec.config.departures("encode"))
         self._encoder = signatures.digest_of([spec.version, options, self._user_code])
         key = signatures.digest_of([_CACHE_FORMAT, self._encoder, _code_of(spec.builder.encode)])
-        self._cache = Cache(workspace.cache_dir(key, os.fspath(root or "")))
+        self._cache = open_cache(workspace.cache_dir(key, os.fspath(root or "")))
         is_forced = spec.download.download_mode.force_download
         stored = () if is_forced else existing.reusable(self._encoder)
         beam_config = spec.download if spec.on_beam else None
@@ -111,7 +111,7 @@ class Build:
             (directory / name).write_bytes(data)
         (directory / REPORT_FILE).write_bytes(report.to_bytes(self.report))
         contents, tag = self._contents()
-        infos, self._shards = self._writer.hand_over(directory, tag)
+        infos, self._shards = self._writer.hand_over(directory, tag, self._workspace)
         Manifest(
             directory,
             looked_up=list(map(hide, source.looked_up)),
@@ -147,6 +147,7 @@ class Build:
             prober=self._scheduler.probe,
             downloader=download_quietly,
             scratch=self._workspace.new_scratch(),
+            extracted=self._workspace.extracted,
             previous=self._attachment,
             earlier=self._earlier,
         )

@@ -123,18 +123,22 @@ class Scheduler:
         assert self._cache
         codes = (self._results.code_of(item.split) for item in done.work)
         is_there = done.column("split") == np.fromiter(codes, np.uint16, len(done))
-        is_there = is_there & done.column("is_cached") | done.column("is_old")
+        # From a bucket's old shards, to pick records all over another split would take too long.
+        is_old = done.column("is_old") & (is_there | self._cache.is_local)
+        is_there = is_there & done.column("is_cached") | is_old
         places = np.flatnonzero(~is_there & (done.column("count") > 0))
         numbers, copies, lost = done.numbers.copy(), [], []
         for place, known in zip(each(places), self._known(done.column("id")[places]), strict=True):
             item = done.work[place]
             found = self._recall(source, item, known)
-            if found is None or not (found[1].segment or found[1].positions):
+            if found is None or not (
+                found[1].segment or (found[1].positions and self._cache.is_local)
+            ):
                 lost.append(place)
             elif found[1].positions or found[1].split == item.split:
                 numbers[place] = found[0]
             else:
-                copy = self._cache.copy(found[1], item.split, self._cache)
+                copy = self._cache.copy(found[1], item.split)
                 numbers[place] = self._results.add(copy)
                 copies.append(numbers[place])
         self._cache.flush()
@@ -188,7 +192,7 @@ class Scheduler:
         if on_beam and self._beam_config:
             from tfds_ingest.core.workers import beam
 
-            yield beam.run(spec, items, self._beam_config, files)
+            yield from beam.run(spec, items, self._beam_config, files)
         else:
             yield from self._pool.run(spec, items, files=files)
 

@@ -12,15 +12,17 @@
 import contextlib
 import ctypes
 import os
+import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import filelock
 from etils import epath
 
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.signatures import digest_of
+from tfds_ingest.errors import StorageFault
 from tfds_ingest.files import folders
 
 _PREFIX = ".work-"
@@ -28,6 +30,13 @@ _LISTINGS = "listings"
 
 
 class Workspace:
+    """
+    Attributes:
+      staged: A local folder for the new dataset's files.
+      extracted: A local one for copies of the source's files.
+      downloads: Where TFDS is to download to, if not to the data directory.
+    """
+
     def __init__(self, dataset_dir: epath.Path) -> None:
         self._dataset = dataset_dir
         self._config = dataset_dir.parent.name
@@ -35,6 +44,8 @@ class Workspace:
         self.directory = self._builder_dir / f"{_PREFIX}{self._config}"
         self.staged = self.directory / "staged"
         self._scratch = self.directory / "scratch"
+        self.extracted = os.fspath(self._scratch / ".extracted")
+        self.downloads: epath.Path | None = None
         listings = os.fspath(self.directory / _LISTINGS)
         self.listings_dir = listings if folders.is_local(listings) else None
         self._previous = self.directory / f"previous-{dataset_dir.name}"
@@ -42,20 +53,21 @@ class Workspace:
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         """Waits for any other build of this dataset, and clears what a killed one left."""
-        lock = self._lock(self._config)
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
+        self._held = lock = self._lock(self._config)
+        if not _try(lock):
             progress.say(f"Waiting for another build of {self._dataset} to end.")
             lock.acquire()
         try:
-            self._tidy()
-            yield
-        finally:
+            self._begin()
             try:
-                self._tidy()
-            finally:
-                lock.release()
+                yield
+            except BaseException:
+                with contextlib.suppress(StorageFault):  # It would hide the first error.
+                    self._tidy()
+                raise
+            self._tidy()
+        finally:
+            lock.release()
 
     def cache_dir(self, key: str, source: str) -> epath.Path:
         """The folder for finished work with this key.
@@ -69,12 +81,10 @@ class Workspace:
             theirs = other / cache.name
             if not other.name.startswith(_PREFIX) or cache.exists():
                 continue
-            lock = self._lock(other.name.removeprefix(_PREFIX))
-            with contextlib.suppress(filelock.Timeout), lock.acquire(blocking=False):
-                if (theirs / _marker(source)).exists():
-                    theirs.rename(cache)
-                    if not any(_is_kept(child) for child in other.iterdir()):
-                        other.rmtree()
+            if (theirs / _marker(source)).exists():
+                with self._if_free(other.name.removeprefix(_PREFIX)) as is_free:
+                    if is_free and theirs.exists():
+                        self._take_over(theirs, cache)
         cache.mkdir(exist_ok=True)
         (cache / _marker(source)).touch()
         return cache
@@ -87,8 +97,20 @@ class Workspace:
         if self._scratch.exists():
             self._scratch.rmtree()
 
-    def publish(self) -> None:
-        """Puts the staged dataset in place, and removes the one that it replaces and all else."""
+    def add_shard(self, path: str, target: epath.Path, size: int) -> None:
+        """A link leaves the file where a build that is killed before its swap finds it again."""
+        try:
+            os.link(path, target)
+        except OSError:  # Not every file system has links.
+            os.rename(path, target)
+
+    def publish(self, kept: Collection[str] = ()) -> None:
+        """Puts the staged dataset in place, with the `kept` old shards, and removes all else."""
+        for name in (name for name in kept if not (self.staged / name).exists()):
+            try:
+                os.link(self._dataset / name, self.staged / name)
+            except OSError:
+                shutil.copyfile(self._dataset / name, self.staged / name)
         self._dataset.parent.mkdir(parents=True, exist_ok=True)
         if not self._dataset.exists():
             self.staged.rename(self._dataset)
@@ -105,8 +127,13 @@ class Workspace:
     def discard_if_idle(self) -> None:
         """Removes what an interrupted build left, unless a build is running or we may not write."""
         if self.directory.exists():
-            with contextlib.suppress(OSError), self._lock(self._config).acquire(blocking=False):
-                self.directory.rmtree()
+            with contextlib.suppress(OSError), self._if_free(self._config) as self._held:
+                if self._held:
+                    self._tidy()
+                    self.directory.rmtree(missing_ok=True)
+
+    def _begin(self) -> None:
+        self._tidy()
 
     def _tidy(self) -> None:
         if not self.directory.exists():
@@ -119,30 +146,31 @@ class Workspace:
         if not any(self.directory.iterdir()):
             self.directory.rmtree()
 
-    def _lock(self, config: str) -> filelock.BaseFileLock:
-        folder = os.fspath(self._builder_dir / ".config")
-        if not folders.is_local(folder):  # Object stores have no locks: this guards one machine.
-            folder = os.path.join(tempfile.gettempdir(), f"tfds-ingest-{digest_of(folder)}")
-        os.makedirs(folder, exist_ok=True)
-        return filelock.FileLock(os.path.join(folder, f"{config}.lock"))
+    def _take_over(self, theirs: epath.Path, cache: epath.Path) -> None:
+        theirs.rename(cache)
+        if not any(_is_kept(child) for child in theirs.parent.iterdir()):
+            theirs.parent.rmtree()
+
+    def _lock(self, config: str) -> Any:
+        os.makedirs(folder := self._builder_dir / ".config", exist_ok=True)
+        return filelock.FileLock(folder / f"{config}.lock")
+
+    def _take_if_idle(self, lock: Any) -> bool:
+        return _try(lock)
+
+    @contextlib.contextmanager
+    def _if_free(self, config: str) -> Iterator[Any]:
+        """Holds a config's lock and gives it, or gives None if another has it."""
+        lock = self._lock(config)
+        try:
+            yield lock if self._take_if_idle(lock) else None
+        finally:
+            lock.release()
 
 
-def link_or_move(path: epath.Path, target: epath.Path) -> None:
-    """A link leaves the file where a build that is killed before its swap finds it again."""
-    if not _link(path, target):
-        path.rename(target)
-
-
-def link_or_copy(path: epath.Path, target: epath.Path) -> None:
-    if not _link(path, target):
-        path.copy(target)
-
-
-def _link(path: epath.Path, target: epath.Path) -> bool:
-    with contextlib.suppress(OSError):
-        if folders.is_local(path):
-            os.link(path, target)
-            return True
+def _try(lock: Any) -> bool:
+    with contextlib.suppress(filelock.Timeout):
+        return bool(lock.acquire(blocking=False))
     return False
 
 
@@ -160,8 +188,6 @@ def _is_kept(path: epath.Path) -> bool:
 
 def _exchange(first: epath.Path, second: epath.Path) -> bool:
     """Swaps two folders in one step. False where the system or the file system cannot."""
-    if not folders.is_local(first):
-        return False
     libc = ctypes.CDLL(None)
     names = os.fsencode(first), os.fsencode(second)
     swap = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS.

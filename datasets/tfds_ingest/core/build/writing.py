@@ -20,7 +20,7 @@ from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.core.api.signatures import Checksum
 from tfds_ingest.core.build import space
 from tfds_ingest.core.build.scheduler import Scheduler
-from tfds_ingest.core.build.workspace import link_or_move
+from tfds_ingest.core.build.workspace import Workspace
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.core.store import index, serializer, shards
 from tfds_ingest.core.store.cache import Cache
@@ -62,7 +62,9 @@ def serialize_fields(features: Any, work: Sequence[Work]) -> list[bytes]:
 
 
 def has_finished_shards(cache: Cache) -> bool:
-    return any(path.name.startswith(_PREFIX) for path in epath.Path(cache.directory).iterdir())
+    """Whether an earlier run may have freed some of the cache. In a bucket, none is."""
+    paths = epath.Path(cache.directory).iterdir() if cache.is_local else ()
+    return any(path.name.startswith(_PREFIX) for path in paths)
 
 
 class ShardWriter:
@@ -165,7 +167,7 @@ class ShardWriter:
                 free_after(wave)
 
     def hand_over(
-        self, directory: epath.Path, tag: str
+        self, directory: epath.Path, tag: str, workspace: Workspace
     ) -> tuple[list[tfds.core.SplitInfo], dict[str, Checksum]]:
         """Puts the shards in a dataset's directory, with each split's index. Names end in `tag`."""
         infos, checksums = [], {}
@@ -186,20 +188,20 @@ class ShardWriter:
                 filename_template=template,
             )
             for shard, receipt, path in zip(own, receipts, info.filepaths, strict=True):
-                link_or_move(epath.Path(shard.path), path)
+                workspace.add_shard(shard.path, path, receipt.size)
                 checksums[path.name] = Checksum(receipt.size, receipt.digest)
             shards.write_index(info, [shard.path for shard in own], directory)
             infos.append(info)
         return infos, checksums
 
     def _waves(self, *, on_beam: bool) -> Iterator[list[Shard]]:
-        """A remote store has room enough, so Beam writes all its shards in one pipeline."""
+        """A bucket has room enough, so all its shards are one wave."""
         waiting = collections.deque(s for s in self.shards if s.path not in self.receipts)
         left = sum(shard.size for shard in waiting) / max(self._total, 1)
         spare = max(self._cache.size() - round(left * self._on_disk), 0)
         share = space.wave_bytes(self._on_disk, spare, on_beam=on_beam) / self._on_disk
         room = max(share * self._total + 1, _SMALLEST_WAVE_BYTES)
-        if on_beam and not self._cache.is_local:
+        if not self._cache.is_local:
             room = math.inf
         while waiting:
             wave = [waiting.popleft()]

@@ -12,6 +12,7 @@ from etils import epath
 
 from tfds_ingest.core.api.signatures import Checksum, checksum_of, digest_of
 from tfds_ingest.files import folders
+from tfds_ingest.files.buckets import objects
 
 FILE = "checksums.json"
 
@@ -65,8 +66,10 @@ def following_edits(directory: epath.Path) -> Iterator[None]:
 
 def wrong_sizes(directory: epath.Path, sizes: Mapping[str, int]) -> Damage:
     damage = {}
-    for name, size in sizes.items():
-        if (found := folders.stat(os.fspath(directory / name)).size) != size:
+    paths = [os.fspath(directory / name) for name in sizes]
+    stats = (map if folders.is_local(directory) else objects.each)(folders.stat, paths)
+    for (name, size), (found, _) in zip(sizes.items(), stats, strict=True):
+        if found != size:
             damage[name] = "is lost" if found < 0 else f"has {found:,} bytes, and had {size:,}"
     return damage
 
@@ -87,7 +90,7 @@ def wrong_contents(
         except OSError as error:
             damage[name] = f"cannot be read: {error.strerror or error}"
 
-    executor = concurrent.futures.ThreadPoolExecutor(threads)
+    executor = concurrent.futures.ThreadPoolExecutor(threads if folders.is_local(directory) else 16)
     try:
         list(executor.map(check, [name for name in checksums if name not in damage]))
     finally:
@@ -101,7 +104,7 @@ def of_files(paths: Iterable[epath.Path]) -> dict[str, Checksum]:
 
 def read_json(path: epath.Path) -> dict[str, Any]:
     """The JSON object in a file, or an empty one if the file is absent or holds none."""
-    with contextlib.suppress(OSError, ValueError):
-        if path.exists() and isinstance(values := json.loads(path.read_bytes()), dict):
+    with contextlib.suppress(OSError, json.JSONDecodeError, UnicodeError):
+        if isinstance(values := json.loads(path.read_bytes()), dict):
             return values
     return {}

@@ -25,7 +25,7 @@ from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.results import each
-from tfds_ingest.errors import IngestError, StorageFault
+from tfds_ingest.errors import IngestError, StorageFault, raise_any_fault
 
 SPLITS_TABLE = "splits.parquet"
 _COLUMNS = {"name": str, "contents": bytes, "split": str, "examples": int}
@@ -108,7 +108,7 @@ class Earlier:
     def _rows(self) -> Iterable[Placed]:
         existing = self._existing
         if SPLITS_TABLE in existing.names and SPLITS_TABLE not in existing.damage:
-            return map(Placed._make, tables.read(existing.directory / SPLITS_TABLE, _COLUMNS))
+            return map(Placed._make, tables.read(existing.folder / SPLITS_TABLE, _COLUMNS))
         return self._rows_from_records
 
     @functools.cached_property
@@ -155,8 +155,8 @@ def _passing_over_damage() -> Iterator[None]:
         yield
     except StorageFault:
         raise
-    except (IngestError, DecodeError, IndexError, UnicodeError):
-        pass
+    except (IngestError, DecodeError, IndexError, UnicodeError) as error:
+        raise_any_fault(error)
 
 
 def _hash(name: str) -> bytes:

@@ -23,7 +23,8 @@ from tfds_ingest.core.store.results import Encoded, each
 from tfds_ingest.core.store.shard_files import SplitRecords
 from tfds_ingest.core.store.shards import OldShards
 from tfds_ingest.core.workers.pool import worker_count
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, raise_any_fault
+from tfds_ingest.files.buckets import commit
 
 _METADATA_FILE = "metadata.json"
 _SHARD = re.compile(r".+\.(tfrecord|array_record|parquet)-[0-9]+-of-[0-9]+(\.[0-9a-f]+)?")
@@ -38,8 +39,13 @@ class Existing:
 
     @functools.cached_property
     def names(self) -> list[str]:
-        paths = self.directory.iterdir() if self.directory.exists() else ()
-        return sorted(path.name for path in paths)
+        places = [place for place in {self.directory, self.folder} if place.is_dir()]
+        return sorted({path.name for place in places for path in place.iterdir()} - {commit.NEXT})
+
+    @functools.cached_property
+    def folder(self) -> epath.Path:
+        """Where its small files are: in a bucket, not with the shards if a commit is unfinished."""
+        return commit.read_committed(self.directory, lambda folder: folder)
 
     @property
     def shard_names(self) -> list[str]:
@@ -48,14 +54,14 @@ class Existing:
 
     @functools.cached_property
     def checksums(self) -> Checksums | None:
-        return Checksums.load(self.directory)
+        return Checksums.load(self.folder)
 
     @functools.cached_property
     def damage(self) -> Damage:
         """What shows quickly: in the contents of the small files, and the sizes of the shards."""
         if self.checksums:
             sizes = {name: checksum.size for name, checksum in self.checksums.shards.items()}
-            small = checksums.wrong_contents(self.directory, self.checksums.files)
+            small = checksums.wrong_contents(self.folder, self.checksums.files)
             return small | checksums.wrong_sizes(self.directory, sizes)
         if not self.names:
             return {}
@@ -73,7 +79,7 @@ class Existing:
     @functools.cached_property
     def manifest(self) -> Manifest | None:
         is_damaged = self.damage.keys() & {manifest.FILE, manifest.FILES_TABLE}
-        return None if is_damaged else Manifest.load(self.directory)
+        return None if is_damaged else Manifest.load(self.folder)
 
     @functools.cached_property
     def options(self) -> dict[str, Any] | None:
@@ -110,7 +116,7 @@ class Existing:
 
     def attachment(self, name: str) -> bytes | None:
         is_whole = name in self.names and name not in self.damage
-        return (self.directory / name).read_bytes() if is_whole else None
+        return (self.folder / name).read_bytes() if is_whole else None
 
     @property
     def shards(self) -> OldShards:
@@ -155,7 +161,7 @@ class Existing:
             yield encoded
 
     def _json(self, name: str) -> dict[str, Any]:
-        return {} if name in self.damage else read_json(self.directory / name)
+        return {} if name in self.damage else read_json(self.folder / name)
 
     def _damage_without_checksums(self) -> Iterator[tuple[str, str]]:
         """A dataset of the first release has none, so its files are checked against each other."""
@@ -169,7 +175,8 @@ class Existing:
             return
         try:
             info = StoredDataset(self.directory).info
-        except IngestError:
+        except IngestError as error:
+            raise_any_fault(error)
             labels = [name for name in self.names if name.endswith(".labels.txt")]
             yield " or ".join(labels or ["features.json"]), "does not fit the dataset's features"
             return
@@ -188,6 +195,6 @@ class Existing:
 def _json_fault(path: epath.Path) -> str | None:
     try:
         json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, json.JSONDecodeError, UnicodeError):
         return "is not valid JSON" if path.exists() else "is lost"
     return None

@@ -15,7 +15,7 @@ from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store.shard_files import ShardReader
 from tfds_ingest.core.workers.pool import Pool, worker_count
 from tfds_ingest.core.workers.runner import WorkerSpec
-from tfds_ingest.errors import BadInput, IngestError
+from tfds_ingest.errors import BadInput, IngestError, raise_any_fault
 
 
 class _Shard(NamedTuple):
@@ -35,7 +35,8 @@ def find_damage(existing: Existing) -> Damage:
             )
     try:
         info = StoredDataset(existing.directory).info
-    except IngestError:
+    except IngestError as error:
+        raise_any_fault(error)
         return damage
     items = [
         (name, Work(name, files=(), args=_Shard(os.fspath(existing.directory), length)))
@@ -62,6 +63,7 @@ def _decode_shard(work: Work, job: Job) -> None:
             info.features.deserialize_example_np(reader.read(index))
             job.heartbeat()
     except Exception as error:  # Each format and each decoder has errors of its own.
+        raise_any_fault(error)
         raise BadInput(f"cannot be read: {str(error).strip()[:200]}") from error
     if reader.count != shard.length:
         raise BadInput(f"has {reader.count:,} records, and had {shard.length:,}")

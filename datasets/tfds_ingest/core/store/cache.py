@@ -22,7 +22,7 @@ from etils import epath
 
 from tfds_ingest.core.store import packing
 from tfds_ingest.core.store.results import Encoded
-from tfds_ingest.files import folders
+from tfds_ingest.files import folders, ranges
 
 BUCKETS = 32
 # One record: the hash of its key in two halves, and where it lies. Its key lies just before it.
@@ -66,12 +66,12 @@ class _BucketFile:
 class Cache:
     """One folder of finished work. Each process that appends to it has files of its own."""
 
+    is_local = True
+    buckets = BUCKETS
+
     def __init__(self, directory: epath.PathLike, *, packs: bool = False) -> None:
         """With `packs`, the records that it appends are compressed."""
         self.directory = os.fspath(directory)
-        self.is_local = folders.is_local(directory)
-        # A remote store has room enough, and charges by the file.
-        self.buckets = BUCKETS if self.is_local else 1
         self._segment = uuid.uuid4().hex
         self._written: dict[str, list[_BucketFile]] = {}
         self._reader = RangeReader()
@@ -92,7 +92,7 @@ class Cache:
             bucket = buckets[number := digest[0] * count >> 8]
             if (file := bucket.file) is None:
                 path = self.path(split, number, self._segment)
-                file = bucket.file = folders.open_file(path, "ab" if self.is_local else "wb")
+                file = bucket.file = self._open(path)
             sizes.append(size := len(record))
             if pack:
                 packed += (size := len(record := pack(record)))
@@ -110,8 +110,6 @@ class Cache:
                 if bucket.file is not None:
                     file, bucket.file = bucket.file, None
                     file.close()
-        if not self.is_local:  # A remote file cannot be continued.
-            self._segment, self._written = uuid.uuid4().hex, {}
 
     def records(self, encoded: Encoded) -> Iterator[tuple[bytes, bytes]]:
         """The keys and records of a work item. Raises ValueError or OSError if one is damaged."""
@@ -131,10 +129,10 @@ class Cache:
                 return False
         return True
 
-    def copy(self, encoded: Encoded, split: str, source: "Cache") -> Encoded:
-        """Appends the records that `source` holds for a work item, hashed for `split`."""
+    def copy(self, encoded: Encoded, split: str) -> Encoded:
+        """Appends the records of a work item again, hashed for `split`."""
         copy = dataclasses.replace(encoded, split=split)
-        self.append(copy, source.records(encoded))
+        self.append(copy, self.records(encoded))
         return copy
 
     def free(self, split: str, buckets: int) -> None:
@@ -146,28 +144,44 @@ class Cache:
                 path.unlink()
 
     def size(self) -> int:
-        """The bytes of its own files, if it is local."""
-        entries = list(os.scandir(self.directory)) if self.is_local else []
+        """The bytes of its own files."""
+        entries = list(os.scandir(self.directory))
         return sum(entry.stat().st_size for entry in entries if entry.is_file())
 
     def save(self, batch: Sequence[Encoded], prefix: str = "") -> None:
         """An index has a line with the checksum of the rest, a line of JSON, and all the bytes."""
         head = json.dumps([encoded.to_json() for encoded in batch]).encode()
         data = b"".join([head, b"\n", *(encoded.rows + encoded.fingerprint for encoded in batch)])
-        with folders.open_file(f"{self.directory}/{prefix}{uuid.uuid4().hex}.index", "wb") as file:
-            file.write(xxhash.xxh3_128_hexdigest(data).encode() + b"\n" + data)
+        checksum = xxhash.xxh3_128_hexdigest(data).encode()
+        self._write(f"{self.directory}/{prefix}{uuid.uuid4().hex}.index", checksum + b"\n" + data)
 
-    def load(self, prefix: str = "") -> Iterator[Encoded]:
-        """What was saved, from each index that has its checksum. Records are not checked."""
-        for path in epath.Path(self.directory).iterdir():
-            if path.name.startswith(prefix) and path.suffix == ".index":
-                checksum, _, data = path.read_bytes().partition(b"\n")
-                if checksum == xxhash.xxh3_128_hexdigest(data).encode():
-                    file = io.BytesIO(data)
-                    yield from (Encoded.from_json(own, file) for own in json.loads(file.readline()))
+    def load(self, prefix: str = "", seen: set[str] | None = None) -> Iterator[Encoded]:
+        """What was saved, from each index that has its checksum. Records are not checked.
+
+        It passes over the indexes in `seen`, and adds to that those which it read.
+        """
+        seen = set() if seen is None else seen
+        found = (path for path in epath.Path(self.directory).iterdir() if path.suffix == ".index")
+        paths = [str(p) for p in found if p.name.startswith(prefix) and str(p) not in seen]
+        for path, saved in zip(paths, self._read(paths), strict=True):
+            checksum, _, data = saved.partition(b"\n")
+            if checksum == xxhash.xxh3_128_hexdigest(data).encode():
+                seen.add(path)
+                file = io.BytesIO(data)
+                yield from (Encoded.from_json(own, file) for own in json.loads(file.readline()))
 
     def close(self) -> None:
         self._reader.close()
+
+    def _open(self, path: str) -> IO[bytes]:
+        return folders.open_file(path, "ab")
+
+    def _write(self, path: str, data: bytes) -> None:
+        with open(path, "wb") as file:
+            file.write(data)
+
+    def _read(self, paths: list[str]) -> Iterator[bytes]:
+        return map(ranges.read, paths)
 
     def _places(self, encoded: Encoded) -> Iterator[tuple[str, int, int, int, int]]:
         for digest, *place in _ROW.iter_unpack(encoded.rows):
@@ -182,16 +196,13 @@ class Cache:
 
 
 class RangeReader:
-    """Reads stretches of many files, keeping the latest open."""
+    """Reads stretches of many local files, keeping the latest open."""
 
     def __init__(self) -> None:
         self._descriptors: dict[str, int] = {}
-        self._remote: tuple[str, IO[bytes]] | None = None
 
     def read(self, path: str, offset: int, size: int) -> bytes:
         if (descriptor := self._descriptors.get(path)) is None:
-            if not folders.is_local(path):
-                return self._read_remote(path, offset, size)
             if len(self._descriptors) >= _MAX_OPEN_FILES:
                 os.close(self._descriptors.pop(next(iter(self._descriptors))))
             descriptor = self._descriptors[path] = os.open(path, os.O_RDONLY)
@@ -200,15 +211,3 @@ class RangeReader:
     def close(self) -> None:
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
-        if self._remote:
-            self._remote[1].close()
-            self._remote = None
-
-    def _read_remote(self, path: str, offset: int, size: int) -> bytes:
-        if self._remote is None or self._remote[0] != path:
-            self.close()
-            if not epath.Path(path).exists():
-                raise FileNotFoundError(path)
-            self._remote = path, folders.open_file(path)
-        self._remote[1].seek(offset)
-        return self._remote[1].read(size)

@@ -9,9 +9,10 @@ import contextlib
 import errno
 import functools
 import itertools
+import tempfile
 from collections.abc import Iterable, Sequence
 
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, raise_any_fault
 from tfds_ingest.files import folders
 from tfds_ingest.formats import tfrecord
 
@@ -45,6 +46,12 @@ class ShardReader:
     def __init__(self, path: str, file_format: str) -> None:
         self._opened = contextlib.ExitStack()
         self.count = 0
+        self._identity = path, folders.stat(path)
+        if not folders.is_local(path):  # array_record reads only from a disk.
+            copy = self._opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            copy.writelines(folders.blocks(path))
+            copy.flush()
+            path = folders.path_of(copy)
         self.read = getattr(self, f"_open_{file_format}")(path)
 
     def __del__(self) -> None:
@@ -52,7 +59,7 @@ class ShardReader:
 
     def _open_tfrecord(self, path: str) -> object:
         file = self._opened.enter_context(folders.open_file(path))
-        offsets = _record_offsets(path, folders.stat(path))
+        offsets = _record_offsets(path, self._identity)
         self.count = len(offsets)
 
         def read(index: int) -> bytes:
@@ -91,7 +98,8 @@ class SplitRecords(Sequence[bytes]):
     def __init__(self, paths: Sequence[str], lengths: Sequence[int], file_format: str) -> None:
         self._paths = paths
         self._starts = [0, *itertools.accumulate(lengths)]
-        self._open = functools.lru_cache(maxsize=8)(lambda path: ShardReader(path, file_format))
+        held = 8 if all(map(folders.is_local, paths)) else 1  # One from a bucket takes disk.
+        self._open = functools.lru_cache(held)(lambda path: ShardReader(path, file_format))
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -103,11 +111,12 @@ class SplitRecords(Sequence[bytes]):
         try:
             return bytes(self._open(self._paths[shard]).read(index - self._starts[shard]))
         except (IndexError, OSError, RuntimeError, ValueError) as error:
+            raise_any_fault(error)
             raise IngestError(f"{self._paths[shard]} cannot be read: {error}. {MEND}") from error
 
 
 @functools.lru_cache(maxsize=4096)
-def _record_offsets(path: str, stat: folders.Stat) -> Sequence[int]:
+def _record_offsets(path: str, identity: object) -> Sequence[int]:
     """Remembered, since an update that moves records to another split jumps from shard to shard."""
     with folders.open_file(path) as file:
         return array.array("q", tfrecord.record_offsets(file))

@@ -4,22 +4,25 @@ import contextlib
 import itertools
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow_datasets as tfds
+import xxhash
 from etils import epath
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.api.signatures import checksum_of
-from tfds_ingest.core.store import index, packing, serializer, shard_files
+from tfds_ingest.core.store import bucket_cache, index, packing, serializer, shard_files
 from tfds_ingest.core.store.cache import RangeReader
 from tfds_ingest.core.store.columns import Leaf
 from tfds_ingest.core.store.shard_files import SplitRecords
-from tfds_ingest.files import folders
+from tfds_ingest.files import folders, ranges
+from tfds_ingest.files.buckets import objects
 
 _BATCH_BYTES = 1 << 20
 _SMALL_RECORD_BYTES = 128 << 10
@@ -65,24 +68,54 @@ def write_shard(work: Work, job: Job) -> Receipt:
 
     def batches() -> Iterator[list[bytes]]:
         nonlocal total
-        for batch in _fetch(order):
+        for batch in _fetch(near):
             job.heartbeat()
             total += sum(map(len, batch))
             piece.add(batch)
             yield batch
 
     records = itertools.chain.from_iterable(batches())
-    partial = epath.Path(f"{order.path}.{uuid.uuid4().hex}.partial")
-    with contextlib.ExitStack() as on_failure:
-        on_failure.callback(partial.unlink, missing_ok=True)
-        shard_files.write(os.fspath(partial), order.file_format, records, compress=order.compress)
-        _piece_of(order.path).write_bytes(piece.to_bytes())
-        checksum = checksum_of(partial, lambda _: job.heartbeat())
-        receipt = Receipt(*checksum, total, checksum_of(_piece_of(order.path)).digest)
-        partial.replace(order.path)
-        on_failure.pop_all()
+    with _brought_near(order, job) as near, _as_shard(order.path) as path:
+        shard_files.write(path, order.file_format, records, compress=order.compress)
+        _piece_of(order.path).write_bytes(data := piece.to_bytes())
+        checksum = checksum_of(path, lambda _: job.heartbeat())
+    receipt = Receipt(*checksum, total, xxhash.xxh3_128_hexdigest(data))
     epath.Path(f"{order.path}.json").write_text(json.dumps(receipt._asdict()))
     return receipt
+
+
+@contextlib.contextmanager
+def _as_shard(path: str) -> Iterator[str]:
+    """A local path to write, whose file becomes the shard in one step if the block succeeds."""
+    if not folders.is_local(path):
+        with objects.Upload(path) as file:
+            yield folders.path_of(file)
+        return
+    partial = epath.Path(f"{path}.{uuid.uuid4().hex}.partial")
+    try:
+        yield os.fspath(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _brought_near(order: ShardOrder, job: Job) -> Iterator[ShardOrder]:
+    """The order, with what it takes from a cache in a bucket fetched to one temporary file."""
+    is_far = np.array([not folders.is_local(path) for path in order.files])
+    if not is_far.any():
+        yield order
+        return
+    tickets, chosen = order.tickets.copy(), is_far[order.tickets["file"]]
+    with tempfile.TemporaryFile() as file:
+        for _ in bucket_cache.gather(far := tickets[chosen], order.files, file):
+            job.heartbeat()
+        file.flush()
+        old = [path for path in order.files if folders.is_local(path)]  # The names of splits.
+        tickets["file"] = (np.cumsum(~is_far) - 1)[tickets["file"]]
+        far["file"] = len(old)
+        tickets[chosen] = far
+        yield order._replace(tickets=tickets, files=[*old, folders.path_of(file)])
 
 
 def write_index(split: tfds.core.SplitInfo, paths: Sequence[str], directory: epath.Path) -> None:
@@ -100,11 +133,12 @@ def _piece_of(path: str) -> epath.Path:
 
 def finished_shard(path: str) -> Receipt | None:
     """The receipt of a shard that an earlier run wrote, if the shard is still as it was."""
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        if epath.Path(f"{path}.json").exists() and epath.Path(path).exists():
-            receipt = Receipt(**json.loads(epath.Path(f"{path}.json").read_bytes()))
-            has_piece = checksum_of(_piece_of(path)).digest == receipt.piece_digest
-            return receipt if has_piece and checksum_of(path) == receipt[:2] else None
+    with contextlib.suppress(OSError, TypeError, json.JSONDecodeError, UnicodeError):
+        receipt = Receipt(**json.loads(ranges.read(f"{path}.json")))
+        if not folders.is_local(path):  # Objects arrive whole, and the receipt is the last.
+            return receipt if folders.stat(path).size == receipt.size else None
+        has_piece = checksum_of(_piece_of(path)).digest == receipt.piece_digest
+        return receipt if has_piece and checksum_of(path) == receipt[:2] else None
     return None
 
 
@@ -115,11 +149,7 @@ def _fetch(order: ShardOrder) -> Iterator[list[bytes]]:
         for split in order.old.splits.keys() & order.files
     }
     # Small records that are not in memory would each cost a seek, so their buckets are read whole.
-    sizes = {
-        path: folders.stat(path).size
-        for path in order.files
-        if path not in old and folders.is_local(path)
-    }
+    sizes = {path: folders.stat(path).size for path in order.files if path not in old}
     usual = order.tickets["size"].mean()
     if usual < _SMALL_RECORD_BYTES and sum(sizes.values()) < _SPARE_MEMORY:
         for path, size in sizes.items():

@@ -12,12 +12,12 @@ from typing import Any
 
 from tfds_ingest.core.store.results import Encoded, Lazy
 from tfds_ingest.core.workers.process import Worker, WorkerDied
-from tfds_ingest.core.workers.runner import BATCH_SECONDS, Batch, Item, WorkerSpec
+from tfds_ingest.core.workers.runner import Batch, Item, WorkerSpec
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files.feed import Feed
 from tfds_ingest.files.tree import Parcel
 
-_MAX_BATCH = 128
+_MAX_ITEMS_A_SECOND = 640  # Of a batch's time.
 _POLL_SECONDS = 0.03  # How long an idle worker waits for the feed to fill its batch.
 _forked: list[Worker] = []
 
@@ -65,7 +65,8 @@ class Pool:
         feed = Feed(self._with_local_folder(files), needs, self._size, fetches=spec.digests)
         with feed:
             suspects: list[int] = []
-            for batch, outcome in self._spread(spec, items, feed, [], self._size, _MAX_BATCH):
+            most = int(_MAX_ITEMS_A_SECOND * spec.batch_seconds)
+            for batch, outcome in self._spread(spec, items, feed, [], self._size, most):
                 if isinstance(outcome, WorkerDied):
                     suspects += batch
                     feed.set_aside(batch)
@@ -142,7 +143,7 @@ class Pool:
                 waiting.extendleft(reversed(batch[len(outcome) :]))
                 feed.finish(batch[: len(outcome)])
                 if outcome:
-                    fitting = len(outcome) * BATCH_SECONDS / 2 / (time.monotonic() - started)
+                    fitting = len(outcome) * spec.batch_seconds / 2 / (time.monotonic() - started)
                     size = max(1, min(int(fitting), 2 * size, max_batch))
             except WorkerDied as death:
                 self._workers.remove(worker)

@@ -11,10 +11,12 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.core.api.signatures import Signer
-from tfds_ingest.core.store.cache import Cache, key_bytes
+from tfds_ingest.core.store.bucket_cache import open_cache
+from tfds_ingest.core.store.cache import key_bytes
 from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.core.store.serializer import Serializer
 from tfds_ingest.errors import BadInput, IngestError, raise_any_fault
+from tfds_ingest.files import folders
 from tfds_ingest.files.tree import Parcel, Tree
 
 Item = tuple[str, Work]  # A work item, after its id.
@@ -23,10 +25,6 @@ Item = tuple[str, Work]  # A work item, after its id.
 class Batch(NamedTuple):
     items: list[Item]
     files: Parcel | None  # Those that they read from archives.
-
-
-# A batch is cut off after this long: it bounds what a kill loses, and keeps the workers level.
-BATCH_SECONDS = 0.2
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -52,6 +50,14 @@ class WorkerSpec:
     packs: bool = False
     digests: bool = True
 
+    @property
+    def batch_seconds(self) -> float:
+        """A batch is cut off after this long, which bounds what a kill loses.
+
+        In a bucket each one costs a few requests, and leaves an object that each shard must visit.
+        """
+        return 0.2 if folders.is_local(self.cache_dir) else 5.0
+
 
 class Runner:
     """A WorkerSpec, ready to run inside one worker."""
@@ -61,14 +67,14 @@ class Runner:
         self._heartbeat = heartbeat
         self._tree = Tree(spec.root, on_progress=heartbeat)
         self._signer = Signer(self._tree, heartbeat)
-        self._cache = Cache(spec.cache_dir, packs=spec.packs)
+        self._cache = open_cache(spec.cache_dir, packs=spec.packs)
         if spec.features is not None:
             self._serialize = Serializer(spec.features)
             self._names = set(spec.features.keys())
 
     def run(self, batch: Batch) -> list[Encoded]:
         """What came of the first items: at least one, and all if time allows."""
-        deadline = time.monotonic() + BATCH_SECONDS
+        deadline = time.monotonic() + self._spec.batch_seconds
         done = []
         if not batch.files:
             self._tree.read_ahead(work.reads[0] for _, work in batch.items[1:] if work.reads)

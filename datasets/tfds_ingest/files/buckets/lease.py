@@ -28,7 +28,8 @@ class Lease:
         self._writing = threading.Lock()
         self._released = threading.Event()
 
-    def acquire(self, *, blocking: bool = True) -> bool:
+    def acquire(self, *, blocking: bool = True, unless_alive: bool = False) -> bool:
+        """With `unless_alive`, it waits only until it sees that the holder renews the lock."""
         seen, since = b"", 0.0
         while True:
             try:
@@ -36,6 +37,8 @@ class Lease:
             except FileNotFoundError:
                 holder, version = b"", None
             if holder != seen:
+                if unless_alive and seen and holder:
+                    return False
                 seen, since = holder, time.monotonic()
             is_free = not holder or _has_ended(holder) or time.monotonic() - since > EXPIRY_SECONDS
             if is_free and self._write(version or "create"):

@@ -51,6 +51,12 @@ def read(url: str, start: int = 0, size: int | None = None, listed: Stat | None 
     return bytes(data)
 
 
+def blocks(url: str) -> Iterator[bytes]:
+    if (found := stat(url)) == MISSING:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
+    return (read(url, start, BLOCK_BYTES, found) for start in range(0, found.size, BLOCK_BYTES))
+
+
 def read_versioned(url: str) -> tuple[bytes, Version]:
     data, _, version = _call("read", "get", url)
     return data, version
@@ -111,7 +117,7 @@ def copy(url: str, target: str, size: int) -> None:
         _call("copy", "copy", url, _key(target))
         return
     with Upload(target) as file:
-        file.writelines(read(url, start, BLOCK_BYTES) for start in range(0, size, BLOCK_BYTES))
+        file.writelines(blocks(url))
 
 
 def remove(urls: Sequence[str]) -> None:
