@@ -47,8 +47,7 @@ def _how_to_load(spec: BuildSpec, file_format: str | None, splits: Iterable[str]
     data_dir = json.dumps(os.fspath(spec.data_dir), ensure_ascii=False)
     name = f'"{spec.dataset_name}"'
     stock = "tfds.data_source" if file_format == "array_record" else "tfds.load"
-    return [
-        "Load it with either of:",
-        f'  tfds_ingest.Dataset({name}, "{split}", data_dir={data_dir})',
-        f"  {stock}({name}, data_dir={data_dir})",
-    ]
+    ours = f'  tfds_ingest.Dataset({name}, "{split}", data_dir={data_dir})'
+    if os.fspath(spec.data_dir).startswith("s3://"):  # Neither stock reader knows it.
+        return ["Load it with:", ours]
+    return ["Load it with either of:", ours, f"  {stock}({name}, data_dir={data_dir})"]
