@@ -52,6 +52,26 @@ def test_an_example_with_replaced_fields_is_what_tfds_makes_of_the_whole(values,
     )
 
 
+@given(
+    st.lists(st.tuples(st.floats(0, 1.25, width=32), st.integers(0, 2), st.booleans()), max_size=3)
+)
+def test_objects_that_are_given_as_arrays_are_stored_or_refused_as_by_tfds(objects):
+    columns = {"bbox": F.BBoxFeature(), "label": F.ClassLabel(num_classes=2), "flag": np.bool_}
+    features = F.FeaturesDict({"objects": F.Sequence(columns)})
+    values = {
+        "bbox": np.array([(0, 0.5, 1, own[0]) for own in objects], np.float32).reshape(-1, 4),
+        "label": np.array([own[1] for own in objects], np.int64),
+        "flag": np.array([own[2] for own in objects], bool),
+    }
+    serialize = serializer.Serializer(features)
+    if all(0.5 <= side <= 1 and label < 2 for side, label, _ in objects):
+        stock = features.serialize_example({"objects": values})
+        assert parse(serialize({"objects": values}, {"objects"})) == parse(stock)
+    else:
+        with pytest.raises(ValueError):
+            serialize({"objects": values}, {"objects"})
+
+
 @pytest.mark.parametrize("values", [{"label": 2}, {"label": -2}, {}, {"label": 0, "lable": 0}])
 def test_a_wrong_example_is_refused(values):
     with pytest.raises((ValueError, KeyError)):

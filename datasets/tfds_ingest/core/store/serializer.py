@@ -65,6 +65,7 @@ def sequence_example(context: Mapping[str, Any], lists: Mapping[str, Iterable[An
 
 def _fill(feature: Any, value: Any) -> None:
     if isinstance(value, np.ndarray | np.generic):
+        value = value.astype(int) if value.dtype == bool else value
         kind = {"f": _FLOATS, "i": _INTEGERS, "u": _INTEGERS}.get(value.dtype.kind, _BYTES)
         values = value.ravel().tolist()
     else:
@@ -103,7 +104,12 @@ class Serializer:
         if unknown := names - self._features.keys():
             raise KeyError(f"`{min(unknown)}` is not one of the features {list(self._features)}.")
         features = tfds.features.FeaturesDict({name: self._features[name] for name in names})
-        tests = {key: _is_plain(feature) for key, feature in _flattened(features)}
+        tests = {}
+        for key, feature in _flattened(features):
+            is_open = (
+                type(feature) is tfds.features.Sequence and feature.to_json_content().length < 0
+            )
+            tests |= _plain_columns(key, feature.feature) if is_open else {key: _is_plain(feature)}
         return features, tfds.core.ExampleSerializer(features.get_serialized_info()), tests
 
 
@@ -127,6 +133,28 @@ def _is_plain(feature: Any) -> Callable[[Any], bool]:
         dtypes = feature.np_dtype, feature.get_serialized_info().np_dtype
         types = {(np.int64, np.int64): (int,), (np.float32, np.float32): (float,)}.get(dtypes, ())
     return lambda value: type(value) in types
+
+
+def _plain_columns(key: str, item: Any) -> dict[str, Callable[[Any], bool]]:
+    """The same for a Sequence of this item, such as `objects`, which is given as its columns."""
+    kind, stock = type(item), tfds.features
+    if kind is stock.FeaturesDict:
+        columns = (_plain_columns(f"{key}/{name}", own) for name, own in item.items())
+        return {name: test for own in columns for name, test in own.items()}
+
+    def is_plain(values: Any) -> bool:
+        if kind is stock.Text:
+            return type(values) is list and set(map(type, values)) == {str}
+        if not (type(values) is np.ndarray and values.ndim and values.dtype == item.np_dtype):
+            return False
+        if kind is stock.ClassLabel:
+            return all(map(_is_plain(item), values.tolist()))
+        if kind is stock.BBoxFeature and values.shape[1:] == (4,):
+            boxes = values.tolist()
+            return all(0 <= y <= end <= 1 and 0 <= x <= side <= 1 for y, x, end, side in boxes)
+        return values.dtype == bool and item.get_serialized_info().shape == values.shape[1:] == ()
+
+    return {key: is_plain}
 
 
 def body(record: bytes) -> memoryview:
