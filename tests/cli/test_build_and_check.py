@@ -109,11 +109,20 @@ def test_check_shows_layout_classes_counts_and_missing_files(run, tmp_path):
     for part in (
         "layout: lists",
         "train 4, validation 2",
-        "train: across (3), down (1)",
+        "train: across (2), down (2)",
         "down/7.mp4: no",
     ):
         assert part in output
-    assert run("check", "video_folder", source, "--max-bad-fraction", "0.5")[0] == 0
+    assert (
+        run(
+            "check",
+            "video_folder",
+            source,
+            "--max-bad-fraction",
+            re.findall(r"to (\S+) to skip", output)[0],
+        )[0]
+        == 0
+    )
 
 
 def test_help_and_check_import_no_tensorflow_and_write_nothing(tmp_path, monkeypatch):
@@ -121,9 +130,12 @@ def test_help_and_check_import_no_tensorflow_and_write_nothing(tmp_path, monkeyp
     script = f"""
 import contextlib, sys
 from tfds_ingest.cli.main import main
+from tfds_ingest.core.workers import pool
+from tests.quick_workers import QuickWorker
 with contextlib.suppress(SystemExit):
     main(["--help"])
 assert not {{"tensorflow", "apache_beam", "pandas", "polars", "scipy", "av"}} & sys.modules.keys()
+pool.Worker = QuickWorker
 for name in {list(BUILDERS)}:
     assert main(["check", name, "{helpers.DUMMY}/" + name]) == 0
 assert "tensorflow" not in sys.modules

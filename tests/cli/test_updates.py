@@ -106,6 +106,7 @@ def test_a_stored_parquet_dataset_opens_verifies_and_is_converted(run, data_dir)
         path = directory / f"{file}.json"
         path.write_text(path.read_text().replace(old, new))
     where = ["--data-dir", data_dir]
+    assert len(list(StoredDataset(directory).examples("train"))) == 9
     assert len(list(tfds.load("image_folder", split="train", data_dir=data_dir))) == 9
     assert run("verify", "image_folder", *where)[0] == 0
     with pytest.raises(NotImplementedError, match="--file-format=array_record"):

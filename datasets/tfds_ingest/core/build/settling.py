@@ -11,6 +11,7 @@ from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.store.results import Encoded, Lazy, Outcomes
 from tfds_ingest.errors import IngestError
 
+_NEARLY_ALL = 0.9
 _GO_ON = "add --allow-shrink (or set TFDS_INGEST_ALLOW_SHRINK=1)"
 
 
@@ -65,9 +66,14 @@ def refuse_wrong_source(source: Source, plan: Plan, existing: Existing) -> None:
 
 
 def refuse_loss(existing: Existing, examples: int, lost: int = 0) -> None:
-    """The update would have so many `examples`, and is known to lack `lost` of the old ones."""
+    """The update would have so many `examples`, and is known to lack `lost` of the old ones.
+
+    New examples make up for lost ones, unless hardly any old one is left, as with a wrong path.
+    """
     before = existing.examples
-    if 2 * (lost := max(lost, before - examples)) > before:
+    if lost <= before * _NEARLY_ALL:
+        lost = before - examples
+    if 2 * lost > before:
         raise IngestError(
             f"This update would lose {lost:,} of the {before:,} examples in {existing.directory}, "
             "which is left as it is. Is the source's path wrong, or a disk not mounted? "
