@@ -31,7 +31,6 @@ _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 _SEEK_AFTER_SECONDS = 2
 # How much further back to aim, each time that a seek lands too late.
 _RETREAT_SECONDS = (0, 2, 10, 60)
-_BURST_PIXELS, _MOST_IN_BURST = 3_000_000, 32
 
 Frames = Iterator[tuple[float, av.VideoFrame]]
 
@@ -61,10 +60,7 @@ class VideoFile(Video):
         step, unit = self._packets.step, self._packets.unit
         may_lose_frames = self._packets.format in _LOSE_FRAMES_SILENTLY
         last = damaged_at = None
-        frames = self._from_about(window)
-        if window.end is None and not self._job.config.max_frames:  # All will be read anyway.
-            frames = _in_bursts(frames, _BURST_PIXELS // (self._pixels + 1) + 1)
-        for time, frame in frames:
+        for time, frame in self._from_about(window):
             if self._origin is None:
                 self._origin = time
             time -= self._origin
@@ -106,7 +102,6 @@ class VideoFile(Video):
         if self._codec is None:
             raise BadInput("FFmpeg has no decoder for its video stream")
         images.check_pixels(self._codec.height, self._codec.width)
-        self._pixels = self._codec.height * self._codec.width
         self._name = self._codec.codec.canonical_name
         metadata = {key.lower(): value for key, value in self._stream.metadata.items()}
         if self._name in _ALPHA_DECODERS and metadata.get("alpha_mode") == "1":
@@ -215,9 +210,3 @@ class VideoFile(Video):
                 is_dropped &= not self._is_interlaced  # Its neighbours are deinterlaced by it.
                 self._codec.skip_frame = "NONREF" if is_dropped else "DEFAULT"
             yield packet
-
-
-def _in_bursts(frames: Frames, count: int) -> Frames:
-    """Small frames go quicker when decoder and encoder take fewer turns at the caches."""
-    while burst := list(itertools.islice(frames, min(count, _MOST_IN_BURST))):
-        yield from burst
