@@ -83,7 +83,8 @@ def _brief(value: Any) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{name}: {_brief(item)}" for name, item in value.items())
     if isinstance(value, list):
-        return ", ".join(map(_brief, value)) or "none"
+        are_texts = bool(value) and isinstance(value[0], bytes)
+        return (" · " if are_texts else ", ").join(map(_brief, value)) or "none"
     array = np.asarray(value)
     if array.dtype == object:
         return " · ".join(map(_brief, array.ravel()))

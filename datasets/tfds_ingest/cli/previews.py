@@ -15,9 +15,12 @@ _PREVIEW_SECONDS, _PREVIEW_FPS = 8, 10
 
 
 def thumbnail(data: bytes) -> str:
-    image, buffer = _small(data), io.BytesIO()
-    kind = "png" if max(image.size) <= 64 else "jpeg"
-    image.save(buffer, kind, quality=85)
+    image = small(data)
+    return as_url(image, "png" if max(image.size) <= 64 else "jpeg")
+
+
+def as_url(image: Image.Image, kind: str) -> str:
+    image.save(buffer := io.BytesIO(), kind, quality=85)
     return _url(f"image/{kind}", buffer.getvalue())
 
 
@@ -28,16 +31,16 @@ def playable(example: dict[str, Any]) -> str:
         return _url("video/mp4", video)
     times = example["timestamps"][example["timestamps"] < _PREVIEW_SECONDS]
     _, numbers = np.unique(np.floor(times * _PREVIEW_FPS + 0.01), return_index=True)
-    first, *others = map(_small, stored.jpeg_frames(example, numbers.tolist()))
+    first, *others = map(small, stored.jpeg_frames(example, numbers.tolist()))
     gaps = np.diff(np.round(times[numbers] * 1000).astype(int)).tolist()
     durations, buffer = gaps + (gaps[-1:] or [1000]), io.BytesIO()
     first.save(buffer, "webp", save_all=True, append_images=others, duration=durations, method=0)
     return _url("image/webp", buffer.getvalue())
 
 
-def _small(data: bytes) -> Image.Image:
+def small(data: bytes, size: tuple[int, int] = _SIZE) -> Image.Image:
     with Image.open(io.BytesIO(data)) as image:
-        image.thumbnail(_SIZE)
+        image.thumbnail(size)
         return image.convert("RGB")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
+from tfds_ingest.cli import overlays
 from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.video_folder import stored
 
@@ -26,11 +27,13 @@ class Shown:
       pictures: Its picture, or a few of its frames. Empty if it has none.
       video: The example, if it is a video.
       fields: Its other values, with classes by name.
+      overlay: Its picture with its boxes and its mask, if it has those.
     """
 
     pictures: list[bytes]
     video: dict[str, Any] | None
     fields: dict[str, Any]
+    overlay: overlays.Overlay | None = None
 
 
 @dataclasses.dataclass
@@ -49,7 +52,8 @@ def take(dataset: StoredDataset) -> dict[str, SplitSample]:
     pictures = [name for name, feature in inner.items() if isinstance(feature, tfds.features.Image)]
     charted = next((k for k in ("label", "labels", *names) if isinstance(names.get(k), list)), None)
     is_video = {"video", "timestamps", "num_frames"} <= inner.keys()
-    show = 16 if pictures and not is_video else 4
+    has_overlays = overlays.applies_to(features)
+    show = 12 if has_overlays else 16 if pictures and not is_video else 4
     samples = {}
     for split, info in dataset.info.splits.items():
         limit = min(_MAX_EXAMPLES, max(show, _MAX_BYTES * info.num_examples // info.num_bytes))
@@ -59,10 +63,14 @@ def take(dataset: StoredDataset) -> dict[str, SplitSample]:
             measures = _measures(example) | (_video_measures(example) if is_video else {})
             for title, value in measures.items():
                 sample.measures.setdefault(title, []).append(value)
-            example = _with_names(example, names)
-            sample.classes.update(example[charted] if charted else ())
+            named = _with_names(example, names)
+            if has_overlays and "objects" in named:
+                sample.classes.update(named["objects"]["label"])
+            elif charted:
+                sample.classes.update(named[charted])
             if len(sample.shown) < show:
-                sample.shown.append(_shown(example, pictures, is_video))
+                sample.shown.append(shown := _shown(named, pictures, is_video))
+                shown.overlay = overlays.make(example, dataset.info) if has_overlays else None
     return samples
 
 
@@ -95,6 +103,8 @@ def _measures(example: dict[str, Any]) -> dict[str, Any]:
             measures["Labels an example"] = len(label)
         elif np.asarray(label).dtype.kind == "f" and math.isfinite(label):
             measures["Label"] = float(label)
+    if isinstance(objects := example.get("objects"), dict) and "bbox" in objects:
+        measures["Objects an image"] = np.size(objects["bbox"]) // 4
     if "height" in example and "width" in example:
         measures["Short side, in pixels"] = min(example["height"], example["width"])
     return measures
