@@ -1,9 +1,8 @@
-"""svhn_semisupervised on synthetic files of the real sizes, against a stock builder.
+"""svhn_semisupervised on synthetic files: a tenth against a stock builder, then the real sizes.
 
 The stock builder stores the same features. It hands the Image feature a PNG that Pillow encoded at
-its quickest level, which beats handing it the array. A second one stores raw pixels in a Tensor:
-that is not the same dataset, but it is the least work that TFDS can be given. Our last build is
-compared with its source, pixel by pixel.
+its quickest level, which beats handing it the array. Our build of the tenth is compared with its
+source, pixel by pixel.
 """
 
 import io
@@ -28,14 +27,13 @@ class StockSvhn(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
     MANUAL_DOWNLOAD_INSTRUCTIONS = "The three .mat files."
 
-    def __init__(self, dev_size: int, is_raw: bool, **kwargs: Any) -> None:
-        self.dev_size, self.is_raw = dev_size, is_raw
+    def __init__(self, dev_size: int, **kwargs: Any) -> None:
+        self.dev_size = dev_size
         super().__init__(**kwargs)
 
     def _info(self) -> tfds.core.DatasetInfo:
-        raw = tfds.features.Tensor(shape=(32, 32, 3), dtype=np.uint8, encoding="bytes")
         features = {
-            "image": raw if self.is_raw else tfds.features.Image(shape=(32, 32, 3)),
+            "image": tfds.features.Image(shape=(32, 32, 3)),
             "label": tfds.features.ClassLabel(num_classes=10),
             "true_label": tfds.features.ClassLabel(num_classes=10),
             "id": tfds.features.Text(),
@@ -58,8 +56,7 @@ class StockSvhn(tfds.core.GeneratorBasedBuilder):
         for row in range(len(data["y"])) if rows is None else rows:
             key, digit = f"{part}_{row:06d}", int(data["y"][row, 0]) % 10
             labels = {"label": -1 if part == "extra" else digit, "true_label": digit}
-            pixels = data["X"][..., row]
-            yield key, {"image": pixels if self.is_raw else _png(pixels), "id": key, **labels}
+            yield key, {"image": _png(data["X"][..., row]), "id": key, **labels}
 
 
 def _png(pixels: np.ndarray) -> bytes:
@@ -68,9 +65,9 @@ def _png(pixels: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def build_stock(out: Path, source: Path, dev_size: int, is_raw: bool) -> None:
+def build_stock(out: Path, source: Path, dev_size: int) -> None:
     config = tfds.download.DownloadConfig(manual_dir=source, try_download_gcs=False)
-    StockSvhn(dev_size, is_raw, data_dir=out).download_and_prepare(download_config=config)
+    StockSvhn(dev_size, data_dir=out).download_and_prepare(download_config=config)
 
 
 def build_ours(out: Path, source: Path, dev_size: int) -> None:
@@ -132,21 +129,18 @@ def verify(directory: str, pictures: np.ndarray, scale: float, dev_size: int) ->
 
 
 def run(bench: Bench) -> None:
-    pictures = make_pictures()
-    source, dev_size = write_source(bench.scratch / "source", pictures, bench.scale)
-    cases = {
-        "stock": Case(build_stock, (source, dev_size, False)),
-        "stock, raw": Case(build_stock, (source, dev_size, True)),
-        "ours": Case(build_ours, (source, dev_size)),
-    }
-    stock, raw, ours = bench.measure(cases).values()
+    pictures, tenth = make_pictures(), bench.scale / 10
+    args = write_source(bench.scratch / "tenth", pictures, tenth)
+    stock, ours = bench.measure(
+        {"stock": Case(build_stock, args), "ours": Case(build_ours, args)}
+    ).values()
     built = next((bench.scratch / "out").glob("svhn_semisupervised/bench/*.*.*"))
-    sizes = verify(str(built), pictures, bench.scale, dev_size)
-    work = f"svhn_semisupervised, {sum(sizes.values()):,} images"
+    count = sum(verify(str(built), pictures, tenth, args[1]).values())
+    work = f"svhn_semisupervised, {count:,} images"
     bench.compare(work, "A stock builder with the same features", ours, stock)
-    bench.compare(work, "A stock builder that stores raw pixels", ours, raw)
+    args = write_source(bench.scratch / "whole", pictures, bench.scale)
+    (whole,) = bench.measure({"whole": Case(build_ours, args)}, repeats=1).values()
     bench.note(
-        f"{work} ({megabytes(folder_bytes(source))} of synthetic .mat files): "
-        f"{', '.join(f'{split} {size:,}' for split, size in sizes.items())}, with every pixel and "
-        "label as in the source."
+        f"svhn_semisupervised, {round(sum(ROWS.values()) * bench.scale):,} images "
+        f"({megabytes(folder_bytes(args[0]))} of synthetic .mat files): {whole}."
     )

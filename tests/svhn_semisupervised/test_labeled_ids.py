@@ -37,6 +37,7 @@ def labeled_rows(source, content, **options):
         "17\n0\n39",
         "# Fold 1\r\nRow\r\n17\r\n\r\n0\r\n39\r\n".encode("utf-8-sig"),
         '"17",\n"0",\n"39",\n'.encode("utf-16"),
+        "sep=;\nLabelled rows of fold 1\n\nrow\n17\n0\n39\n",
         "17, 0, 39\n",
         "[17, 0,\n 39]\n",
         '{\n "distribution": [0.5, 0.5],\n "label": [\n  0,\n  17, 39\n ]\n}',

@@ -73,8 +73,10 @@ def _text_cells(path: epath.Path, name: str, encoding: str | None) -> Iterator[t
     lines = [re.sub(r"#(\s.*)?$", "", line) for line in content.splitlines()]
     rows = [(n, re.findall(r"[^\s,;\"'\[\]]+", line)) for n, line in enumerate(lines, 1)]
     rows = [(number, cells) for number, cells in rows if cells]
-    if rows and re.fullmatch(r"[^\d{]+", rows[0][1][0]):  # A header starts with a word.
-        del rows[0]
+    is_header = False  # It is one word. Titles above it have several, and Excel adds `sep=`.
+    while rows and not is_header and re.fullmatch(r"[^\d{]+", rows[0][1][0]):
+        _, cells = rows.pop(0)
+        is_header = len(cells) == 1 and cells != ["sep="]
     is_list = "".join(lines).strip().endswith("]")
     for number, cells in rows:
         if len(cells) > 1 and len(rows) > 1 and not is_list:
