@@ -1,84 +1,66 @@
 """Trains a small PyTorch video classifier. TensorFlow is never imported.
 
-tfds-ingest build video_folder ~/clips --name clips --storage h264 --file-format array_record
+tfds-ingest build video_folder ~/clips --name clips --storage h264
 python examples/video_loop.py video_folder/clips
 """
 
 import argparse
-from collections.abc import Iterator
 
-import tensorflow_datasets as tfds
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
 
-from tfds_ingest import ClipDecoder, collate
+from tfds_ingest import ClipDecoder, Dataset, Loader
 
 FRAMES, SIZE = 8, 32
-DECODERS = {
-    "train": ClipDecoder(FRAMES, 2, "random", SIZE, seed=0, scale=(0.5, 1), flip=True),
-    "validation": ClipDecoder(FRAMES, 2, size=SIZE, views=(2, 3)),
-}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("name", help="a built video_folder dataset")
+parser.add_argument("--data-dir")
+parser.add_argument("--epochs", type=int, default=10)
+parser.add_argument("--workers", type=int)
+args = parser.parse_args()
+torch.manual_seed(0)
 
 
-def pairs(loader: DataLoader) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    """Clips as [..., 3, frames, height, width], which is how Conv3d takes them, and labels."""
-    for batch in loader:
-        clips = torch.as_tensor(batch["video"]).movedim(-1, -4) / 255 - 0.5
-        yield clips, torch.as_tensor(batch["label"])
+def batches(split: str, decoder: ClipDecoder, shuffle: bool) -> Loader:
+    data = Dataset(args.name, split, decoders={"video": decoder}, data_dir=args.data_dir)
+    return Loader(data, 4, shuffle=shuffle, framework="torch", workers=args.workers)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", help="a dataset built with --file-format array_record")
-    parser.add_argument("--data-dir")
-    parser.add_argument("--epochs", type=int, default=10)
-    args = parser.parse_args()
-    torch.manual_seed(0)
-
-    builder = tfds.builder(args.name, data_dir=args.data_dir)
-    # Read no example here first: array_record hangs in workers that are forked after that.
-    loaders = {
-        split: DataLoader(
-            builder.as_data_source(split, decoders={"video": decoder}),
-            batch_size=8,
-            shuffle=True,
-            num_workers=2,
-            collate_fn=collate,
-            persistent_workers=True,
-        )
-        for split, decoder in DECODERS.items()
-        if split in builder.info.splits
-    }
-    model = nn.Sequential(
-        nn.Conv3d(3, 16, 3, stride=(1, 2, 2)),
-        nn.ReLU(),
-        nn.Conv3d(16, 32, 3, stride=(1, 2, 2)),
-        nn.ReLU(),
-        nn.AdaptiveMaxPool3d(1),
-        nn.Flatten(),
-        nn.Linear(32, builder.info.features["label"].num_classes),
-    )
-    optimizer = torch.optim.Adam(model.parameters())
-    losses = []
-    for _ in range(args.epochs):
-        total = 0.0
-        for clips, labels in pairs(loaders["train"]):
-            loss = nn.functional.cross_entropy(model(clips), labels)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            total += loss.item() * len(labels)
-        losses.append(total / builder.info.splits["train"].num_examples)
-    print(f"loss: {losses[0]:.3f} -> {losses[-1]:.3f}")
-    if "validation" in loaders:
-        right = 0
-        with torch.no_grad():
-            for videos, labels in pairs(loaders["validation"]):
-                scores = torch.stack([model(views).softmax(1).mean(0) for views in videos])
-                right += (scores.argmax(1) == labels).sum().item()
-        print(f"validation accuracy: {right / builder.info.splits['validation'].num_examples:.3f}")
+def scores(clips: torch.Tensor) -> torch.Tensor:
+    """Conv3d takes [batch, 3, frames, height, width]."""
+    return model(clips.movedim(-1, 1) / 255 - 0.5)
 
 
-if __name__ == "__main__":
-    main()
+decoder = ClipDecoder(FRAMES, 2, "random", SIZE, scale=(0.5, 1), flip=True)
+train = batches("train", decoder, shuffle=True)
+model = nn.Sequential(
+    nn.Conv3d(3, 16, 3, stride=(1, 2, 2)),
+    nn.ReLU(),
+    nn.Conv3d(16, 32, 3, stride=(1, 2, 2)),
+    nn.ReLU(),
+    nn.AdaptiveMaxPool3d(1),
+    nn.Flatten(),
+    nn.Linear(32, train.data.info.features["label"].num_classes),
+)
+optimizer = torch.optim.Adam(model.parameters())
+losses = []
+for _ in range(args.epochs):
+    total = 0.0
+    for batch in train:
+        loss = nn.functional.cross_entropy(scores(batch["video"]), batch["label"])
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        total += loss.item()
+    losses.append(total / len(train))
+print(f"loss: {losses[0]:.3f} -> {losses[-1]:.3f}")
+
+if "validation" in train.data.info.splits:
+    decoder = ClipDecoder(FRAMES, 2, size=SIZE, views=(2, 3))
+    validation, right = batches("validation", decoder, shuffle=False), 0
+    with torch.no_grad():
+        for batch in validation:
+            means = torch.stack([scores(views).softmax(1).mean(0) for views in batch["video"]])
+            right += (means.argmax(1) == batch["label"]).sum().item()
+    print(f"validation accuracy: {right / len(validation.data):.3f}")

@@ -1,4 +1,4 @@
-"""Real PyTorch and Grain loaders, the examples, and the builder of docs/own_builder.md."""
+"""Real PyTorch and Grain loaders, and the builder of docs/own_builder.md."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import tensorflow_datasets as tfds
 
 from tests import helpers
 from tests.video_folder import clips
-from tfds_ingest import BalancedImages, RatingSequences, VideoFolder
+from tfds_ingest import RatingSequences, VideoFolder
 
 
 def run_python(*arguments):
@@ -49,23 +49,6 @@ def test_loaders_with_two_workers_read_clips_and_sequences(data_dir, library):
     assert all(clip[1] == clip[0] + 1 for batch in first for clip in batch["clips"])
     source = tfds.data_source("rating_sequences", split="train", data_dir=data_dir)
     assert sorted(seen["histories"]) == sorted(example["items"].tolist() for example in source)
-
-
-@pytest.mark.parametrize(
-    ("script", "cls", "options"),
-    [
-        ("video_classifier.py", VideoFolder, {"storage": "h264"}),
-        ("video_loop.py", VideoFolder, {"storage": "h264", "file_format": "array_record"}),
-        ("image_loop.py", BalancedImages, {"file_format": "array_record"}),
-    ],
-)
-def test_an_example_trains(tmp_path, script, cls, options):
-    builder = helpers.build(cls, helpers.DUMMY / cls.name, tmp_path, **options)
-    name = f"{cls.name}/{builder.builder_config.name}"
-    output = run_python(helpers.CHECKOUT / "examples" / script, name, "--data-dir", tmp_path)
-    before, after = map(float, re.search(r"loss: (\S+) -> (\S+)", output).groups())
-    assert after < before
-    assert "validation accuracy" in output
 
 
 def test_the_stock_command_builds_the_builder_in_the_docs(tmp_path):

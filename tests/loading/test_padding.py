@@ -25,7 +25,7 @@ def data_dir(tmp_path_factory):
     log, data_dir = tmp_path_factory.mktemp("log"), tmp_path_factory.mktemp("data")
     rows = [f"{u},{(u * t) % 5},{t % 4 + 1},{t},{t + 0.5}" for u in range(9) for t in range(u + 2)]
     (log / "log.csv").write_text("\n".join(["user,item,rating,timestamp,price", *rows]))
-    options = {"fields": "price:float", "split_by": "none", "item_ids": "original"}
+    options = {"fields": "price:float", "split_by": "none", "reindex": False}
     helpers.build(RatingSequences, log, data_dir, **options)
     helpers.build(Youtube8mFrames, helpers.DUMMY / "youtube8m_frames", data_dir)
     return data_dir

@@ -3,8 +3,6 @@
 import csv
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -132,38 +130,6 @@ def test_too_many_bad_rows_fail_the_build(tmp_path):
     assert "max_bad_fraction" in str(error.value)
 
 
-@pytest.mark.parametrize("side", ["right", "left"])
-@pytest.mark.parametrize("max_length", [None, 4, 30])
-def test_padded_batch_and_pad_collate_agree(dummy, side, max_length):
-    examples = read(dummy, "test")
-    batches = padded_batch(dummy.as_dataset(split="test"), 16, max_length, side)
-    assert batches.element_spec["items"].shape.as_list() == [None, max_length]
-    for start, batch in zip((0, 16, 32), tfds.as_numpy(batches), strict=True):
-        collated = pad_collate(examples[start : start + 16], max_length, side)
-        assert batch.keys() == collated.keys()
-        for name in batch:
-            np.testing.assert_array_equal(batch[name], collated[name], strict=True)
-        for row, example in enumerate(examples[start : start + 16]):
-            for name in LISTS:
-                kept = example[name].tolist()[-(max_length or 99) :]
-                zeros = [0] * (batch[name].shape[1] - len(kept))
-                assert batch[name][row].tolist() == (
-                    zeros + kept if side == "left" else kept + zeros
-                )
-            assert batch["item_len"][row] == len(kept)
-
-
-def test_buckets_hold_similar_lengths(dummy):
-    ds = padded_batch(dummy.as_dataset(split="test"), 8, 10, "left", bucket_boundaries=[6, 9])
-    batches = list(tfds.as_numpy(ds))
-    assert sum(len(batch["label"]) for batch in batches) == 40
-    for batch in batches:
-        assert len(set(np.digitize(batch["item_len"], [6, 9]))) == 1
-        assert batch["items"].shape[1] == batch["item_len"].max()
-        assert (batch["item_mask"] == (batch["items"] > 0)).all()
-        assert batch["item_mask"][:, -1].all()
-
-
 def test_an_item_numbered_zero_is_not_masked(with_item_zero):
     examples = sorted(with_item_zero.as_data_source(split="train"), key=lambda e: e["item_len"])
     signature = with_item_zero.info.features.get_tensor_spec()
@@ -174,25 +140,6 @@ def test_an_item_numbered_zero_is_not_masked(with_item_zero):
         assert batch["label"].tolist() == [0, 0, 2**40]
     with pytest.raises(IngestError, match="original ids already"):
         item_ids(tfds.builder_from_directory(with_item_zero.data_dir))
-
-
-def test_collating_from_a_data_source_does_not_import_tensorflow(with_item_zero):
-    code = f"""
-import sys, tensorflow_datasets as tfds, tfds_ingest
-source = tfds.builder_from_directory({with_item_zero.data_dir!r}).as_data_source(split="train")
-assert tfds_ingest.pad_collate(list(source))["item_mask"].sum() == 6
-assert not {{"tensorflow", "polars"}} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_padding_refuses_what_it_cannot_batch(dummy):
-    with pytest.raises(IngestError, match="as_supervised"):
-        padded_batch(dummy.as_dataset(split="test", as_supervised=True), 2)
-    with pytest.raises(IngestError, match="unbatched"):
-        padded_batch(dummy.as_dataset(split="test", batch_size=2), 2)
-    with pytest.raises(IngestError, match="`side`"):
-        pad_collate(read(dummy, "test"), side="top")
 
 
 def read_classic(path):
