@@ -25,7 +25,7 @@ def epoch(data, workers=0):
 
 def test_records_come_by_range_ahead_of_the_step_and_in_late_workers(remote, opened, bucket):
     data = remote("numbered", "train")
-    assert data.table.equals(opened("train").table)
+    assert remote("numbered", "test").table.equals(opened("test").table)
     assert not shard_requests(bucket)
     assert_same(data[5], opened("train")[5])
     [request] = shard_requests(bucket)

@@ -9,6 +9,7 @@ import contextlib
 import errno
 import functools
 import itertools
+import threading
 import tempfile
 from collections.abc import Iterable, Sequence
 
@@ -71,10 +72,17 @@ class ShardReader:
     def _open_array_record(self, path: str) -> object:
         from array_record.python.array_record_module import ArrayRecordReader
 
-        # Its threads would be missing in a forked child, which would then wait for them for ever.
+        # Read in any other way it uses a pool of threads, and hangs or crashes in a forked child.
         reader = ArrayRecordReader(path, "readahead_buffer_size:0,max_parallelism:0")
         self.count = reader.num_records()
-        return lambda index: bytes(reader.read([index])[0])
+        lock = threading.Lock()
+
+        def read(index: int) -> bytes:
+            with lock:
+                reader.seek(index)
+                return bytes(reader.read())
+
+        return read
 
     def _open_parquet(self, path: str) -> object:
         from pyarrow import parquet
