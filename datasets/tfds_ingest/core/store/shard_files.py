@@ -9,8 +9,8 @@ import contextlib
 import errno
 import functools
 import itertools
-import threading
 import tempfile
+import threading
 from collections.abc import Iterable, Sequence
 
 from tfds_ingest.errors import IngestError, raise_any_fault
