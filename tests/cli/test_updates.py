@@ -113,3 +113,29 @@ def test_a_stored_parquet_dataset_opens_verifies_and_is_converted(run, data_dir)
         tfds.data_source("image_folder", split="train[:2]", data_dir=data_dir)
     assert run("build", "image_folder", helpers.DUMMY / "image_folder", "--update", *where)[0] == 0
     assert tfds.builder("image_folder", data_dir=data_dir).info.file_format.value == "tfrecord"
+
+
+def test_a_flag_is_checked_beside_the_stored_options(run, data_dir):
+    command = "build", "video_folder", helpers.DUMMY / "video_folder", "--data-dir", data_dir
+    assert run(*command, "--name=a", "--storage=h264", "--max-frames=2")[0] == 0
+    assert run(*command, "--name=a", "--crf=30", "--update")[0] == 0
+    code, output = run(*command, "--name=a", "--storage=jpeg", "--update")
+    assert (code, "--reset-options" in output) == (1, True)
+    assert run(*command, "--name=a", "--storage=jpeg", "--update", "--reset-options")[0] == 0
+
+
+@pytest.mark.parametrize("name", ["default", "mine"])
+def test_a_default_that_has_changed_stays_until_it_is_given(run, data_dir, name):
+    released = helpers.CHECKOUT / "tests/stored/data/rating_sequences/default/1.0.0"
+    shutil.copytree(released, data_dir / "rating_sequences" / name / "1.0.0")
+    info = data_dir / "rating_sequences" / name / "1.0.0/dataset_info.json"
+    info.write_text(info.read_text().replace('"default"', f'"{name}"'))
+    command = ["build", "rating_sequences", helpers.DUMMY / "rating_sequences", "--name", name]
+    command += ["--data-dir", data_dir]
+    assert "Reusing" in run(*command)[1]
+    assert "Splits: train 40, validation 40, test 40" in run(*command, "--update")[1]
+    assert "Reusing" in run(*command)[1]
+    code, output = run(*command, "--split-by=auto")
+    assert (code, "`split_by` was" in output) == (1, True)
+    assert "time_last" in run(*shlex.split(output.splitlines()[-1])[1:])[1]
+    assert "Reusing" in run(*command)[1]

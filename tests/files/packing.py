@@ -9,8 +9,9 @@ import tarfile
 import zipfile
 from typing import NamedTuple
 
-from tfds_ingest.core.api.source import Source
+from tfds_ingest.core.api.source import Host, Source
 from tfds_ingest.files import ranges
+from tfds_ingest.files.scan import Rules
 
 try:
     from compression import zstd
@@ -74,14 +75,15 @@ def files_of(folder, prefix=""):
     return {prefix + path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
-def source(path, **options):
+def source(path, archives=None, encoding=None, **host):
     """A source whose data is .txt files, with .csv tables."""
-    return Source(
-        path,
+    rules = Rules(
         lambda name: name.endswith((".txt", ".csv")),
         is_data=lambda name: name.endswith(".txt") and name != "README.txt",
-        **options,
+        archives=archives,
+        encoding=encoding,
     )
+    return Source(path, rules, Host(**host))
 
 
 def contents(path, **options):

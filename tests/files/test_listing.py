@@ -18,6 +18,7 @@ from tests.files import packing
 from tests.files.packing import KINDS, Link, contents, packed, write
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError
+from tfds_ingest.files.scan import Rules
 
 TREE = {"cat/1.txt": b"one", "dog/2.txt": random.Random(0).randbytes(600_000), "dog/0.txt": b""}
 
@@ -178,10 +179,10 @@ def test_a_tar_may_have_any_usual_record_size(tmp_path, blocking):
 
 def test_a_builder_that_reads_archives_itself_still_gets_them(tmp_path):
     write(tmp_path / "a.zip", TREE)
-    assert list(Source(tmp_path, lambda name: name.endswith(".zip")).files) == ["a.zip"]
-    assert list(Source(tmp_path, lambda name: True).files) == sorted(TREE)
+    assert list(Source(tmp_path, Rules(lambda name: name.endswith(".zip"))).files) == ["a.zip"]
+    assert list(Source(tmp_path, Rules(lambda name: True)).files) == sorted(TREE)
     write(tmp_path / "b.zip", TREE)
-    assert list(Source(tmp_path, lambda name: True).files) == ["a.zip", "b.zip"]
+    assert list(Source(tmp_path, Rules(lambda name: True)).files) == ["a.zip", "b.zip"]
 
 
 def test_an_error_of_the_plan_names_the_member_and_not_its_copy(tmp_path):

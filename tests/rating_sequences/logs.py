@@ -16,7 +16,8 @@ from etils import epath
 from tensorflow_datasets.proto import tf_example_pb2
 
 from tfds_ingest import IngestError, RatingSequences
-from tfds_ingest.core.api.source import Source
+from tfds_ingest.core.api.source import Host, Source
+from tfds_ingest.files.scan import Rules
 from tfds_ingest.rating_sequences.encode import encode_chunk
 
 HEADER = ("user", "item", "rating", "timestamp")
@@ -37,9 +38,11 @@ def make_plan(folder, previous=None, **options):
     scratch = tempfile.TemporaryDirectory()
     source = Source(
         folder,
-        lambda name: RatingSequences.accepts(builder, name),
-        scratch=epath.Path(scratch.name),
-        previous=(previous.attachments if previous else {}).get,
+        Rules(lambda name: RatingSequences.accepts(builder, name)),
+        Host(
+            scratch=epath.Path(scratch.name),
+            previous=(previous.attachments if previous else {}).get,
+        ),
     )
     try:
         plan = source.planned_by(lambda source: RatingSequences.plan(builder, source))

@@ -11,7 +11,7 @@ from etils import epath
 from tfds_ingest.cli import builders, flags
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.core.api.source import absolute
-from tfds_ingest.core.builder import IngestBuilder
+from tfds_ingest.core.builder import RESET_ADVICE, IngestBuilder
 from tfds_ingest.core.dataset import lookup
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.paths import Paths, is_hidden
@@ -48,6 +48,13 @@ def choose(args: argparse.Namespace) -> Choice:
         name += "_trial"
         remarks = [f"A trial has a config of its own: {cls.name}/{name}."]
         return Choice(_builder(args, name, options), remarks, is_trial=True)
+    if args.update and not args.reset_options and name not in cls.builder_configs:
+        # Here already, since a flag may be valid only beside a stored option.
+        stored = _stored(args, name)
+        try:
+            return Choice(_builder(args, name, stored | options), remarks, is_trial=False)
+        except IngestError as error:
+            raise IngestError(f"{error} {RESET_ADVICE}" if stored else str(error)) from error
     return Choice(_builder(args, name, options), remarks, is_trial=False)
 
 
@@ -111,8 +118,8 @@ def _is_a_trial(args: argparse.Namespace, name: str) -> bool:
 
 
 def _departs(cls: type[IngestBuilder], base: str, options: dict[str, Any]) -> bool:
-    config = cls.builder_config_cls(name="unnamed", **options)
-    return bool(config.as_json() != cls.builder_configs[base].as_json())
+    built_in = cls.builder_configs[base].as_json()
+    return any(value != built_in[name] for name, value in options.items())
 
 
 def _name_after(source: str, cls: type[IngestBuilder]) -> str:

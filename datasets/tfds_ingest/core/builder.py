@@ -27,6 +27,7 @@ from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.errors import IngestError
 
 _Mode = tfds.download.GenerateMode
+RESET_ADVICE = "An update keeps the stored options, unless it is given --reset-options."
 
 
 class WrongFileFormat(IngestError, NotImplementedError):
@@ -105,10 +106,9 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
                     self._build(self.build_spec(download, **settings), workspace, existing, kwargs)
                     return
         existing = Existing(self.data_path)
-        if self.builder_config.name in self.builder_configs and not existing.damage:
-            # A default may have changed since. Naming a built-in config asks for no option.
-            stored = existing.options_for(self.builder_config, Paths(None))
-            self._use_options(self._not_given(stored))
+        stored = existing.options_for(self.builder_config, Paths(None))
+        former = self.builder_config.FORMER_DEFAULTS
+        self._use_options(self._not_given({k: v for k, v in former.items() if stored.get(k) == v}))
         if staleness.require_current(spec, existing, lambda: survey(spec).source):
             workspace.discard_if_idle()
         progress.say(messages.reused(spec, existing))
@@ -191,7 +191,10 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
     def _use_options(self, options: dict[str, Any]) -> None:
         config = self.builder_config
         if any(value != getattr(config, name) for name, value in options.items()):
-            merged = dataclasses.replace(config, **options)
+            try:
+                merged = dataclasses.replace(config, **options)
+            except IngestError as error:
+                raise IngestError(f"{error} {RESET_ADVICE}") from error
             merged.given = config.given
             self.use_config(merged)
 

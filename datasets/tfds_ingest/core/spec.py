@@ -13,10 +13,11 @@ from etils import epath
 from tfds_ingest.core import whereabouts
 from tfds_ingest.core.api.builder import BuilderParts
 from tfds_ingest.core.api.options import IngestConfig
-from tfds_ingest.core.api.source import Source, absolute
+from tfds_ingest.core.api.source import Host, Source, absolute
 from tfds_ingest.core.workers.pool import worker_count
 from tfds_ingest.errors import IngestError
-from tfds_ingest.files import folders
+from tfds_ingest.files import folders, scan
+from tfds_ingest.formats import text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,25 +117,17 @@ class BuildSpec:
         root = epath.Path(self.download_dir or self.data_dir / "downloads") / "manual"
         return absolute(root) if root.is_dir() and any(root.iterdir()) else None
 
-    def open_source(self, root: epath.Path | None, listings: Any, **services: Any) -> Source:
+    def open_source(self, root: epath.Path | None, host: Host) -> Source:
         """Lists the source, without the data directory if that lies inside it."""
-        builder = self.builder
+        builder, config = self.builder, self.config
         # TFDS's default folder may hold the archives of other datasets.
         is_shared = self.download.manual_dir is None and not builder._NEEDS_SOURCE
-        source = Source(
-            root,
-            builder.accepts,
-            skip={
-                folders.real_path(os.fspath(p))
-                for p in (self.data_dir, self.data_dir / builder.name)
-            },
-            is_data=builder.is_data,
-            archives=bool(self.config.archives) if is_shared else self.config.archives,
-            encoding=self.config.encoding,
-            listings=listings,
-            threads=worker_count(),
-            **services,
-        )
+        archives = bool(config.archives) if is_shared else config.archives
+        codec = config.encoding and text.find_encoding(config.encoding).codec_info.name
+        rules = scan.Rules(builder.accepts, builder.is_data, archives, codec)
+        own = self.data_dir, self.data_dir / builder.name
+        skip = {folders.real_path(os.fspath(folder)) for folder in own}
+        source = Source(root, rules, host._replace(skip=skip, threads=worker_count()))
         if not source.files and builder._NEEDS_SOURCE:
             raise IngestError(
                 f"Found nothing for {builder.name} to read. {source.describe()}\n{self.layouts}"
@@ -144,15 +137,13 @@ class BuildSpec:
     def update_command(self, root: epath.Path | None, stored_options: Mapping[str, Any]) -> str:
         """The command that replaces the stored dataset by what this spec asks for."""
         builder, config = self.builder, self.config
-        departures = config.departures()
-        options = {
-            name: value
-            for name, value in config.as_json().items()
-            if name in departures or value != stored_options.get(name, value)
-        }
-        name, options = builder._FILE or builder.name, {"name": config.name} | options
-        if config.name in builder.builder_configs:
-            name, options = f"{name}/{config.name}", {}
+        values, name = config.as_json(), builder._FILE or builder.name
+        options = {k: value for k, value in values.items() if value != stored_options.get(k, value)}
+        if config.name in builder.builder_configs and not options:
+            name = f"{name}/{config.name}"
+        else:
+            is_built_in = config.name in builder.builder_configs
+            options = {"name": config.name} | ({} if is_built_in else config.departures()) | options
         flags = {"file_format": self.file_format, "max_examples_per_split": self.cap}
         source = os.fspath(root or "") or whereabouts.recall(self.dataset_dir.parent)
         source = source or ("SOURCE" if builder._NEEDS_SOURCE else None)

@@ -42,6 +42,8 @@ class Field(NamedTuple):
 class RatingSequencesConfig(IngestConfig):
     """How the log is read, filtered and split. The options apply in this order."""
 
+    FORMER_DEFAULTS = {"split_by": "leave_one_out", "dedupe": "none"}
+
     files: str | None = option(
         None, "Globs that pick the log's files, with commas between.", scope="plan"
     )

@@ -15,6 +15,7 @@ from tfds_ingest.core.api.source import Source, absolute
 from tfds_ingest.errors import BadInput, IngestError
 from tfds_ingest.files import folders
 from tfds_ingest.files.archives import copies
+from tfds_ingest.files.scan import Rules
 from tfds_ingest.youtube8m import id_log, id_table, layout, records, verdicts
 from tfds_ingest.youtube8m.host import Host
 from tfds_ingest.youtube8m.id_table import IdTable
@@ -52,7 +53,7 @@ def resolve_ids(folder: str, host: Host, warn: Warn) -> Outcome:
             f"{folder} is a file, and ids are kept in the source folder. Give a folder that holds "
             "it, here and to the build."
         )
-    source = Source(folder, layout.accepts, is_data=layout.is_tfrecord)
+    source = Source(folder, Rules(layout.accepts, layout.is_tfrecord))
     if not layout.shards(source.files):
         raise IngestError(f"No shards found. {source.describe()}\n{layout.INSTRUCTIONS}")
     with contextlib.closing(source), _exclusive(where / id_table.FILE_NAME) as path:

@@ -11,7 +11,7 @@ import sys
 import types
 import typing
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import tensorflow_datasets as tfds
 
@@ -113,10 +113,14 @@ class IngestConfig(tfds.core.BuilderConfig):
 
     Attributes:
       given: The names of the options that were given. An update keeps the others as stored.
+      FORMER_DEFAULTS: Those that an earlier version had. A dataset that was built by one of them
+        is not stale for that.
     """
 
     if typing.TYPE_CHECKING:
         given: frozenset[str] = frozenset()
+
+    FORMER_DEFAULTS: ClassVar[Mapping[str, Any]] = {}
 
     name: str = "default"
     max_bad_fraction: float = option(

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from etils import epath
@@ -18,7 +18,6 @@ from tfds_ingest.errors import IngestError, StorageFault, raise_any_fault, some_
 from tfds_ingest.files import folders, scan
 from tfds_ingest.files.archives.catalog import Catalog
 from tfds_ingest.files.buckets import paths
-from tfds_ingest.formats import text
 
 Probe = Callable[[Work, Job], Any]
 Prober = Callable[["Source", Probe, Sequence[str], bool], list[Any]]
@@ -51,6 +50,29 @@ class Earlier(Protocol):
         """As `Encodings.earlier`, for inputs with these names and `Encodings.digests`."""
 
 
+class Host(NamedTuple):
+    """What a build lends to a Source. Without it, a Source only lists and reads files.
+
+    Attributes:
+      previous: Gives an attachment of the earlier dataset.
+      skip: The real paths of folders that are no part of the source.
+      extracted: A local folder for what `read` fetches. By default it is a temporary one.
+      listings: An earlier Source's `listings`. New ones are saved in `listings_dir` as they are
+        made, by `threads` threads.
+    """
+
+    prober: Prober | None = None
+    downloader: Downloader | None = None
+    scratch: epath.Path | None = None
+    earlier: Earlier | None = None
+    previous: Callable[[str], bytes | None] = lambda name: None
+    skip: Collection[str] = ()
+    extracted: str | None = None
+    listings: Mapping[str, str] | None = None
+    listings_dir: str | None = None
+    threads: int = 1
+
+
 class Source:
     """The user's files. Those in archives are listed as if the archives had been unpacked.
 
@@ -71,40 +93,17 @@ class Source:
     """
 
     def __init__(
-        self,
-        root: epath.PathLike | None,
-        accepts: Callable[[str], bool],
-        *,
-        skip: Collection[str] = (),
-        prober: Prober | None = None,
-        downloader: Downloader | None = None,
-        scratch: epath.Path | None = None,
-        extracted: str | None = None,
-        previous: Callable[[str], bytes | None] = lambda name: None,
-        earlier: Earlier | None = None,
-        is_data: Callable[[str], bool] = lambda name: True,
-        archives: bool | None = None,
-        encoding: str | None = None,
-        listings: Mapping[str, str] | None = None,
-        listings_dir: str | None = None,
-        threads: int = 1,
+        self, root: epath.PathLike | None, rules: scan.Rules, host: Host | None = None
     ) -> None:
-        """`root` may also be a file. Listings are saved in `listings_dir` as they are made.
-
-        `extracted` is a local folder for what `read` fetches. By default it is a temporary one.
-        """
-        self.scratch = scratch
-        self.foresight: Any = None
-        self.earlier = earlier
+        """`root` may also be a file."""
+        self._host = host = host or Host()
+        self.scratch, self.earlier = host.scratch, host.earlier
         self.tables: list[str] = []
-        self._previous = previous
         self._fault: StorageFault | None = None
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
-        catalog = Catalog(listings, listings_dir, threads, listing)
-        codec = encoding and text.find_encoding(encoding).codec_info.name
-        rules = scan.Rules(accepts, is_data, archives, codec)
-        self._listed = listed = scan.Scan(self._given, rules, catalog, skip, extracted)
+        catalog = Catalog(host.listings, host.listings_dir, host.threads, listing)
+        self._listed = listed = scan.Scan(self._given, rules, catalog, host.skip, host.extracted)
         self.tree, self.ignored = listed.tree, listed.ignored
         self.files: Mapping[str, folders.Stat] = listed.files
         self.doubts, self.remarks = listed.doubts, listed.remarks
@@ -113,8 +112,6 @@ class Source:
         self.root = None if root is None else epath.Path(self.location)
         self.signer = Signer(self.tree)
         self.looked_up: list[str] = []
-        self._prober = prober
-        self._downloader = downloader
         self._signed = Signed(self.files)
 
     def read(self, name: str) -> epath.Path:
@@ -141,20 +138,16 @@ class Source:
         """The base name of the innermost archive that a file lies in."""
         return self._listed.archive_of(name)
 
-    def require_unchanged(self) -> None:
-        """Raises StorageFault if an archive or an object was replaced since it was listed."""
-        self._listed.require_unchanged()
-
     def probe(self, function: Probe, names: Sequence[str], *, head_only: bool = False) -> list[Any]:
         """Runs `function(work, job)` on each file in the workers, for a plan that must look inside.
 
         Returns each call's JSON value, or the BadInput that it raised. With `head_only` the
         files are not read whole to digest them, and a result holds while their size and time do.
         """
-        if self._prober is None:
+        if self._host.prober is None:
             raise RuntimeError("This Source only lists files.")
         with self._noting_faults():
-            return self._prober(self, function, names, head_only)
+            return self._host.prober(self, function, names, head_only)
 
     def digest(self, name: str) -> str:
         """A digest of the contents of a file that was read or probed."""
@@ -166,16 +159,16 @@ class Source:
 
     def download(self, urls: dict[str, str]) -> dict[str, epath.Path]:
         """Fetches and verifies files with TFDS's download manager."""
-        if self._downloader is None:
+        if self._host.downloader is None:
             raise IngestError(
                 f"A build would download {some_of(list(urls.values()))}. "
                 "To check without building, give a folder that holds these files."
             )
-        return self._downloader(urls)
+        return self._host.downloader(urls)
 
     def previous(self, attachment: str) -> bytes | None:
         """An attachment of the dataset that this build replaces, or None if there is none."""
-        return self._previous(attachment)
+        return self._host.previous(attachment)
 
     def earlier_splits(self, names: Sequence[str]) -> list[str | None]:
         """The split that each probed file had, under its name or before it moved, or None."""
@@ -204,6 +197,16 @@ class Source:
         holds = f"{self._given} holds these files: {some_of(counts)}; such as {some_of(names[:3])}."
         return " ".join([holds, *self.remarks, *self.doubts])
 
+    def close(self) -> None:
+        """Deletes what `read` extracted. A plan that is done with its files may call it too."""
+        self.tree.close()
+
+    # The rest is for the build, and not for a plan.
+
+    def require_unchanged(self) -> None:
+        """Raises StorageFault if an archive or an object was replaced since it was listed."""
+        self._listed.require_unchanged()
+
     def planned_by(self, plan: Callable[["Source"], Plan]) -> Plan:
         """Runs a builder's `plan`, and stops if it left doubts or raised IngestError.
 
@@ -231,10 +234,6 @@ class Source:
         for name, stat in self.files.items():
             yield name, self._signed.get(name) or Signature(*stat, None)
         yield from sorted(pair for pair in self._signed.others.items() if pair[0] not in self.files)
-
-    def close(self) -> None:
-        """Deletes what `read` extracted. A plan that is done with its files may call it too."""
-        self.tree.close()
 
     @contextlib.contextmanager
     def _noting_faults(self) -> Iterator[None]:
