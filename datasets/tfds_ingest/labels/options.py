@@ -23,6 +23,8 @@ _PAPERWORK = re.compile(
 class LabelledConfig(SplitConfig):
     """What the builders of video and of images have in common."""
 
+    FORMER_DEFAULTS = {"label_type": "class"}
+
     annotations: str | None = option(
         None,
         "Globs of the annotation tables, joined by commas; '' reads none. "
