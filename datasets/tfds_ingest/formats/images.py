@@ -43,7 +43,7 @@ _HEADER_BYTES = 1 << 17  # Enough for the header of almost any JPEG.
 _PNG_METADATA = (b"eXIf", b"Raw profile type", b"XML:com.adobe.xmp", b"tEXtexif")
 _SMALL = (16, 16)
 # A JPEG that is decoded at less than this gives another small picture than its resized copy does.
-_SMALL_FROM_SIDE = 64
+_SMALL_FROM_SIDE = 46
 
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

@@ -26,8 +26,9 @@ _MARGIN = 1.17
 
 def of_picture(picture: Any) -> bytes:
     """The fingerprint of an upright RGB image of Pillow's, at any size."""
-    small = picture.resize((SIDE, SIDE), Image.Resampling.HAMMING, reducing_gap=4)
-    small = small.convert("YCbCr")
+    if picture.size != (SIDE, SIDE):
+        picture = picture.resize((SIDE, SIDE), Image.Resampling.HAMMING, reducing_gap=4)
+    small = picture.convert("YCbCr")
     colours = small.reduce(SIDE // 4).tobytes()
     return small.tobytes()[::3] + colours[1::3] + colours[2::3]
 
