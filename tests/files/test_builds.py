@@ -23,11 +23,10 @@ def outcome(builder):
 def test_every_builder_reads_archives_as_it_reads_folders(tmp_path, name):
     expected = outcome(helpers.build(BUILDERS[name], helpers.DUMMY / name, tmp_path / "folder"))
     files = packing.files_of(helpers.DUMMY / name, "top/")
-    backwards = dict(reversed(files.items()))
-    for path in write(tmp_path / "a.zip", files), write(tmp_path / "in/a.tar.gz", backwards).parent:
-        data_dir = tmp_path / f"from-{path.name}"
-        assert outcome(helpers.build(BUILDERS[name], path, data_dir)) == expected
-        assert not toy.leftovers(data_dir)
+    kind = [".tar.gz", ".zip", ".tar.gz", ".tar"][list(BUILDERS).index(name) % 4]
+    path = write(tmp_path / f"in/a{kind}", dict(reversed(files.items())))
+    assert outcome(helpers.build(BUILDERS[name], path.parent, tmp_path / "data")) == expected
+    assert not toy.leftovers(tmp_path / "data")
 
 
 class Notes(ingest.IngestBuilder):

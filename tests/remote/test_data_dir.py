@@ -5,6 +5,7 @@ import os
 import tempfile
 import threading
 
+import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
@@ -13,6 +14,7 @@ from tests.core import toy
 from tests.files import packing
 from tests.remote import words
 from tests.remote.words import Words
+from tfds_ingest import Dataset
 from tfds_ingest.cli.builders import BUILDERS
 from tfds_ingest.cli.main import main
 from tfds_ingest.core.dataset import lookup
@@ -159,6 +161,15 @@ def test_a_first_build_that_fails_is_no_dataset_and_is_resumed(bucket, fails):
     bucket.proxy.reset()
     assert words.found(helpers.build(Words, source, there).data_dir) == words.expected(OLD)
     assert not bucket.proxy.fetched("source/") and not strays(bucket)
+
+
+@pytest.mark.parametrize("name", ["image_folder", "rating_sequences"])  # Raw, and compressed.
+def test_array_record_is_read_by_ranges(bucket, tmp_path, name):
+    helpers.build(BUILDERS[name], helpers.DUMMY / name, tmp_path / "a", file_format="array_record")
+    there = bucket.upload(tmp_path / "a", "data")
+    local, remote = (Dataset(name, "train", data_dir=own) for own in (tmp_path / "a", there))
+    np.testing.assert_equal([remote[n] for n in (0, 4, 8)], [local[n] for n in (0, 4, 8)])
+    assert all("range" in r.headers for r in bucket.proxy.fetched() if "array_record-" in r.key)
 
 
 def test_small_records_are_written_with_few_requests(bucket, tmp_path):

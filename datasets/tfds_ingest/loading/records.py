@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import google_crc32c
@@ -12,8 +13,9 @@ import numpy as np
 from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store import columns, index
 from tfds_ingest.core.store.shard_files import MEND, ShardReader
-from tfds_ingest.errors import IngestError, raise_if_fault
+from tfds_ingest.errors import IngestError, raise_any_fault, raise_if_fault
 from tfds_ingest.files import ranges
+from tfds_ingest.formats import array_record
 from tfds_ingest.loading import indexes
 from tfds_ingest.loading.disk_cache import DiskCache, Range
 from tfds_ingest.loading.indexes import SplitIndex
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 _NAMES = ("filename", "id", "user_id")
+_AT_ONCE = 32
 
 
 class Records:
@@ -36,16 +39,17 @@ class Records:
         self.title = f"`{split}` of {stored.info.full_name}"
         self.is_remote = not ranges.is_local(stored.directory)
         self._format = stored.info.file_format.value
-        if self.is_remote and self._format != "tfrecord":
+        if self.is_remote and self._format == "parquet":
             raise IngestError(
-                f"{stored.directory} is stored as {self._format}, and only TFRecord can be read "
-                "from a bucket. Copy it to a disk, or build it with `--file-format tfrecord`."
+                f"{stored.directory} is stored as Parquet, which cannot be read from a bucket. "
+                "Copy it to a disk, or convert it with `--update`."
             )
         self._stretches = _stretches(stored, split)
         self._indexes = {name: SplitIndex.of(stored, name) for name, _, _ in self._stretches}
         self._leaves = index.small_leaves(stored.info.features)
         self._paths = [path for own in self._indexes.values() for path in own.paths]
         self._disk_cache = disk_cache
+        self._bounds: dict[str, Sequence[int]] = {}  # Of the chunks of each array_record file.
         self._crc_of_all: int | None = None
         self._shared = SharedArrays(self._read_places)
 
@@ -99,12 +103,31 @@ class Records:
         try:
             if self._format == "tfrecord":
                 return ranges.read_ranges(wanted)
+            if self.is_remote:
+                return self._from_chunks(wanted)
             return [self._at_position(path, position) for path, position, _ in wanted]
         except FileNotFoundError as error:
             raise indexes.replaced(error.filename or wanted[0][0]) from None
         except OSError as error:
             raise_if_fault(error, wanted[0][0])
             raise
+
+    def _from_chunks(self, wanted: Sequence[Range]) -> list[bytes]:
+        """The records at these positions of array_record files in a bucket."""
+        try:
+            if paths := list({path for path, _, _ in wanted} - self._bounds.keys()):
+                with ThreadPoolExecutor(_AT_ONCE) as threads:
+                    found = threads.map(array_record.chunk_bounds, paths)
+                    self._bounds.update(zip(paths, found, strict=True))
+            places = [(path, *self._bounds[path][at : at + 2]) for path, at, _ in wanted]
+            chunks = ranges.read_ranges(
+                [(path, start, stop - start) for path, start, stop in places]
+            )
+            pairs = zip(chunks, places, strict=True)
+            return [array_record.records_in(chunk, start)[0] for chunk, (_, start, _) in pairs]
+        except ValueError as error:
+            raise_any_fault(error)
+            raise IngestError(f"A shard of {self.title} cannot be read: {error}. {MEND}") from error
 
     def _at_position(self, path: str, position: int) -> bytes:
         try:

@@ -35,7 +35,7 @@ _SETTINGS = ("AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_PROFILE", "GOOGLE_BAS
 
 Version = dict[str, Any]  # What a conditional write compares: S3's ETag, or Google's generation.
 
-_stores: dict[tuple[str | None, ...], Any] = {}
+_stores: dict[tuple[object, ...], Any] = {}
 _making_a_store = threading.Lock()
 
 
@@ -55,7 +55,7 @@ def put(url: str, data: bytes | IO[bytes], size: int, mode: Any = "overwrite") -
     """`mode` may also be "create", or the Version that the object must still have."""
     in_parts = size > _WHOLE_BYTES
     options: Any = {"use_multipart": in_parts, "chunk_size": _PART_BYTES, "max_concurrency": 4}
-    return _version(obstore.put(*_place(url), data, mode=mode, **options))
+    return _version(obstore.put(*_place(url, is_slow=size > 1 << 20), data, mode=mode, **options))
 
 
 def walk(url: str) -> Iterator[tuple[str, int, str | None]]:
@@ -75,7 +75,7 @@ def children(url: str) -> list[str]:
 
 
 def copy(url: str, key: str) -> None:
-    obstore.copy(*_place(url), key)
+    obstore.copy(*_place(url, is_slow=True), key)
 
 
 def delete(url: str, keys: list[str]) -> None:
@@ -101,21 +101,23 @@ def _version(meta: Any) -> Version:
     )
 
 
-def _place(url: str) -> tuple[Any, str]:
+def _place(url: str, *, is_slow: bool = False) -> tuple[Any, str]:
+    """The store and the key. A request that `is_slow` may rightly go unanswered for minutes."""
     scheme, _, bucket, key = f"{url}/".split("/", 3)
-    name = scheme, bucket, *map(os.environ.get, _SETTINGS)
+    name = scheme, bucket, is_slow, *map(os.environ.get, _SETTINGS)
     with _making_a_store:
         if name not in _stores:
-            _stores[name] = _amazon(bucket) if scheme == "s3:" else _google(bucket)
+            # The default limit, of 30 s for a whole request, would end a large transfer.
+            limits = {"timeout": "20m"} | ({} if is_slow else {"read_timeout": "30s"})
+            settings: Any = {
+                "client_options": {"allow_http": True, **limits},
+                "retry_config": RETRIES,
+            }
+            _stores[name] = (_amazon if scheme == "s3:" else GCSStore)(bucket, **settings)
     return _stores[name], key.strip("/")
 
 
-def _client_options() -> Any:
-    # The default limit, of 30 s for a whole request, would end the transfer of a large object.
-    return {"allow_http": True, "timeout": "1h", "read_timeout": "30s"}
-
-
-def _amazon(bucket: str) -> S3Store:
+def _amazon(bucket: str, **settings: Any) -> S3Store:
     """obstore reads no profile, so AWS's own library finds the credentials and the endpoint."""
     import botocore.session
 
@@ -124,7 +126,6 @@ def _amazon(bucket: str) -> S3Store:
     endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
     endpoint = endpoint or os.environ.get("AWS_ENDPOINT") or profile.get("endpoint_url")
     region = os.environ.get("AWS_REGION") or session.get_config_variable("region")
-    settings: dict[str, Any] = {"client_options": _client_options(), "retry_config": RETRIES}
     if endpoint:
         parts = urllib.parse.urlsplit(endpoint)
         settings["endpoint"] = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
@@ -146,10 +147,6 @@ def _amazon(bucket: str) -> S3Store:
         }
 
     return S3Store(bucket, credential_provider=current, **settings)
-
-
-def _google(bucket: str) -> GCSStore:
-    return GCSStore(bucket, client_options=_client_options(), retry_config=RETRIES)
 
 
 def _serve() -> None:
