@@ -100,7 +100,7 @@ def _measure(names: list[str], catalog: Catalog) -> dict[str, tuple[float, float
     if catalog.config.loader:  # Only loading all of a video would tell its length.
         return dict.fromkeys(names, (0.0, rate))
     for name, result in zip(
-        files, catalog.source.probe(_header, files) if files else [], strict=True
+        files, catalog.source.probe(_header, files, head_only=True) if files else [], strict=True
     ):
         if not isinstance(result, BadInput):
             found[name] = tuple(result)
