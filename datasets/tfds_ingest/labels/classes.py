@@ -291,4 +291,4 @@ def _looks_joined(label: str, labels: Counts) -> bool:
     parts = re.split(r"[\s,]+", label)
     are_labels = len(parts) > 1 and all(part in labels or part.isdecimal() for part in parts)
     is_tight_comma = bool(re.search(r"\S,\S", label))
-    return are_labels or is_tight_comma or bool(re.search(r"[;|]|^\[.*,.*\]$", label))
+    return are_labels or is_tight_comma or bool(re.search(r".[;|].|^\[.*,.*\]$", label))

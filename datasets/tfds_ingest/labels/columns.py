@@ -131,7 +131,6 @@ def possible_labels(sheet: Sheet) -> list[str]:
     names = [name for name in _free(sheet) if _may_be_label(sheet, name)]
     if len(sheet.others()) == 1 and plain(sheet.roles.get("group", "id")) in ("subject", "group"):
         names = sheet.others()
-    binary = [name for name in names if _is_binary(sheet, name)]
     counts = {name: collections.Counter(sample(sheet.columns[name])) for name in names}
     repeating = [name for name, own in counts.items() if 1 < len(own) <= own.total() / 2]
     # Tables of captions and of metadata often have no label, whatever else they hold.
@@ -139,8 +138,7 @@ def possible_labels(sheet: Sheet) -> list[str]:
     is_metadata = bool(sheet.glob) or "metadata" in sheet.name.rpartition("/")[2].lower()
     if has_prose or is_metadata:
         names = [] if has_prose and is_metadata else repeating
-    names.sort(key=lambda name: (name in binary, name not in repeating))
-    return ["+".join(binary)] * (len(binary) > 1 and names[:1] == binary[:1]) + names
+    return sorted(names, key=lambda name: name not in repeating)
 
 
 def _choose_split(sheet: Sheet, media: Media, may_guess: bool) -> None:
@@ -163,7 +161,7 @@ def _holds_splits(sheet: Sheet, name: str) -> bool:
 def _is_flag(sheet: Sheet, name: str) -> bool:
     """Whether a column is like fastai's is_valid, or CUB's is_training_image."""
     rest = set(words(name)) - SPLIT_NAMES.keys() - {"is", "in", "image", "img", "set", "split"}
-    return bool(split_in(name)) and not rest and _is_binary(sheet, name)
+    return bool(split_in(name)) and not rest and is_binary(sheet, name)
 
 
 def _read_flags(sheet: Sheet, names: list[str]) -> None:
@@ -202,8 +200,10 @@ def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
         names = [max(names, key=lambda name: not all(map(_is_number, sample(sheet.columns[name]))))]
     if not names and (may_guess or label_type in ("classes", "number")):
         names = [name for name in free if _may_be_label(sheet, name)]
-        if len(names) > 1 and all(_is_binary(sheet, name) for name in names):
-            _read_one_hot(sheet, [name for name in free if _is_binary(sheet, name)])
+        varied = [name for name in names if len(set(sample(sheet.columns[name]))) > 1]
+        binary = [name for name in free if is_binary(sheet, name)]
+        if len(binary) > 1 and set(varied) <= set(binary):
+            _read_one_hot(sheet, binary)
             return
         # The only other column is the label, if it can be a class.
         counts = collections.Counter(sample(sheet.columns[names[0]]) if names else ())
@@ -214,7 +214,7 @@ def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
 
 def _read_one_hot(sheet: Sheet, names: list[str]) -> None:
     """Makes one column of labels from a column of 0 and 1 for each class."""
-    if odd := [name for name in names if not _is_binary(sheet, name)]:
+    if odd := [name for name in names if not is_binary(sheet, name)]:
         raise IngestError(f"{sheet.name} has {shown(sheet, odd)}, which is not all 0 and 1.")
     sheet.roles["label"], sheet.one_hot = "+".join(names), names
     sheet.columns["+".join(names)] = [
@@ -239,7 +239,7 @@ def _truth(cell: Cell) -> bool | None:
     return _TRUTH.get(str(cell).lower())
 
 
-def _is_binary(sheet: Sheet, name: str) -> bool:
+def is_binary(sheet: Sheet, name: str) -> bool:
     cells = sheet.columns[name]
     return any(cells) and all(_truth(cell) is not None for cell in cells if cell)
 

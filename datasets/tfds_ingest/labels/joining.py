@@ -31,7 +31,7 @@ def join(parts: list[Reading], media: Media) -> Reading:
 
 def _divide(rows: list[Row], splitters: list[Row]) -> list[Row]:
     """Puts rows that have no split into those that other tables give their media."""
-    splits = collections.defaultdict(dict)
+    splits: dict[str, dict[str, None]] = collections.defaultdict(dict)
     for row in splitters:
         splits[row.name][row.split] = None
     # Once a table says what train is, a row that none gives a split is not put there.

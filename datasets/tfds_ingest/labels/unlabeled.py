@@ -4,12 +4,14 @@ import contextlib
 import re
 
 from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.formats import text
 from tfds_ingest.labels import classes, columns, discovery, sheets
 from tfds_ingest.labels.layout import Findings, Reading, Row
 from tfds_ingest.labels.media import Media
 
 # Up to this share of the media may be left over with no question, and so may a cover or two.
 _FEW, _COVERS = 0.05, 3
+_TRIED = 20  # Tables that are searched for the names of media, if none gives labels.
 _APART = re.compile(r"(unlabell?ed|unsup|(?<![a-z])pred(s|ict[a-z]*)?(?![a-z]))[^/]*/", re.I)
 _EITHER = (
     'To store them with no label, set `unlabeled` to "keep". '
@@ -63,7 +65,7 @@ def settle(
     bare = [row for row in rows if classes.is_unlabelled(row.label)]
     if len(bare) == len(rows):
         if rows and "label" not in config.roles():
-            findings.doubts += _why_no_labels(reading, media)
+            findings.doubts += _why_no_labels(reading, media, findings)
         bare_in_training = []
     else:
         bare_in_training = [row for row in bare if row.split in ("train", "validation")]
@@ -100,7 +102,7 @@ def _are_many(unused: list[str], reading: Reading, media: Media) -> bool:
     return len(left) > _FEW * len(media.names)
 
 
-def _why_no_labels(reading: Reading, media: Media) -> list[str]:
+def _why_no_labels(reading: Reading, media: Media, findings: Findings) -> list[str]:
     """The doubt about a source without a label, if it has a column that might be one."""
     config = media.config
     none = f"If there is none, set `columns` to '{config.columns_with(label='')}'."
@@ -109,11 +111,19 @@ def _why_no_labels(reading: Reading, media: Media) -> list[str]:
             if any(split != "test" for split in sheet.cells("split")) and not config.unlabeled:
                 return [f"The column `{sheet.roles['label']}` of {sheet.name} has no label. {none}"]
         elif sheet.split != "test" and (names := columns.possible_labels(sheet)):
+            binary = [name for name in names if columns.is_binary(sheet, name)]
+            several = config.columns_with(label="+".join(binary))
+            one_hot = f"If each of 0 and 1 is a class, set `columns` to '{several}'. "
             return [
                 f"No column of {sheet.name} is known as the label. It has "
                 f"{columns.shown(sheet, names)}. If the first is the label, set `columns` to "
-                f"'{config.columns_with(label=names[0])}'. {none}"
+                f"'{config.columns_with(label=names[0])}'. {one_hot * (len(binary) > 1)}{none}"
             ]
+    if reading.shape and config.annotations is None and (name := _unread_table(media, findings)):
+        return [
+            f"{name} names {media.noun}s, but is no table with a row for each, so nothing gives "
+            f"them labels. Mend it, or save it as CSV or JSON Lines. {none}"
+        ]
     if config.label_type in ("classes", "number"):
         had = [f"{sheet.name} has {some_of(sheet.others(), 20)}" for sheet in reading.sheets]
         return [
@@ -121,3 +131,17 @@ def _why_no_labels(reading: Reading, media: Media) -> list[str]:
             f"{some_of(had, 3, '; ') or 'there is no table'}. Name it in `columns`, as `label`."
         ]
     return []
+
+
+def _unread_table(media: Media, findings: Findings) -> str | None:
+    """A file that was passed over though its start names several media, as broken JSON may."""
+    names = [name for own in findings.ignored.values() for name in own]
+    for name in names[:_TRIED]:
+        if name not in media.source.files or discovery.is_result(name):
+            continue
+        with contextlib.suppress(IngestError):
+            start = next(text.read_chunks(media.load(name), 1 << 16, media.config.encoding), "")
+            cells = filter(media.has_extension, set(re.split(r"[\s\"',;:]+", start)))
+            if sum(bool(media.like(cell)) for cell in cells) > 1:
+                return name
+    return None

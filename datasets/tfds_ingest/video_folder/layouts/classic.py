@@ -32,7 +32,9 @@ class Finder:
         """Where several have the name, the one in a folder called `folder` is meant."""
         matches = self._by_stem.get(composed(self._catalog.stem(filename)), [])
         inside = [name for name in matches if f"/{folder.lower()}/" in f"/{name.lower()}"]
-        found, *spare = inside or matches or [None]
+        if not matches:
+            return None
+        found, *spare = inside or matches
         for name in spare:
             matches.remove(name)
             self._findings.unused["another copy of it is used"].append(name)
