@@ -152,6 +152,10 @@ def decode(
 def measure(file: IO[bytes]) -> tuple[int, int, int]:
     """An image's upright height and width, and its EXIF orientation, without decoding it."""
     data = file.read(_HEADER_BYTES)
+    header = jpeg.read_header(data)
+    # Pillow takes eight times as long over the usual file, which has nothing but its size.
+    if header and header.end < len(data) - 4 and header.height and not header.has_metadata:
+        return header.height, header.width, 1
     with contextlib.suppress(BadInput):
         if jpeg.is_jpeg(data):
             return _measure(data)
