@@ -204,6 +204,13 @@ def test_a_key_that_comes_late_is_found_on_request(tmp_path):
     assert opened(tmp_path, content, all_keys=True).read().frame.row(-1) == ("1", "2")
 
 
+@pytest.mark.parametrize("early", [None, []])
+def test_a_list_that_comes_late_is_a_list(tmp_path, early):
+    rows = [{"a": '"b": 1', "b": early}] * 2000 + [{"a": "x", "b": [{"c": 2}]}]
+    table = opened(tmp_path, "\n".join(map(json.dumps, rows)), all_keys=True)
+    assert table.lists == {"b": ["c"]}
+
+
 @pytest.mark.parametrize("content", ["", " \n", '{\n "a": {"b": 1}\n}', "[1, 2]", "[]"])
 def test_other_files_are_no_tables(tmp_path, content):
     with pytest.raises(tables.NotATable):

@@ -1,5 +1,6 @@
 """A log that is in doubt stops, and the option that is printed gives the events that were meant."""
 
+import pyarrow as pa
 import pytest
 
 from tests.formats.test_tables import as_workbook
@@ -58,6 +59,26 @@ DOUBTS = {
         log("user,item,date,time_ms", lambda n: ("u", n, f"2020-01-0{3 - n} 10:00", 1000 * n)),
         "'time_ms'",
         ["2 1 0", "0 1 2"],
+    ),
+    "a duration beside a time with no usual name": (
+        log("user,item,time,seen", lambda n: ("u", n, 60 + n, TIME - n)),
+        "'seen'",
+        ["2 1 0", "0 1 2"],
+    ),
+    "a sheet that goes on with no header": (
+        {"log.xlsx": as_workbook(Sheet1=[["user", "item"], [1, 1], [1, 2]], Sheet2=[[1, 3]])},
+        "Sheet2 .* no header",
+        ["1 2", "1 2 3"],
+    ),
+    "types that first come late": (
+        {
+            "log.jsonl": '{"user": 1, "item": 1, "ts": 1}\n' * 1000
+            + '{"user": 1, "item": 2, "ts": 2, "event": "view"}\n'
+            + '{"user": 1, "item": 3, "ts": 3, "event": "view"}\n'
+            + '{"user": 1, "item": 3, "ts": 4, "event": "buy"}\n'
+        },
+        "view 2, buy 1",
+        ["2 3", "1 2 3 3"],
     ),
     "two times that disagree": (
         log("user,item,timestamp,created_at", lambda n: ("u", n, TIME + n, TIME - n)),
@@ -164,6 +185,15 @@ NO_DOUBTS = {
     "parts of a date": log(
         "user,item,date_hour,date_day,date_month,date_year", lambda n: (1, 2 - n, 9 - n, 1, 1, 2020)
     ),
+    "dates with an hour alone": log("user,item,time", lambda n: (1, 2 - n, f"2014-12-06 0{9 - n}")),
+    "a map and bytes": parquet(
+        user=[1] * 3,
+        item=[0, 1, 2],
+        ts=[0, 1, 2],
+        more=pa.array([[("a", 1)]] * 3, pa.map_(pa.string(), pa.int8())),
+        data=[b"\xff"] * 3,
+    ),
+    "a title that ends in a colon": "Ratings:\n" + log("", lambda n: (1, n, 4)),
     "one type of event": log("user,item,event", lambda n: (1, n, "view")),
     "a price and a title": log("user,item,price,title", lambda n: (1, n, 9.99, "At last")),
     "a struct named like a type": parquet(user=[1] * 3, item=[0, 1, 2], event=[{"a": 1}] * 3),

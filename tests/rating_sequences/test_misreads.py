@@ -89,7 +89,7 @@ def test_numbers_are_brought_to_one_unit_that_is_named_truly(tmp_path, times, st
 
 @pytest.mark.parametrize(
     ("items", "ids"),
-    [(["1", "1.0", "2.0"], "1 1 2"), (["a", "1.0", "1"], "a 1 1"), (["1.0", "1.1"], "1.0 1.1")],
+    [(["1", "1.00", "2.0"], "1 1 2"), (["a", "1.0", "1"], "a 1 1"), (["1.0", "1.1"], "1.0 1.1")],
 )
 def test_a_point_that_pandas_added_makes_no_new_id(tmp_path, items, ids):
     events, _ = read_events(write(tmp_path, [("u", i, 4, n) for n, i in enumerate(items)]))
@@ -126,6 +126,12 @@ def test_ties_in_a_file_that_starts_with_the_newest_are_read_from_its_end(tmp_pa
     write(tmp_path, [("v", *row[1:]) for row in rows[::2]], "2.csv")
     items = [int(event[1]) for event in read_events(tmp_path)[0]]
     assert items == [*range(0, 12, 2), *range(1, 12, 2), *range(0, 12, 2)]
+
+
+def test_sessions_of_one_day_each_follow_the_order_of_all_the_rows(tmp_path):
+    rows = [(day, item, 4, day) for day in range(5) for item in "ab"]
+    for own in (rows, rows[::-1]):
+        assert "".join(event[1] for event in read_events(write(tmp_path, own))[0]) == "ab" * 5
 
 
 def test_sheets_are_parts_of_the_log_whatever_the_order_of_their_columns(tmp_path):

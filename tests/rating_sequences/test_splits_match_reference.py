@@ -35,7 +35,10 @@ def natural(text):
 def reference_filter(log, options):
     times = [[e.time for e in log if e.user == user] for user in {e.user for e in log}]
     turns = [b - a for own in times for a, b in itertools.pairwise(own)]
-    is_newest_first = sum(turn < 0 for turn in turns) > 9 * sum(turn > 0 for turn in turns)
+    fewest = 1 if any(turns) else 3
+    turns = turns if any(turns) else [b.time - a.time for a, b in itertools.pairwise(log)]
+    falls = sum(turn < 0 for turn in turns)
+    is_newest_first = falls >= fewest and falls > 9 * sum(turn > 0 for turn in turns)
     log = sorted(log[::-1] if is_newest_first else log, key=lambda event: event.time)
     log = [e for e in log if options["min_rating"] is None or e.rating >= options["min_rating"]]
     if options["dedupe"] in ("first", "last"):

@@ -33,14 +33,14 @@ def select(events: Arrays, which: np.ndarray) -> Arrays:
     return {key: values.take(which) for key, values in events.items()}
 
 
-def count_turns(events: Arrays, files: int) -> np.ndarray:
-    """For each file, how often a user's time rises from one event to the next, and falls."""
+def count_turns(events: Arrays, files: int, within: tuple[str, ...]) -> np.ndarray:
+    """For each file, how often the time rises and falls, among events that agree in `within`."""
     file = events.get("file", np.zeros_like(events["user"]))
-    order = stable_order(file, events["user"])
-    file, times = file[order], events["time"][order]
-    follows = ~changes(file, events["user"][order])[1:]
+    keys = [file, *(events[key] for key in within)]
+    order = stable_order(*keys)
+    follows, times = ~changes(*(key[order] for key in keys))[1:], events["time"][order]
     turns = times[1:] > times[:-1], times[1:] < times[:-1]
-    return np.array([np.bincount(file[1:][follows & turn], minlength=files) for turn in turns])
+    return np.array([np.bincount(file[order][1:][follows & t], minlength=files) for t in turns])
 
 
 def in_order(events: Arrays, is_newest_first: np.ndarray) -> Arrays:

@@ -14,7 +14,7 @@ from tfds_ingest.rating_sequences.log.load import Log
 from tfds_ingest.rating_sequences.options import RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays, Held, Shelf
 
-_ENOUGH_TURNS = 1000
+_ENOUGH_TURNS, _FEWEST_FALLS = 1000, 3
 # What tells two rows apart but is not stored, and what does not tell them apart.
 _TIE_BREAKERS = ("nanos", "tie:", "unread")
 _PLACES = ("file", "line", "split", "moment", "sequence")
@@ -126,14 +126,24 @@ def _gap(log: Log, config: RatingSequencesConfig) -> float:
 
 
 def _newest_first(log: Log) -> np.ndarray:
-    """Whether each file lists its users' events from the newest, as nine turns in ten show."""
-    turns = np.zeros((2, len(log.files)), np.int64)
-    for index in log.partitions if log.timestamp_unit != "none" else ():
-        if events := log.partition(index):
-            turns += count_turns(events, len(log.files))
-        if turns.sum(axis=0).min() >= _ENOUGH_TURNS:
-            break
-    is_newest_first = turns[1] > 9 * turns[0]
+    """Whether each file lists its users' events from the newest, as over nine turns in ten show."""
+
+    def turns(*within: str) -> np.ndarray:
+        counts = np.zeros((2, len(log.files)), np.int64)
+        for index in log.partitions if log.timestamp_unit != "none" else ():
+            if events := log.partition(index):
+                counts += count_turns(events, len(log.files), within)
+            if counts.sum(axis=0).min() >= _ENOUGH_TURNS:
+                break
+        return counts
+
+    own = turns("user")
+    if not own.any():  # Each user has one time, as a day's sessions do. All rows may still tell.
+        own = turns()
+        own[1, own[1] < _FEWEST_FALLS] = 0
+    # A file that shows nothing, such as that of one day, is taken to be like the others.
+    rises, falls = np.where(own.any(axis=0), own, own.sum(axis=1, keepdims=True))
+    is_newest_first = falls > 9 * rises
     if names := [log.files[index].name for index in np.flatnonzero(is_newest_first)]:
         log.remarks.append(f"Newest first, so ties were read from the end: {some_of(names)}.")
     return is_newest_first

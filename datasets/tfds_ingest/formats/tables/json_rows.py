@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +19,10 @@ _SAMPLE_ROWS = 1000
 # Polars refuses a whole block for one malformed line. Halving stops here, and Python takes over.
 _FEW_LINES = 128
 _SURROGATE_PAIR = r"(?i)\\ud[89ab]..\\ud[c-f].."
+_TEXT = r'"(?:[^"\\]|\\.)*"[ \t]*'
+# After a key comes the group, with the start of the value if that is a list, an empty one or null.
+_TEXTS = re.compile(_TEXT + r"(:[ \t]*(?:\[ *[\]{]?|n)?)?")
+_MAX_KEYS = 1000
 _GAP = re.compile(r"\s*([,\]]?)\s*")
 
 # Yields frames of each row's `line` and its `text`.
@@ -47,9 +50,7 @@ def is_json(start: str) -> bool:
     )
 
 
-def open_json(
-    path: epath.PathLike, start: str, all_keys: bool | str, encoding: str | None
-) -> Table:
+def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | None) -> Table:
     """Finds the keys, and which of them hold lists."""
     is_array = start.lstrip().startswith("[")
     texts = functools.partial(_elements if is_array else _lines, path, encoding)
@@ -77,14 +78,22 @@ def open_json(
     return Table(list(votes), reader, lists)
 
 
-def _telling(texts: Texts, all_keys: bool | str) -> Iterator[str]:
-    """The rows that the keys are taken from."""
-    lines = (line for frame in texts() for line in frame["text"])
-    yield from itertools.islice(lines, None if all_keys is True else _SAMPLE_ROWS)
-    if isinstance(all_keys, str):
-        has_key = pl.col("text").str.contains(rf'(?i-u)"(?:{all_keys})"\s*:')
-        lines = (line for frame in texts() for line in frame.filter(has_key)["text"])
-        yield from itertools.islice(lines, _SAMPLE_ROWS)
+def _telling(texts: Texts, all_keys: bool) -> Iterator[str]:
+    """The rows that the keys are taken from: the first, and later ones with a key that is new."""
+    left, known = _SAMPLE_ROWS, set[str]()
+    for frame in texts():
+        rows = frame["text"]
+        while len(rows) and (left or all_keys):
+            if not left and len(known) < _MAX_KEYS:  # A pattern is far quicker than a parser.
+                usual = "|".join(['[^"]', _TEXT + r"[,}\]]", *map(pl.escape_regex, sorted(known))])
+                rows = rows.filter(~rows.str.contains(f"^(?:{usual})*$"))
+            some, rows = rows[: left or _SAMPLE_ROWS], rows[left or _SAMPLE_ROWS :]
+            left = max(left - len(some), 0)
+            yield from some
+            if all_keys and len(known) < _MAX_KEYS:
+                known.update(*([key[0] for key in _TEXTS.finditer(row) if key[1]] for row in some))
+        if not (left or all_keys):
+            return
 
 
 def _lines(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:

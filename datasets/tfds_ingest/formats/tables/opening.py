@@ -17,7 +17,7 @@ def open_table(
     path: epath.PathLike,
     header: Header = None,
     delimiters: Sequence[str] = delimited.DELIMITERS,
-    all_keys: bool | str = False,
+    all_keys: bool = False,
     encoding: str | None = None,
 ) -> Table:
     """Reads enough of a file to know its columns. Raises NotATable if it is something else.
@@ -29,7 +29,6 @@ def open_table(
         none, a first row with no number, above a column of numbers, is the header.
       delimiters: Those to choose among. If none fits, the table has one column.
       all_keys: Looks for the keys of JSON rows in the whole file, not just at its start.
-        A pattern looks only for the keys that it matches, which is far quicker.
       encoding: That of a text file with no byte-order mark. The default is UTF-8.
     """
     with text.open_binary(path) as file:

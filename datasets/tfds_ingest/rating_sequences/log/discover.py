@@ -50,16 +50,16 @@ def find_log(
             "Found no rating log.\n  "
             + some_of([f"{name}: {why}" for name, why in passed_over.items()], separator="\n  ")
             + "\nA log has a user and an item on each row. Say which columns they are with the "
-            'option `columns`, such as "user,item,timestamp" or {"user": "buyer", "item": "sku"}, '
+            'option `columns`, such as "user,item,timestamp" or {"user": "buyer", "item": "code"}, '
             "or pick the log with `files`."
         )
     for name in sorted(beside):
         with contextlib.suppress(IngestError):
             if _is_like(name, files[0], source, config):
                 files += open_logs(name, source.read(name), config.columns, config)[0]
-    _check_alike(files, config)
+    largest_first = sorted(files, key=lambda file: -source.stat(file.path).size)
+    _check_alike(largest_first, config)
     if config.files is None:
-        largest_first = sorted(files, key=lambda file: -source.stat(file.path).size)
         source.doubts += _on_names([file.name for file in largest_first], passed_over)
     # The numbers of partitions sort as numbers: day=2 comes before day=10.
     files.sort(key=lambda file: re.sub(r"(?<==)\d+(?=/)", lambda n: n[0].zfill(20), file.path))
@@ -124,10 +124,13 @@ def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:
         candidates = [f"{some_of(names, 3)} ({kind})" for kind, names in kinds.items()]
         may_be_lines = all(file.guessed for file in files) and any(file.rest for file in files)
         advice = f" If all hold a user and then items, {setting(columns='user,items')}."
+        merged = f" To merge them, {setting(files=_glob([file.name for file in files]))}."
         raise IngestError(
             "More than one table could be the log, and their columns differ: "
-            f"{some_of(candidates, separator='; ')}.{advice * may_be_lines} Pick the log with "
-            f"`files`: for the first kind, {setting(files=_glob(next(iter(kinds.values()))))}."
+            f"{some_of(candidates, separator='; ')}.{advice * may_be_lines} To read the first "
+            f"kind alone, {setting(files=_glob(next(iter(kinds.values()))))}."
+            + merged
+            * all(file.roles.keys() == files[0].roles.keys() for file in files)
         )
 
 

@@ -77,10 +77,9 @@ class LogFile:
         if (block := next(blocks, None)) is None:
             return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
         block = block.filter(pl.col("problem").is_null()).head(_SAMPLE_EVENTS)
-        texts = (as_text(block[key]).alias(column) for key, column in keys.items())
-        return pl.DataFrame(
-            own if own.dtype == pl.String else own.clear(len(own)).cast(pl.Null) for own in texts
-        ).cast(pl.String)
+        nested = [key for key in keys if block[key].dtype.is_nested()]
+        block = block.with_columns(pl.lit(None, pl.String).alias(key) for key in nested)
+        return pl.DataFrame({column: as_text(block[key]) for key, column in keys.items()})
 
     def kind(self, column: str) -> str:
         """What a column's first values look like: see `shapes`."""
@@ -141,7 +140,7 @@ class LogFile:
 
 
 def _under_headings(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The other rows, each with the number in the heading above it."""
+    """The other rows, each with what is in the heading above it."""
     last = None
     for block in filter(len, blocks):
         is_heading = block["first"].str.contains(f"^{shapes.HEADING}$").fill_null(False)

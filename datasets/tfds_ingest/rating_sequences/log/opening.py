@@ -49,14 +49,12 @@ def _open(path: epath.Path, columns: Columns, encoding: str | None) -> Table:
         except NotATable:
             return False
 
-    table = open_table(path, is_header, encoding=encoding)
-    if table.delimiter and not table.has_header:
+    table = open_table(path, is_header, all_keys=True, encoding=encoding)
+    if table.delimiter and not table.has_header and columns is None:
         first = next((line for _, line in text.read_lines(path, encoding) if line), "")
-        if re.fullmatch(shapes.HEADING, first.strip(", ")):  # It is no title.
-            return open_table(path, header=False, encoding=encoding)
-    keys = [*table.names, *(key for own in table.lists.values() for key in own)]
-    if not table.head and (late := roles.lacking(keys)):  # In JSON, a key may first come late.
-        return open_table(path, is_header, all_keys=late, encoding=encoding)
+        if re.fullmatch(shapes.HEADING, first.strip(", ")):  # It was taken for a title.
+            whole = open_table(path, header=False, encoding=encoding)
+            return whole if shapes.under_headings(whole.head) else table
     return table
 
 

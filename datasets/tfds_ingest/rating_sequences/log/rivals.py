@@ -75,11 +75,14 @@ def _rival_times(file: LogFile) -> list[str]:
     if "timestamp2" in file.roles:
         return []
     rivals = [c for c in rival_names("timestamp", file.spare) if not _is_convention(own, c)]
+    others = [column for column in file.spare if column not in rivals]
     if file.kind(own) in ("day", "short date"):  # A finer time would order each day's events.
-        rivals += [c for c in file.spare if file.kind(c) in ("clock", "date") and c not in rivals]
+        rivals += [c for c in others if file.kind(c) in ("clock", "date", "unix time")]
     elif file.kind(own) in TIMES:  # A day beside it, or another spelling, adds nothing.
         finer = [c for c in rivals if file.kind(c) not in ("day", "short date", "clock")]
         rivals = [c for c in finer if not _follows(file.sample, own, c)]
+    elif file.kind(own) != "text":  # Small numbers may be durations, and a clock needs its day.
+        rivals += [column for column in others if file.kind(column) in TIMES]
     return rivals
 
 
@@ -97,7 +100,7 @@ def time_choices(file: LogFile) -> list[str]:
         return rivals
     both = f"{day},{later[0]}"
     # A number that is just called `time` is more often a duration than a time of day.
-    return [day, both] if later[0] == own else [both, day]
+    return [day, both] if later[0] == own and file.kind(own) != "clock" else [both, day]
 
 
 def _is_convention(own: str, other: str) -> bool:

@@ -14,7 +14,8 @@ Columns = str | dict[str, str] | None
 USUAL_NAMES = {
     "user": "userid user reviewerid uid customerid customer visitorid useridx sessionid session",
     "item": "itemid item movieid parentasin asin productid iid businessid bookid isbn animeid "
-    "trackid songid artistid gameid articleid videoid itemidx movie product venueid stockcode aid",
+    "trackid songid artistid gameid articleid videoid itemidx movie product venueid stockcode aid "
+    "skuid sku",
     "rating": "rating overall stars starrating bookrating score",
     "timestamp": "timestamp unixreviewtime unixtime unixtimestamp datetime eventtime ts time "
     "createdat timems timestampms utctimestamp date reviewtime reviewdate invoicedate tdat",
@@ -78,11 +79,3 @@ def date_parts(names: Sequence[str]) -> list[str]:
 def rival_names(role: str, names: Sequence[str]) -> list[str]:
     """The names that could also stand for a role, in order of preference."""
     return [name for word in USUAL_NAMES[role].split() for name in names if plain(name) == word]
-
-
-def lacking(keys: Sequence[str]) -> str:
-    """A pattern for the usual names of the rating and the time, as far as these keys lack them."""
-    have = {plain(key).removesuffix("s") for key in keys} | {*map(plain, keys)}
-    roles = [USUAL_NAMES[role].split() for role in ROLES[2:]]
-    names = (name for usual in roles if have.isdisjoint(usual) for name in usual)
-    return "|".join("[ _-]?".join(name) + "s?" for name in names)

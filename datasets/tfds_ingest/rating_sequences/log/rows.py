@@ -17,7 +17,7 @@ from tfds_ingest.rating_sequences.log.roles import DATE_PARTS, SPLIT_FLAG, date_
 from tfds_ingest.rating_sequences.log.where import Where
 from tfds_ingest.rating_sequences.options import ROLES, SPLITS, RatingSequencesConfig
 
-_EVENT_TYPE = re.compile(r"(event|action|behaviou?r|interaction)(type|name)?|type|isclick")
+_EVENT_TYPE = re.compile(r"(event|action|activity|behaviou?r|interaction)(type|name)?|type|isclick")
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _ROW_NUMBER = re.compile(r"|index|unnamed|indexlevel0")  # As pandas saves it.
 
@@ -142,8 +142,11 @@ class RowParser:
             parsed["rating"] = floats(events["rating"], "rating")
         if self._reads_splits:
             parsed["split"] = self._split(events, file)
-        unread = [own for own in events if own.name.startswith("_unread:")]
-        if hashes := [as_text(own).hash() for own in unread if not own.dtype.is_nested()]:
+        unread = [
+            own for own in events if own.name.startswith("_unread:") and not own.dtype.is_nested()
+        ]
+        texts = (own if own.dtype == pl.String else as_text(own) for own in unread)
+        if hashes := [own.hash() for own in texts]:
             parsed["unread"] = sum(hashes[1:], hashes[0]).cast(pl.UInt32, wrap_numerical=True)
         later: list[pl.Series] = []
         if "timestamp" in events.columns:

@@ -8,7 +8,7 @@ from tfds_ingest.labels.names import SPLIT_NAMES
 from tfds_ingest.rating_sequences.log.advice import listed, setting
 from tfds_ingest.rating_sequences.options import ROLES
 
-HEADING = r"\d+:"  # A line that gives the item of the rows under it, as in the Netflix Prize.
+HEADING = r"[^\s,]+:"  # A line that gives the item of the rows under it, as in the Netflix Prize.
 TIMES = ("short date", "day", "unix time", "date")  # From the coarsest.
 _CLOCK = r"\d\d?:\d\d(:\d\d)?(?![\d:])"  # Unlike a MAC address, or an id such as 12:345.
 _DAY = (
@@ -28,7 +28,7 @@ _PATTERNS = {
     "fraction": grid.NUMBER.pattern,
     "split": f"(?i){'|'.join(SPLIT_NAMES)}",
     "action": r"(?i)(pv|(page.?)?view|click|impression|(add.?to.?)?cart|fav|like|buy|purchase"
-    r"|order|transaction|play|skip)(s|e?d)?",
+    r"|order|transaction|play|skip|bought)(s|e?d)?",
 }
 _KINDS = {kind: re.compile(pattern) for kind, pattern in _PATTERNS.items()}
 _NOT_IDS = {"day", "clock", "date", "fraction"}
@@ -43,6 +43,8 @@ def under_headings(head: Sequence[list[str]]) -> str | None:
     if not (head and len(head[0]) == 1 and re.fullmatch(HEADING, head[0][0])):
         return None
     rows = [row for row in head if len(row) > 1]
+    if len(head) - len(rows) == 1 and not head[0][0][:-1].isdecimal():  # It is a title.
+        return None
     roles = {"stars": "rating"} | dict.fromkeys(TIMES, "timestamp")
     order = [roles.get(kind_of(rows, index)) for index in range(1, len(rows[0]) if rows else 0)]
     if order in (["rating", "timestamp"], ["rating"], ["timestamp"]):

@@ -75,6 +75,8 @@ def _parse_dates(text: pl.Series, days: Codes) -> pl.DataFrame:
     if not text.str.contains(r"^\d{4}-").all():
         text = text.str.replace(_WEEKDAY, "").str.replace(_YEAR_LAST, "$1 $3 $2")
         text = text.str.replace(_BASIC_ISO, "$1-$2-$3 $4:$5:$6")
+    if (text.str.len_bytes() == len("2014-12-06 09")).any():
+        text = text.str.replace(r"^(\d{4}-\d\d-\d\d[ T]\d\d)$", "$1:00")
     # Days and clock times are parsed apart: each has few formats, and few distinct values.
     day = text.str.replace(_CLOCK, "")
     clocks = pl.select(pl.lit(text).str.slice(day.str.len_chars())).to_series()

@@ -70,8 +70,8 @@ def settle_ids(texts: pl.Series, role: str) -> tuple[pl.Series, Lookup]:
     problems = pl.repeat(None, len(table), dtype=pl.String, eager=True).scatter(*bad)
     codes, ids = table.filter(~is_bad)
     # pandas saves 7 as 7.0 in a column that has a gap. Beside a 7.1, the point means something.
-    if ids.str.ends_with(".0").any() and not ids.str.contains(r"^[0-9]+\.[0-9]*[1-9]").any():
-        ids = ids.str.replace(r"^(-?[0-9]+)\.0$", "$1")
+    if ids.str.contains(r"\.0+$").any() and not ids.str.contains(r"^[0-9]+\.[0-9]*[1-9]").any():
+        ids = ids.str.replace(r"^(-?[0-9]+)\.0+$", "$1")
     if (ids.str.len_bytes() != ids.str.len_chars()).any():
         # Two spellings of one text are one id. An id with one spelling keeps it.
         ids = ids.to_frame().select(text.max().over(text.str.normalize("NFC"))).to_series()
