@@ -52,11 +52,6 @@ def test_a_fault_of_the_store_is_not_taken_for_damage(remote, bucket):
         assert "verify" not in str(error.value)
 
 
-def test_array_record_is_refused_in_a_bucket(remote):
-    with pytest.raises(IngestError, match="only TFRecord"):
-        remote("numbered/random_access", "train")
-
-
 def test_the_cache_keeps_to_its_size_and_gives_way_to_another_dataset(built, opened, tmp_path):
     cache, wanted = tmp_path / "cache", list(opened("all"))
     options = {"cache_dir": cache, "cache_size": "100 kB"}

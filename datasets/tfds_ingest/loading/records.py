@@ -99,11 +99,11 @@ class Records:
         return place
 
     def _fetch(self, wanted: Sequence[Range]) -> list[bytes]:
-        """No TFRecord file stays open between calls, so there is nothing to pickle or to fork."""
+        """Only a Parquet file stays open between calls, and it is neither pickled nor forked."""
         try:
             if self._format == "tfrecord":
                 return ranges.read_ranges(wanted)
-            if self.is_remote:
+            if self._format == "array_record":
                 return self._from_chunks(wanted)
             return [self._at_position(path, position) for path, position, _ in wanted]
         except FileNotFoundError as error:
@@ -113,7 +113,10 @@ class Records:
             raise
 
     def _from_chunks(self, wanted: Sequence[Range]) -> list[bytes]:
-        """The records at these positions of array_record files in a bucket."""
+        """The records at these positions of array_record files.
+
+        Their own library reads no bucket, and crashes in a child that is forked after a read.
+        """
         try:
             if paths := list({path for path, _, _ in wanted} - self._bounds.keys()):
                 with ThreadPoolExecutor(_AT_ONCE) as threads:
