@@ -1,7 +1,7 @@
 """How fast a model trains on the Loader, as a share of its rate on one batch that is at hand.
 
-That batch is already on the accelerator. The models are a ResNet-18 and its 3D form, at 224 px, with
-bfloat16 on a GPU. Without a GPU they are made narrow and run on the CPU, where they compete with
+That batch is already on the accelerator. The models are a ResNet-18 and its 3D form, at 224 px,
+with bfloat16 on a GPU. Without one they are made narrow and run on the CPU, where they compete with
 the workers: such a run shows that the benchmark works, and nothing about feeding a GPU.
 """
 

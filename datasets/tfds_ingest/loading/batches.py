@@ -10,12 +10,12 @@ import numpy as np
 from tfds_ingest.core.store.columns import Ragged
 from tfds_ingest.errors import IngestError
 from tfds_ingest.loading import padding, trees
-from tfds_ingest.loading.dataset import Dataset, Fetched
 from tfds_ingest.loading.decoding import for_each
 from tfds_ingest.loading.order import Order, Step
 from tfds_ingest.loading.padding import Padding
 from tfds_ingest.loading.randomness import Randomness
 from tfds_ingest.loading.trees import Tree
+from tfds_ingest.loading.view import Fetched, View
 
 Transform = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
 
@@ -27,7 +27,7 @@ _RECORDS_AHEAD, _MOST_BATCHES_AHEAD = 64, 16
 class Batches:
     """A rank's batches of all epochs, by one running number."""
 
-    data: Dataset
+    view: View
     order: Order
     names: Sequence[str]
     transform: Transform | None
@@ -48,7 +48,7 @@ class Batches:
         tree = fetched.decode(randomness) | {"index": step.indices}
 
         def name_of(place: int) -> str:
-            return self.data._name_of(step.indices[place])
+            return self.view.name_of(step.indices[place])
 
         if self.transform:
             examples = trees.examples(tree, len(step.indices))
@@ -65,12 +65,12 @@ class Batches:
             tree["objects"] = self._objects(tree["objects"], name_of)
         if self.order.remainder == "pad":
             tree["is_real"] = step.positions < self.order.count
-        return trees.mapped(lambda own: list(own) if isinstance(own, Ragged) else own, tree)  # type: ignore[no-any-return]
+        return trees.mapped(lambda own: list(own) if isinstance(own, Ragged) else own, tree)
 
     def _fetch(self, number: int, stride: int) -> tuple[Step, Fetched]:
-        if not any(part.waits for part in self.data._parts):
+        if not any(part.waits for part in self.view.parts):
             step = self.order.step(*divmod(number, len(self.order)))
-            return step, Fetched(self.data, step.indices, self.names)
+            return step, self.view.fetch(step.indices, self.names)
         depth = min(max(_RECORDS_AHEAD // self.order.batch_size, 2), _MOST_BATCHES_AHEAD)
         self._threads = self._threads or concurrent.futures.ThreadPoolExecutor(depth + 1)
         wanted = range(number, number + stride * depth + 1, stride)
@@ -78,7 +78,7 @@ class Batches:
         for own in wanted:
             if own not in self._ahead:
                 step = self.order.step(*divmod(own, len(self.order)))
-                future = self._threads.submit(Fetched, self.data, step.indices, self.names)
+                future = self._threads.submit(self.view.fetch, step.indices, self.names)
                 self._ahead[own] = step, future
         step, future = self._ahead.pop(number)
         return step, future.result()
@@ -92,8 +92,8 @@ class Batches:
     def _objects(self, objects: Tree, name_of: Callable[[int], str]) -> Tree:
         """Lists even where all the counts agree, or arrays of `max_objects` rows."""
         if (width := self.max_objects) is None:
-            return trees.mapped(list, objects)  # type: ignore[no-any-return]
-        padded = {}
+            return trees.mapped(list, objects)
+        padded: Tree = {}
         for key, column in objects.items():
             if len(over := np.flatnonzero((counts := np.array(list(map(len, column)))) > width)):
                 raise IngestError(

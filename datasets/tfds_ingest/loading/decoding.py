@@ -98,7 +98,7 @@ class Decoding:
             decoder.setup(feature=leaf.feature)
             return (
                 decoder.decode_batch_example_np if leaf.in_sequence else decoder.decode_example_np
-            )  # type: ignore[no-any-return]
+            )
         if values.is_picture(leaf) and isinstance(column, list):
             decode = values.frames if leaf.in_sequence else values.pixels
             return functools.partial(decode, feature=leaf.feature)

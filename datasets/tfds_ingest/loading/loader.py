@@ -77,7 +77,8 @@ class Loader:
         chances = chances if weights is None else weighing.given(data, weights)
         shuffle = bool(shuffle) or chances is not None
         remainder = remainder or ("drop" if shuffle else "keep")
-        names = _names(data, features)
+        view = data._view
+        names = _names(view.names, features)
         if max_objects is not None:
             max_objects = arguments.whole("max_objects", max_objects)
             if "objects" not in names:
@@ -94,10 +95,10 @@ class Loader:
             weights=chances,
             groups=groups,
         )
-        padding = Padding.checked(data._names, names, max_length, side, targets)
+        padding = Padding.checked(view.parts[0].leaves, names, max_length, side, targets)
         self._batches_of = functools.partial(
             Batches,
-            data,
+            view,
             names=names,
             transform=transform,
             padding=padding,
@@ -164,7 +165,7 @@ class Loader:
         import loky
 
         batches, cores = self._batches, loky.cpu_count()
-        is_ready = not batches.transform and all(part.is_ready_made for part in self.data._parts)
+        is_ready = not batches.transform and all(part.is_ready_made for part in batches.view.parts)
         if is_ready or cores == 1 or multiprocessing.current_process().daemon:
             return 0
         return min(max(cores // _ranks_here(batches.order.world_size), 1), len(self))
@@ -208,7 +209,7 @@ class Loader:
         order = self._made.order
         weights = None if order.weights is None else xxhash.xxh3_64_hexdigest(order.weights.data)
         settings = {key: getattr(order, key) for key in ("seed", "shuffle", "remainder")}
-        return {"dataset": self.data._digest(), **settings, "weights": weights}
+        return {"dataset": self._made.view.digest(), **settings, "weights": weights}
 
     @property
     def _batches(self) -> Batches:
@@ -235,15 +236,13 @@ class Loader:
         return self._workers.get(number)
 
 
-def _names(data: Dataset, features: Sequence[str] | None) -> list[str]:
-    wanted = (
-        data._names if features is None else [features] if isinstance(features, str) else features
-    )
-    if unknown := [name for name in wanted if name not in [*data._names, "index"]]:
-        raise IngestError(f"`features` has {unknown[0]!r}, but there are {', '.join(data._names)}.")
-    if "index" in wanted and "index" in data._names:
+def _names(names: Sequence[str], features: Sequence[str] | None) -> list[str]:
+    wanted = names if features is None else [features] if isinstance(features, str) else features
+    if unknown := [name for name in wanted if name not in [*names, "index"]]:
+        raise IngestError(f"`features` has {unknown[0]!r}, but there are {', '.join(names)}.")
+    if "index" in wanted and "index" in names:
         raise IngestError("A batch has its own `index`, so leave that feature out of `features`.")
-    return [name for name in data._names if name in wanted]
+    return [name for name in names if name in wanted]
 
 
 def _from_zero(name: str, value: Any) -> int:

@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -82,16 +83,16 @@ class Memory:
                 yield chunk
                 count(stop - start)
 
-    def _parsed(self, rows: np.ndarray) -> dict[str, np.ndarray | Ragged]:
+    def _parsed(self, rows: np.ndarray) -> dict[str, Any]:
+        """Each column as an array, or as a Ragged."""
         records = self._records.read(rows)
-        held = {_RECORDS: _joined(records)} if self.keeps_records else {}
-        for key, column in columns.parse(records, list(self._held.values())).items():
+        held: dict[str, Any] = columns.parse(records, list(self._held.values()))
+        for key, leaf in self._held.items():
             if key in self._pixels:
-                column = np.stack([values.pixels(data, self._held[key].feature) for data in column])
-            elif isinstance(column, list):
-                column = _joined(list(map(str.encode, column)))
-            held[key] = column  # type: ignore[assignment]
-        return held  # type: ignore[return-value]
+                held[key] = np.stack([values.pixels(data, leaf.feature) for data in held[key]])
+            elif leaf.form == "text":
+                held[key] = _joined(list(map(str.encode, held[key])))
+        return held | {_RECORDS: _joined(records)} if self.keeps_records else held
 
 
 def _joined(strings: Sequence[bytes]) -> Ragged:

@@ -48,13 +48,14 @@ class Padding:
         if max_length is not None:
             max_length = arguments.whole("max_length", max_length)
         how = max_length, arguments.choice("side", side, ("right", "left")), bool(targets)
-        if targets and not {"items", "label"} <= set(chosen):
+        if targets and not ("item_len" in features and {"items", "label"} <= set(chosen)):
             raise IngestError("`targets` needs the `items` and `label` of rating_sequences.")
-        if "items" in features:  # One of `fields` is known by its `label_` twin.
+        if {"items", "item_len"} <= set(features):  # One of `fields` is known by its `label_` twin.
             names = [name for name in chosen if name in _HISTORIES or f"label_{name}" in features]
             padding = cls(names, "item_len", "item_mask", True, *how)
         else:
-            names = [name for name in chosen if name in _FRAMES and "rgb" in features]
+            has_frames = {*_FRAMES, "num_frames"} <= set(features)
+            names = [name for name in chosen if name in _FRAMES and has_frames]
             padding = cls(names, "num_frames", "frame_mask", False, *how)
         if not names and (max_length or side != "right"):
             raise IngestError(
@@ -70,7 +71,9 @@ class Padding:
                 "Padding takes examples as dicts, with the `items` of rating_sequences or the "
                 "`rgb` of youtube8m_frames. Load them without `as_supervised`."
             )
-        return cls.checked(example, example, max_length, side, targets)
+        return cls.checked(
+            {*example, *_FRAMES, "item_len", "num_frames"}, example, max_length, side, targets
+        )
 
     def apply(self, batch: dict[str, Any]) -> dict[str, Any]:
         """Pads the columns of a batch, and adds the mask."""

@@ -82,7 +82,8 @@ def positions(indices: np.ndarray, count: int) -> np.ndarray:
 
 def named(*unnamed: Any, **by_name: Any) -> dict[str, Any]:
     """The arguments of `with_columns`, in the forms that Polars takes, or as a dict."""
-    pl, columns = sys.modules.get("polars"), {}
+    pl = sys.modules.get("polars")
+    columns: dict[str, Any] = {}
     for given in unnamed:
         if isinstance(given, Mapping):
             columns |= given

@@ -42,8 +42,9 @@ def balanced(data: Dataset, name: Any) -> tuple[np.ndarray, np.ndarray]:
         values = values.explode(empty_as_null=True)
     if values.dtype.is_nested():
         raise IngestError(f"`balance` needs one value or a list of them, but `{name}` has more.")
-    is_class = isinstance(dict(leaves(data.info.features)).get(name), tfds.features.ClassLabel)
-    if is_class and values.dtype.is_numeric() and (count := (values == -1).sum()):
+    feature = dict(leaves(data.info.features)).get(name)
+    is_class = name == "label" or isinstance(feature, tfds.features.ClassLabel)
+    if is_class and values.dtype.is_integer() and (count := (values == -1).sum()):
         raise IngestError(
             f"{count:,} examples have no `{name}`, so they cannot be balanced by it. Leave them "
             f"out with `data.select`, as in data.select(pl.col('label') >= 0), or give `weights`."
