@@ -87,13 +87,10 @@ class RowParser:
             if self._is_type[column]:
                 wanted[f"_type:{column}"] = column
         if self._finds_repeats:
-            written = dict(zip(file.table.columns, file.table.names, strict=True))
-            for column in (column for column in scalars if column not in file.constants):
-                if not (
-                    file.table.has_header
-                    and _ROW_NUMBER.fullmatch(plain(written.get(column, column)))
-                ):
-                    wanted[f"_unread:{column}"] = column
+            names = zip(file.table.columns, file.table.names, strict=True)
+            numbers = {column for column, name in names if _ROW_NUMBER.fullmatch(plain(name))}
+            skipped = {*file.constants, *(numbers if file.table.has_header else ())}
+            wanted |= {f"_unread:{column}": column for column in scalars if column not in skipped}
         return wanted
 
     def _count_types(self, column: str, cells: pl.Series) -> None:

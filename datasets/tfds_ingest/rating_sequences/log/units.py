@@ -1,6 +1,5 @@
 """Tells the unit of times that are numbers, and brings Unix times in several units to one."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +32,10 @@ class Census(NamedTuple):
 def take_census(events: Arrays, ticks: int) -> Census:
     """`ticks` is what the numbers were multiplied by, to keep their fractions."""
     times, counts = events["time"] // ticks, np.zeros(len(NAMES) + 1, np.int64)
-    ends = (
-        np.searchsorted(_SPANS.ravel(), [times.min(), times.max()], "right") if len(times) else ()
-    )
-    if len({*ends}) == 1:  # As nearly always, and then no time need be looked at again.
+    if not len(times):
+        return Census(counts, None)
+    first, last = np.searchsorted(_SPANS.ravel(), [times.min(), times.max()], "right")
+    if first == last:  # As nearly always, and then no time need be looked at again.
         units = _units(times[:1])
         counts[units] = len(times)
     else:
@@ -48,7 +47,7 @@ def take_census(events: Arrays, ticks: int) -> Census:
 
 
 def added(parts: list[Census]) -> Census:
-    counts = functools.reduce(np.add, (part.counts for part in parts))
+    counts = np.sum([part.counts for part in parts], axis=0)
     return Census(counts, next((part.stray for part in parts if part.stray), None))
 
 
@@ -68,9 +67,9 @@ def on_strays(census: Census, files: list[LogFile], config: RatingSequencesConfi
     spans = " OR ".join(f"{column} BETWEEN {a} AND {b - 1}" for a, b in _SPANS[census.units])
     return [
         f"{census.counts[:-1].sum():,} times are Unix times, but {census.counts[-1]:,} are not, "
-        f"such as {time} at "
-        f"{files[file].name}:{line}, and would be sorted far from the rest. To drop those rows, "
-        f"{where(spans, config.where)}. To keep them as they are, {where(keep, config.where)}."
+        f"such as {time} at {files[file].name}:{line}. They would be sorted far from the rest. "
+        f"To drop those rows, {where(spans, config.where)}. "
+        f"To keep them as they are, {where(keep, config.where)}."
     ]
 
 
