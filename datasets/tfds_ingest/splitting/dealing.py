@@ -22,7 +22,8 @@ def share(count: int, ratio: float) -> int:
 
 
 def deal(
-    members: Sequence[tuple[int, Hashable]],
+    sets: Sequence[int],
+    labels: Sequence[Hashable],
     settled: Mapping[int, str],
     ratios: Mapping[str, float],
     class_size: int | None = None,
@@ -34,16 +35,12 @@ def deal(
     it has none of. Train keeps some of each class.
 
     Args:
-      members: The set and the class of each medium, in the order in which they are drawn.
+      sets, labels: The set and the class of each medium, in the order in which they are drawn.
       settled: The sets that have a split already.
       ratios: The share of each class for each split that is held out.
       class_size: What the shares are shares of, if not each class's own size.
     """
-    contents: dict[int, Counts] = {}
-    for number, label in members:
-        counts = contents.setdefault(number, {})
-        counts[label] = counts.get(label, 0) + 1
-    in_train = collections.Counter(label for _, label in members)
+    contents, in_train = _contents(sets, labels), collections.Counter(labels)
     shares = {
         split: {label: share(class_size or size, ratio) for label, size in in_train.items()}
         for split, ratio in ratios.items()
@@ -82,3 +79,17 @@ def deal(
                     give(number, split)
             free = [number for number in free if number not in dealt]
     return dealt
+
+
+def _contents(sets: Sequence[int], labels: Sequence[Hashable]) -> dict[int, Counts]:
+    """The sets of one medium share their counts, or they would take most of a plan's memory."""
+    one_of = {label: {label: 1} for label in set(labels)}
+    contents: dict[int, Counts] = {}
+    for number, label in zip(sets, labels, strict=True):
+        if (counts := contents.get(number)) is None:
+            contents[number] = one_of[label]
+            continue
+        if counts is one_of[next(iter(counts))]:
+            counts = contents[number] = dict(counts)
+        counts[label] = counts.get(label, 0) + 1
+    return contents

@@ -111,9 +111,12 @@ def _by_convention(names: Sequence[str]) -> Iterable[Grouping]:
 
 def _by_subfolder(names: Sequence[str], classes: Sequence[str | None]) -> Grouping:
     """Ties the pictures below one subfolder of their class's folder, such as a video's frames."""
-    places = [(name.rpartition("/")[0], own) for name, own in zip(names, classes, strict=True)]
+
+    def places() -> Iterable[tuple[str, str | None]]:
+        return zip((name.rpartition("/")[0] for name in names), classes, strict=True)
+
     within = collections.defaultdict(list)
-    for folder, own in set(places):
+    for folder, own in set(places()):
         parts = folder.split("/")
         if own and _plain(own) in (plain := [*map(_plain, parts)]):
             top = "/".join(parts[: plain.index(_plain(own)) + 1])
@@ -126,7 +129,9 @@ def _by_subfolder(names: Sequence[str], classes: Sequence[str | None]) -> Groupi
         for folder in folders:
             below = folder[len(shared) + 1 :].partition("/")[0]
             keys[folder, own] = f"{shared}/{below}" if below or not is_container else None
-    return Grouping("subfolders of a class", ties.by_key(map(keys.get, places)), is_from_names=True)
+    return Grouping(
+        "subfolders of a class", ties.by_key(map(keys.get, places())), is_from_names=True
+    )
 
 
 def _plain(name: str) -> str:

@@ -77,10 +77,7 @@ class Splitter:
             copies.refuse_crowd()
             bonds = [copies.files, copies.clusters, *(grouping.tie for grouping in self._groups)]
             sets = ties.merged(*bonds)
-            pool = [number for number, split in enumerate(placement.splits) if split == "train"]
-            stays = {n: split for n in pool if (split := earlier[n]) and split in self._lasting}
-            fixed, lost = updates.follow(stays, pool, bonds, sets)
-            self._leave_out_torn(lost, stays, placement)
+            fixed = self._follow_earlier(earlier, bonds, sets, placement) if self._lasting else {}
             self._hold_out(sets, fixed, class_size, placement)
             self._leave_out_copies(copies, placement)  # From such splits as `extra`.
             self._describe_groups(placement)
@@ -135,11 +132,19 @@ class Splitter:
         for number in lost:
             placement.splits[number] = None
 
-    def _leave_out_torn(
-        self, lost: Sequence[int], stays: Mapping[int, str], placement: Placement
-    ) -> None:
+    def _follow_earlier(
+        self,
+        earlier: Sequence[str | None],
+        bonds: Sequence[np.ndarray],
+        sets: np.ndarray,
+        placement: Placement,
+    ) -> dict[int, str]:
+        """The splits that earlier examples decide. It leaves out what would be in two."""
+        pool = [number for number, split in enumerate(placement.splits) if split == "train"]
+        stays = {n: split for n in pool if (split := earlier[n]) and split in self._lasting}
+        fixed, lost = updates.follow(stays, pool, bonds, sets)
         if not lost:
-            return
+            return fixed
         for number in lost:
             placement.splits[number] = None
         facts = (
@@ -155,6 +160,7 @@ class Splitter:
                 f"their leak: {'; '.join(ways)}."
             )
         placement.remarks.append(f"{facts}. They are left out. To use them, {AFRESH}.")
+        return fixed
 
     def _hold_out(
         self,
@@ -169,14 +175,12 @@ class Splitter:
         for number, split in fixed.items():
             set_of[number] = numbers[split]
         settled = {number: split for split, number in numbers.items()}
-        drawn = [
-            (set_of[number], label if isinstance(label := rows[number].label, int) else None)
-            for number in self._drawn
-            if splits[number]
-        ]
-        dealt = dealing.deal(drawn, settled, self._ratios, class_size)
+        drawn = [number for number in self._drawn if splits[number]]
+        own = [set_of[number] for number in drawn]
+        labels = [label if isinstance(label := rows[n].label, int) else None for n in drawn]
+        dealt = dealing.deal(own, labels, settled, self._ratios, class_size)
         if self._ratios.keys() - dealt.values() and self._has_mixed_media():
-            dealt = dealing.deal([(own, None) for own, _ in drawn], settled, self._ratios)
+            dealt = dealing.deal(own, [None] * len(own), settled, self._ratios)
         dealt |= settled
         for number, split in enumerate(splits):
             if split == "train":
