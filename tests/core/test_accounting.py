@@ -64,7 +64,7 @@ def test_too_many_bad_inputs_fail_at_the_end_and_the_work_is_kept(source, data_d
 
 @pytest.mark.parametrize(
     ("bad", "cause"),
-    [("b/test.txt", "1 of 2 in the split `test`"), ("d/1.txt", "all 1 in the class `d`")],
+    [("b/test.txt", "1 of 2 in the split `test`"), ("d/1.txt", "1 of 1 in the class `d`")],
 )
 def test_the_limit_holds_for_each_split_and_no_class_may_lose_all(source, data_dir, bad, cause):
     toy.write(source, {f"b/{n}0.txt": "fine" for n in range(30)} | {bad: "BAD"})

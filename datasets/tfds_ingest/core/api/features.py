@@ -39,7 +39,7 @@ def with_classes(declared: Mapping[str, Any], names: Sequence[str]) -> tfds.feat
     """
     features = tfds.features.FeaturesDict(dict(declared))
     name_classes(features, names)
-    label = declared.get("label")
+    label: Any = declared.get("label")
     is_empty = type(label) is tfds.features.ClassLabel and not label.num_classes
     if is_empty and tfds.features.Image in map(type, features.values()):
         return tfds.features.FeaturesDict({**declared, "label": np.int64})

@@ -108,7 +108,7 @@ def _labels_of(work: Work) -> Iterable[int]:
         return (work.label,)
     value = work.fields and work.fields.get("label", work.fields.get("labels"))
     if isinstance(value, list | tuple | np.ndarray):
-        return [label for label in value if isinstance(label, int | np.integer)] or (-1,)
+        return [int(label) for label in value if isinstance(label, int | np.integer)] or (-1,)
     return (value,) if isinstance(value, int) else ()
 
 
@@ -190,7 +190,7 @@ def _uneven_losses(plan: Plan, tally: Tally) -> dict[str, float]:
     }
     for label, name in enumerate(storable_names(plan.classes)):
         if 0 < bad_in_class[label] == in_class[label]:
-            losses[f"all {in_class[label]:,} in the class `{name}` are bad"] = 1
+            losses[f"{in_class[label]:,} of {in_class[label]:,} in the class `{name}` are bad"] = 1
     return losses
 
 

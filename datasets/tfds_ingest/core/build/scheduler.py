@@ -164,7 +164,7 @@ class Scheduler:
         places = estimate.sample_first if is_streamed else estimate.sample
         items = Lazy(len(places), lambda at: (f"{places[at]:032x}", work[places[at]]))
         spec = dataclasses.replace(spec, cache_dir="")
-        numbers = {}
+        numbers: dict[int, int] = {}
         with (
             contextlib.closing(self._pool),  # Workers that still owe an answer cannot be reused.
             contextlib.closing(self._pool.run(spec, items, estimate.give_up_at, files)) as batches,
@@ -175,7 +175,7 @@ class Scheduler:
                 if estimate.add(done, batch):
                     break
         done = sorted(numbers)
-        in_order = np.array([numbers[place] for place in done], int)
+        in_order = np.array([numbers[place] for place in done], np.int64)
         return Outcomes([work[place] for place in done], in_order, self._results)
 
     def run(

@@ -24,6 +24,7 @@ from tfds_ingest.files import folders
 
 _SAMPLE_ITEMS = 128
 _ENOUGH_ITEMS, _ENOUGH_SECONDS = 16, 3
+_WHOLE_SECONDS = 10  # A sample that is the whole source shows all that a build would find.
 _PATIENCE_SECONDS = 30
 _LARGE_BYTES = 1e9
 _INDEX_BYTES = 44  # What the cache holds for each record beside it: its place and its key.
@@ -56,6 +57,8 @@ class Estimate:
         # The golden ratio's multiples fill the gaps that the earlier ones leave.
         spread = (0.5 + np.arange(2 * _SAMPLE_ITEMS) * 0.6180339887) % 1 * len(missing)
         chosen = list(dict.fromkeys(spread.astype(int).tolist()))[:_SAMPLE_ITEMS]
+        if len(missing) <= _SAMPLE_ITEMS:  # The multiples may miss a few.
+            chosen = list(dict.fromkeys([*chosen, *range(len(missing))]))
         self.sample = by_weight[chosen] if len(missing) else missing
         self._sizes: dict[int, int] = {}
         self._records = self._done = self.cached = 0
@@ -77,11 +80,14 @@ class Estimate:
 
     def add(self, places: Sequence[int], batch: Sequence[Encoded]) -> bool:
         """Takes in finished items. True once there are enough, or time is up."""
+        if not self._sizes:  # The workers' start does not count.
+            self._started = time.monotonic()
         self._sizes |= {place: own.stored for place, own in zip(places, batch, strict=True)}
         self.cached += sum(encoded.stored for encoded in batch if encoded.segment)
         self._records += sum(encoded.count for encoded in batch)
         now, count = time.monotonic(), len(self._sizes)
-        is_enough = count >= _ENOUGH_ITEMS and now - self._started > _ENOUGH_SECONDS
+        seconds = _WHOLE_SECONDS if len(self.sample) == len(self._missing) else _ENOUGH_SECONDS
+        is_enough = count >= _ENOUGH_ITEMS and now - self._started > seconds
         return count >= len(self.sample) or is_enough or now > self.give_up_at
 
     @property
