@@ -33,17 +33,20 @@ def bar(field):
     return picture
 
 
-def write_interlaced(path):
+def write_interlaced(path, codec="libx264"):
     """A bar that moves on with each field. The bottom field comes first."""
     frames = [bar(2 * number + 1) for number in range(30)]
     for number, frame in enumerate(frames):
         frame[1::2] = bar(2 * number)[1::2]
-    params = "bff=1:keyint=5:scenecut=0"
+    options = {"crf": "5", "x264-params": "bff=1:keyint=5:scenecut=0"}
+    if codec != "libx264":  # Only the container says that it is interlaced.
+        options = {"field_order": "bb", "qmax": "2"}
+        frames = [av.VideoFrame.from_ndarray(f).reformat(format="yuvj422p") for f in frames]
 
     def interlace(stream):
-        stream.codec_context.options = {"crf": "5", "x264-params": params}
+        stream.codec_context.options = options
 
-    clips.write_video(path, frames, rate=5, setup=interlace)
+    clips.write_video(path, frames, codec, rate=5, setup=interlace)
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +55,7 @@ def source(tmp_path_factory):
     for name, kind in WIDE.items():
         write_wide(root / f"{name}.mp4", *kind)
     write_interlaced(root / "interlaced.mp4")
+    write_interlaced(root / "interlaced.mov", "mjpeg")
     p3 = (lights.encoded(clips.quadrants(), "p3", "srgb") * 255).round().astype(np.uint8)
     first, profile = Image.fromarray(p3), {"icc_profile": lights.p3_profile()}
     (root / "frames").mkdir()
@@ -88,8 +92,9 @@ def test_a_stored_mp4_no_longer_claims_to_be_hdr(built):
             assert (frame.color_primaries, frame.color_trc) == (1, 1)
 
 
-def test_interlaced_video_loses_its_combs_and_no_frame(videos):
-    frames = videos["interlaced.mp4"].astype(int)
+@pytest.mark.parametrize("name", ["interlaced.mp4", "interlaced.mov"])
+def test_interlaced_video_loses_its_combs_and_no_frame(videos, name):
+    frames = videos[name].astype(int)
     assert len(frames) == 30
     assert np.abs(np.diff(frames, axis=1))[:, 2:-2].max() < 40  # A comb is 190 levels deep.
     assert [int((frame[24, :, 0] > 125).argmax()) for frame in frames] == list(range(0, 240, 8))
@@ -105,7 +110,7 @@ def test_frames_of_another_shape_are_fitted_and_not_stretched(videos):
 def test_the_report_counts_what_was_converted(built):
     report = helpers.report(built)
     counts = {key: count for key, count in report["stats"].items() if key.startswith("videos_")}
-    assert counts == {"videos_tone_mapped": 2, "videos_deinterlaced": 1, "videos_changing_size": 1}
+    assert counts == {"videos_tone_mapped": 2, "videos_deinterlaced": 2, "videos_changing_size": 1}
     assert not report["warnings"]
 
 

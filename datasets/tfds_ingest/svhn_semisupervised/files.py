@@ -73,8 +73,9 @@ def _read(path: epath.Path) -> tuple[np.ndarray, np.ndarray]:
 def _is_official(path: epath.Path, info: Any) -> bool:
     if folders.stat(os.fspath(path)).size != info.size:
         return False
+    file: Any
     with folders.open_file(os.fspath(path)) as file:
-        return bool(hashlib.file_digest(file, "sha256").hexdigest() == info.checksum)  # type: ignore[arg-type]
+        return bool(hashlib.file_digest(file, "sha256").hexdigest() == info.checksum)
 
 
 def _download(source: Source, urls: dict[str, str]) -> dict[str, epath.Path]:

@@ -46,6 +46,7 @@ class VideoFile(Video):
         self._first_decoding_time: float | None = None
         self._is_interlaced = False
         self._open()
+        self._parity = interlacing.declared_parity(self._codec)
         self.duration = (self._stream.container.duration or 0) / av.time_base
         self.display = Display(
             pixel_aspect=float(self._stream.sample_aspect_ratio or 1),
@@ -54,7 +55,7 @@ class VideoFile(Video):
         )
 
     def frames(self, window: Window) -> Iterator[Timed]:
-        return interlacing.deinterlaced(self._timed(window))
+        return interlacing.deinterlaced(self._timed(window), self._parity)
 
     def _timed(self, window: Window) -> Iterator[Timed]:
         step, unit = self._packets.step, self._packets.unit
@@ -190,7 +191,7 @@ class VideoFile(Video):
                     damage.found(f"it is damaged ({errors[0][2].strip()})")
                 errors.clear()
             for frame in frames:
-                if frame.interlaced_frame:
+                if frame.interlaced_frame or self._parity:
                     self._is_interlaced = True
                     notes.found(self._job, "deinterlaced")
                 yield None if frame.pts is None else frame.pts * unit, frame
