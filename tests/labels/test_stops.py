@@ -77,6 +77,12 @@ CASES = {
         r"new\.csv:2.*old\.csv:2",
         ["a cat, b dog"],
     ),
+    "the lists of two folds": (
+        PETS,
+        {"train1.txt": "a", "test1.txt": "b", "train2.txt": "a\nb"},
+        r"train1\.txt:1.*train2\.txt:1",
+        ["a cat, b test dog"],
+    ),
     "two lists": (
         "a.mp4",
         {"val.txt": "a.mp4 x", "validation.txt": "a.mp4 y"},
@@ -132,7 +138,13 @@ CASES = {
     "JSON that is no table": (
         AB,
         {"labels.json": '// By hand\n[{"file": "a.jpg", "label": 1},\n{"file": "b.jpg"}]'},
-        r"labels\.json names images",
+        r"No row of labels\.json can be read",
+        ["a None, b None"],
+    ),
+    "JSON of another shape": (
+        AB,
+        {"pets.json": {"data": {"cats": ["a.jpg"], "dogs": ["b.jpg"]}}},
+        r"pets\.json",
         ["a None, b None"],
     ),
     "only a header": (AB, {"labels.csv": "file_name,label\n"}, "no rows", ["a None, b None"]),
@@ -306,6 +318,21 @@ ORDINARY = {
         "HAM_images_part_1/a.jpg HAM_images_part_2/b.jpg",
         {"info.csv": "image_id,label\na,nv\nb,nv"},
         "a nv, b nv",
+    ),
+    "a split column for the images of train/, beside a competition's test/": (
+        "train/a.jpg train/b.jpg test/c.jpg",
+        {"data.csv": "id,label,split\na,x,train\nb,y,val"},
+        "a x, b validation y, c test None",
+    ),
+    "Hugging Face's metadata without a label": (
+        f"{AB} c.jpg d.jpg",
+        {"metadata.csv": "file_name,artist,year\na.jpg,x,1\nb.jpg,x,2\nc.jpg,y,3\nd.jpg,y,4"},
+        "a None, b None, c None, d None",
+    ),
+    "a class of 0 and 1 with the name of a label column": (
+        AB,
+        train("a,1,0,0 b,0,1,0", "file,action,horror,comedy"),
+        "a action, b horror",
     ),
     "a folder for each patient": (
         "p1/a.jpg p1/b.jpg p2/c.jpg",

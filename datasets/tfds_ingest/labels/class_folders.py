@@ -12,7 +12,7 @@ from tfds_ingest.files.archives.listing import is_archive
 from tfds_ingest.files.folders import is_junk
 from tfds_ingest.labels.layout import Findings, Reading, Row
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import SPLIT_NAMES, is_filler, split_folders, split_in, words
+from tfds_ingest.labels.names import SPLIT_NAMES, is_filler, split_folders, split_in
 from tfds_ingest.labels.options import is_paperwork
 
 Folder = tuple[str, ...]
@@ -29,7 +29,7 @@ _NO_MEDIUM = re.compile(
     r"|xmp|aae|srt|vtt|md5|sha[0-9]*|part|tmp)$",
     re.IGNORECASE,
 )
-_HELD_OUT = frozenset({"holdout", "hold", "held", "heldout", "eval", "evaluation", "unseen"})
+_HELD_OUT = re.compile(r"h[oe]ld[\W_]*out|^eval|unseen", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -231,7 +231,7 @@ def _like_splits(counts: _Counts, tops: list[str], has_named: bool) -> list[str]
         own = [name for name in inside[top] if has_named or not re.search("[0-9]", name)]
         return 2 * sum(holders[name] > 1 for name in own) > max(len(inside[top]), 2 - has_named)
 
-    return [top for top in tops if is_alike(top) or (has_named and _HELD_OUT & set(words(top)))]
+    return [top for top in tops if is_alike(top) or (has_named and _HELD_OUT.search(top))]
 
 
 def _depth(counts: _Counts, nests: bool) -> int:

@@ -21,6 +21,7 @@ from tfds_ingest.labels.numbers import whole
 Counts = collections.Counter[str]  # Every label, with 0 for those of absent media.
 
 _NO_LABEL = numbers.NOT_A_NUMBER - {"none"}
+_JOINED = re.compile(r".[;|].|\S,\S|^\[.*,.*\]$")
 _ONE_EACH = 'If each is one class as written, set `label_type` to "class".'
 
 
@@ -269,7 +270,7 @@ def _other_kinds(
     """The doubt about labels that look like measurements, or like several in one."""
     words = [label for label in each if each[label] and whole(label) is None]
     fractions = [word for word in words if numbers.is_fraction(word)]
-    joined = [word for word in words if _looks_joined(word, each)]
+    joined = [word for word in words if _JOINED.search(word)] or _joined_by_spaces(words, each)
     measured = 'If they are measurements, set `label_type` to "number".'
     several = 'If they are several, set `label_type` to "classes".'
     if fractions and 2 * len(fractions) > len(words):
@@ -287,8 +288,8 @@ def _other_kinds(
     return [f"Labels such as `{label}` ({where(label)}) {problem} {_ONE_EACH}"]
 
 
-def _looks_joined(label: str, labels: Counts) -> bool:
-    parts = re.split(r"[\s,]+", label)
-    are_labels = len(parts) > 1 and all(part in labels or part.isdecimal() for part in parts)
-    is_tight_comma = bool(re.search(r"\S,\S", label))
-    return are_labels or is_tight_comma or bool(re.search(r".[;|].|^\[.*,.*\]$", label))
+def _joined_by_spaces(words: list[str], each: Counts) -> list[str]:
+    """Labels that are made of others. Among many names, a `sea lion` may be so by chance."""
+    spaced = {word: parts for word in words if len(parts := re.split(r"[\s,]+", word)) > 1}
+    joined = [word for word, own in spaced.items() if all(p in each or p.isdecimal() for p in own)]
+    return joined if 4 * len(joined) > len(spaced) else []

@@ -136,6 +136,8 @@ def possible_labels(sheet: Sheet) -> list[str]:
     # Tables of captions and of metadata often have no label, whatever else they hold.
     has_prose = any(_PROSE.search(plain(name)) for name in sheet.others())
     is_metadata = bool(sheet.glob) or "metadata" in sheet.name.rpartition("/")[2].lower()
+    if is_metadata and "file_name" in sheet.columns:  # Hugging Face's, whose label is `label`.
+        return []
     if has_prose or is_metadata:
         names = [] if has_prose and is_metadata else repeating
     return sorted(names, key=lambda name: name not in repeating)
@@ -198,10 +200,12 @@ def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
         names = [name for name in names if name in numeric] or _named(sheet, _NUMBER, free) or names
     if len(names) > 1 and all(_says_the_same(sheet, names[0], name) for name in names[1:]):
         names = [max(names, key=lambda name: not all(map(_is_number, sample(sheet.columns[name]))))]
+    binary = [name for name in free if is_binary(sheet, name)]
+    if len(binary) > 2 and set(names) <= set(binary) and not _named(sheet, "label|class|target"):
+        names = []  # Among columns of 0 and 1, `action` is one more class.
     if not names and (may_guess or label_type in ("classes", "number")):
         names = [name for name in free if _may_be_label(sheet, name)]
         varied = [name for name in names if len(set(sample(sheet.columns[name]))) > 1]
-        binary = [name for name in free if is_binary(sheet, name)]
         if len(binary) > 1 and set(varied) <= set(binary):
             _read_one_hot(sheet, binary)
             return

@@ -167,15 +167,20 @@ def _is_class_table(sheet: Sheet, media: Media) -> bool:
 
 def _names_nothing(sheet: Sheet, media: Media, opened: list[Sheet]) -> str:
     first = [f"`{column}` ({cells[0]})" for column, cells in sheet.columns.items() if cells]
-    problem = (
-        f"No column of {sheet.name} names {media.noun}s in {media.source.root}, which has such "
-        f"as {some_of(media.names[:2]) or 'none'}. Its columns are {some_of(first, 10)}. Mend it."
-        if sheet.lines
-        else f"{sheet.name} has a header ({some_of(list(sheet.columns))}) and no rows. Restore it."
-    )
+    if sheet.lines:
+        problem = (
+            f"No column of {sheet.name} names {media.noun}s in {media.source.root}, which has such "
+            f"as {some_of(media.names[:2]) or 'none'}. Its columns are {some_of(first, 10)}."
+        )
+    elif sheet.bad:
+        problem = f"No row of {sheet.name} can be read, as at {': '.join(sheet.bad[0])}."
+    else:
+        problem = f"{sheet.name} has a header ({some_of(list(sheet.columns))}) and no rows."
     if opened:
-        return f"{problem} To do without it, set `annotations` to '{sheets.files(opened)}'."
-    return f"{problem} To build without labels, set `columns` to 'label='."
+        return (
+            f"{problem} Mend it, or to do without it set `annotations` to '{sheets.files(opened)}'."
+        )
+    return f"{problem} Mend it, or to build without labels set `columns` to 'label='."
 
 
 def _split_of(name: str, media: Media) -> str | None:

@@ -118,9 +118,9 @@ def _contradiction(clashes: list[Row], reading: Reading, folders: Folders) -> st
     row = clashes[0]
     return (
         f"{row.where} labels {row.name} `{row.label}`, but the class folders are "
-        f"{some_of(folders.classes, 3)}; {len(clashes):,} row(s) disagree with them. To take the "
-        f"labels from the table, set `annotations` to '{sheets.files(reading.sheets)}'. To take "
-        "them from the folders, set `annotations` to ''."
+        f"{some_of(folders.classes, 3)}; {len(clashes):,} row(s) disagree with them. To take only "
+        f"the table's rows, set `annotations` to '{sheets.files(reading.sheets)}'. To take "
+        "the folders, set `annotations` to ''."
     )
 
 

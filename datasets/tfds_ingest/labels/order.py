@@ -64,7 +64,8 @@ def _choose(
     named = [part for part in parts if claims[part.sheet] < Claim.NONE]
     others = [part for part in parts if claims[part.sheet] == Claim.NONE]
     others = [part for part in others if part.rows] or ([] if named else others)
-    used = _without_rivals(named, claims, findings)
+    rivals: list[tuple[Row, Row]] = []
+    used = _without_rivals(named, claims, rivals)
     if any(part.sheet.has_labels for part in used):
         taken = {key for part in used for row in part.rows for key in (row.name, row.split)}
         others = [p for p in others if not any({r.name, r.split} & taken for r in p.rows)]
@@ -74,7 +75,8 @@ def _choose(
         others = labelled
     elif used:
         others = [part for part in others if columns.possible_labels(part.sheet)]
-    used += _without_rivals(others, claims, findings)
+    used += _without_rivals(others, claims, rivals)
+    findings.doubts += [_rivalry(pair, used) for pair in rivals[:1]]
     kept = {part.sheet for part in used}
     origin = some_of([part.sheet.name for part in used], 3) or "the folders"
     reason = f"the annotations come from {origin}; to use it, name it in `annotations`"
@@ -83,31 +85,36 @@ def _choose(
 
 
 def _without_rivals(
-    parts: list[Reading], claims: Mapping[Sheet, Claim], findings: Findings
+    parts: list[Reading], claims: Mapping[Sheet, Claim], rivals: list[tuple[Row, Row]]
 ) -> list[Reading]:
-    """Of two tables about the same media, the later may only add to the first, or repeat it."""
+    """A later table about the same media may add to the first, or repeat it. Else it is a rival."""
     kept: list[Reading] = []
     first: dict[str, Row] = {}
     for part in parts:
         sheet = part.sheet
-        pairs = [(row, first[row.name]) for row in part.rows if row.name in first] if first else []
+        pairs = [(first[row.name], row) for row in part.rows if row.name in first] if first else []
         # Two splits that share a medium are no rivals: the splitter deals with it as with a copy.
-        pairs = [(a, b) for a, b in pairs if not _are_two_splits(sheet, b.sheet)]
-        if pairs and (earlier := pairs[0][1].sheet):
-            is_lesser = claims[sheet] > claims[earlier]
-            if (sheet.has_labels and earlier.has_labels) or claims[earlier] == Claim.NONE:
-                said = {_says(row) for other in kept for row in other.rows}
-                clash = next((a for a, b in pairs if _says(a) not in said or _moves(a, b)), None)
-                if (clash or not is_lesser) and claims[earlier] != Claim.LIST:
-                    rest = [other.sheet for other in parts if other is not part]
-                    findings.doubts.append(_rivalry(clash or pairs[0][0], first, rest))
-                continue
-            if is_lesser and earlier.has_labels and earlier.has_splits and not sheet.glob:
-                continue
-        kept.append(part)
-        if len(parts) > 1:
-            first |= {r.name: r for r in part.rows if sheet.has_labels or r.name not in first}
+        pairs = [(one, other) for one, other in pairs if not _are_two_splits(sheet, one.sheet)]
+        earlier = pairs[0][0].sheet if pairs else None
+        if not earlier or _adds_to(sheet, earlier, claims):
+            kept.append(part)
+            if len(parts) > 1:
+                first |= {r.name: r for r in part.rows if sheet.has_labels or r.name not in first}
+        elif claims[earlier] != Claim.LIST:
+            said = {_says(row) for other in kept for row in other.rows}
+            moved = [(a, b) for a, b in pairs if b.has_split and a.split != b.split]
+            relabelled = [(a, b) for a, b in pairs if sheet.has_labels and _says(b) not in said]
+            rivals += (relabelled or moved or pairs * (claims[sheet] == claims[earlier]))[:1]
     return kept
+
+
+def _adds_to(sheet: Sheet, earlier: Sheet, claims: Mapping[Sheet, Claim]) -> bool:
+    """Whether one of two tables has the labels or the splits, and the other something else."""
+    if claims[earlier] == Claim.NONE or (sheet.has_labels and earlier.has_labels):
+        return False
+    is_complete = earlier.has_labels and earlier.has_splits and claims[sheet] > claims[earlier]
+    are_folds = sheet.has_splits and earlier.has_splits and claims[sheet] == claims[earlier]
+    return bool(sheet.glob) or sheet.has_labels or not (is_complete or are_folds)
 
 
 def _are_two_splits(one: Sheet, other: Sheet | None) -> bool:
@@ -118,13 +125,9 @@ def _says(row: Row) -> tuple[object, ...]:
     return row.name, row.start, row.end, str(row.label)
 
 
-def _moves(row: Row, earlier: Row) -> bool:
-    return row.has_split and row.split != earlier.split
-
-
-def _rivalry(row: Row, first: Mapping[str, Row], rest: list[Sheet]) -> str:
-    shown = [f"{own.where} ({own.split}, label {own.label})" for own in (first[row.name], row)]
+def _rivalry(rows: tuple[Row, Row], used: list[Reading]) -> str:
+    shown = [f"{row.where} ({row.split}, label {row.label})" for row in rows]
     return (
-        f"Two tables annotate {row.name}: {' and '.join(shown)}. Name those to use: to keep to "
-        f"the first, set `annotations` to '{sheets.files(rest)}'."
+        f"Two tables annotate {rows[0].name}: {' and '.join(shown)}. Name those to use: to keep "
+        f"to the first, set `annotations` to '{sheets.files(part.sheet for part in used)}'."
     )

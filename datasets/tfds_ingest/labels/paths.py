@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tfds_ingest.labels import columns
 from tfds_ingest.labels.layout import Cell, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import plain
+from tfds_ingest.labels.names import SPLIT_NAMES, plain
 
 _WHOLE_PATH = ("path", "videopath", "filepath", "filename", "file", "video")
 
@@ -63,7 +63,15 @@ class Finder:
         exact = len(cells) - len(inexact)
         self._tries_exact = exact > 0
         self._is_exact = exact >= max(1, 9 * sum(bool(media.like(cell)) for cell in inexact))
-        self._homes = {media.folder_split(f"{folder}/") for folder in media.folders} - {None}
+        # The splits whose media lie in a folder of their own, going by a sample of the rows.
+        step = len(sheet.lines) // 1000 + 1
+        rows = zip(sheet.cells("path")[::step], sheet.cells("split")[::step], strict=True)
+        self._homes = {
+            split
+            for path, cell in rows
+            if (split := SPLIT_NAMES.get(str(cell).lower(), sheet.split))
+            and split in map(media.folder_split, media.like(str(path)))
+        }
 
     def find(self, cell: str, split: str | None, label: Cell) -> Sequence[str]:
         media = self._media

@@ -105,7 +105,7 @@ def _are_many(unused: list[str], reading: Reading, media: Media) -> bool:
 def _why_no_labels(reading: Reading, media: Media, findings: Findings) -> list[str]:
     """The doubt about a source without a label, if it has a column that might be one."""
     config = media.config
-    none = f"If there is none, set `columns` to '{config.columns_with(label='')}'."
+    none = f"If there are no labels, set `columns` to '{config.columns_with(label='')}'."
     for sheet in reading.sheets:
         if sheet.has_labels and sheet.split != "test":
             if any(split != "test" for split in sheet.cells("split")) and not config.unlabeled:
