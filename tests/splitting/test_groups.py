@@ -58,6 +58,19 @@ def test_a_folder_that_merely_holds_a_class_is_no_group(tmp_path, template):
     assert len(held_out(images(tmp_path, named(template), val_ratio=0.2))) == 6
 
 
+def test_folders_of_storage_that_happen_to_be_named_like_a_label_are_no_groups(tmp_path):
+    names = [f"{n % 4}/{'xy'[n % 5 == 0]}/{n}.jpg" for n in range(60)]
+    rows = "".join(f"{name},{n % 3 // 2}\n" for n, name in enumerate(names))
+    plan = images(
+        tmp_path,
+        names,
+        {"labels.csv": f"file,label\n{rows}"},
+        val_ratio=0.2,
+        annotations="labels.csv",
+    )
+    assert not any("group" in remark for remark in plan.remarks)
+
+
 def test_classes_of_one_group_each_stop_until_groups_are_turned_off(tmp_path):
     with pytest.raises(IngestError, match=r"would be empty.*`group_pattern` to ''.*subfolders"):
         images(tmp_path, named("{c}/video7/{g}{n}.jpg"), val_ratio=0.2)

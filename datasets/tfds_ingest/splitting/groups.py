@@ -115,12 +115,15 @@ def _by_subfolder(names: Sequence[str], classes: Sequence[str | None]) -> Groupi
     def places() -> Iterable[tuple[str, str | None]]:
         return zip((name.rpartition("/")[0] for name in names), classes, strict=True)
 
-    within = collections.defaultdict(list)
-    for folder, own in set(places()):
+    within, counts = collections.defaultdict(list), collections.Counter(places())
+    for folder, own in counts:
         parts = folder.split("/")
         if own and _plain(own) in (plain := [*map(_plain, parts)]):
             top = "/".join(parts[: plain.index(_plain(own)) + 1])
             within[top, own].append(folder)
+    inside = sum(counts[folder, own] for (_, own), folders in within.items() for folder in folders)
+    if 2 * inside <= sum(map(bool, classes)):  # Folders such as 0/1/ fit a label only by chance.
+        within.clear()
     keys: dict[tuple[str, str | None], str | None] = {}
     for (_, own), folders in within.items():
         shared = posixpath.commonpath(folders)
