@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import images, jpeg
+from tfds_ingest.formats import image_files, images, jpeg
 
 # Four quadrants, so that every flip and turn gives another picture.
 COLORS = np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [220, 220, 40]]], np.uint8)
@@ -250,4 +250,4 @@ def test_measuring_gives_the_stored_size_and_the_orientation(kind, orientation):
     Image.new("RGB", (30, 20)).save(file, kind, exif=exif)
     file.seek(0)
     stored = images.normalize(file.getvalue())
-    assert images.measure(file) == (stored.height, stored.width, orientation)
+    assert image_files.measure(file) == (stored.height, stored.width, orientation)

@@ -7,7 +7,7 @@ import tensorflow_datasets as tfds
 
 from tfds_ingest.core.builder import IngestBuilder
 from tfds_ingest.files import folders
-from tfds_ingest.formats import images
+from tfds_ingest.formats import image_files
 from tfds_ingest.images import layouts
 from tfds_ingest.images.encode import encode_image
 
@@ -36,7 +36,7 @@ class ImageBuilder(IngestBuilder, skip_registration=True):  # type: ignore[call-
         }
 
     def is_data(self, name: str) -> bool:
-        return folders.suffix(name) in images.EXTENSIONS
+        return folders.suffix(name) in image_files.EXTENSIONS
 
     def accepts(self, name: str) -> bool:
         return self.is_data(name) or self.builder_config.may_annotate(name)

@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, stop_for
-from tfds_ingest.formats import images
+from tfds_ingest.formats import image_files
 from tfds_ingest.images.options import ImageConfig
 from tfds_ingest.labels import planning, rows
 from tfds_ingest.labels.layout import Findings, Layout, Publisher, Reading, Row, Sheet
@@ -36,7 +36,7 @@ class Images(Media):
     layouts = ACCEPTED
 
     def __init__(self, source: Source, config: ImageConfig, hidden: Collection[str] = ()) -> None:
-        suffixes = images.EXTENSIONS
+        suffixes = image_files.EXTENSIONS
         names = [
             n for n in source.files if n[n.rfind(".") :].lower() in suffixes and n not in hidden
         ]

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.errors import some_of
-from tfds_ingest.formats import images
+from tfds_ingest.formats import image_files
 from tfds_ingest.objects import geometry
 from tfds_ingest.objects.annotations import Annotation
 from tfds_ingest.objects.geometry import Size
@@ -43,7 +43,7 @@ _FRAMES: tuple[Frame, Frame] = ("upright", "stored")
 def measure(work: Work, job: Job) -> list[int]:
     """A probe that gives an image's `Header`."""
     with job.open(work.name) as file:
-        return list(images.measure(file))
+        return list(image_files.measure(file))
 
 
 def possible(row: Annotation, header: Header, in_fractions: bool) -> set[Frame]:

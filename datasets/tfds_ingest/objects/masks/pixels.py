@@ -9,7 +9,7 @@ from PIL import Image
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import images
+from tfds_ingest.formats import image_files
 
 GREY = 0x010101  # The colour of a grey level is this times the level.
 # With more colours a picture is a photo, or was saved with loss.
@@ -85,7 +85,7 @@ def encode(data: bytes | None, recoding: Recoding, height: int, width: int) -> b
         mask = Image.fromarray(np.full((height, width), ignore_value(recoding.is_wide), dtype))
     else:
         mask = Image.fromarray(_numbers(_load(data)[0], recoding).astype(dtype))
-        mask = images.turned(mask, recoding.orientation)
+        mask = image_files.turned(mask, recoding.orientation)
         mask = mask.resize((width, height), Image.Resampling.NEAREST)
     buffer = io.BytesIO()
     mask.save(buffer, "PNG", compress_level=3)
@@ -107,11 +107,13 @@ def _numbers(image: Image.Image, recoding: Recoding) -> np.ndarray:
 
 def _load(data: bytes) -> tuple[Image.Image, bool, bool]:
     """A mask in the mode L, I;16, P or RGB; whether it was turned; and whether it was lossy."""
-    with images.opened(data) as image:
-        is_lossy = not images.is_lossless(image, data) and image.format != "JPEG2000"
-        is_turned = images.orientation_of(image) != 1
+    with image_files.opened(data) as image:
+        is_lossy = not image_files.is_lossless(image, data) and image.format != "JPEG2000"
+        is_turned = image_files.orientation_of(image) != 1
         image.load()
-        image = images.turned(image, images.orientation_of(image))  # Unless loading has done it.
+        image = image_files.turned(
+            image, image_files.orientation_of(image)
+        )  # Unless loading has done it.
     if image.mode in ("L", "P"):
         return image, is_turned, is_lossy
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import images
+from tfds_ingest.formats import image_files
 from tfds_ingest.video_folder.clip import Window
 from tfds_ingest.video_folder.decode import headers, rendering
 from tfds_ingest.video_folder.decode.video import Damage, Timed, Video
@@ -29,7 +29,7 @@ class ArrayVideo(Video):
     def _settle(self, shape: tuple[int, ...], job: Job) -> None:
         if min(shape) < 1:
             raise BadInput("no frames")
-        images.check_pixels(*shape[1:3])
+        image_files.check_pixels(*shape[1:3])
         self._count, self._rate = shape[0], job.config.frame_rate
         self.duration = self._count / self._rate
 

@@ -9,7 +9,7 @@ from av.video.frame import PictureType
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import images
+from tfds_ingest.formats import image_files
 from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.clip import Window
 from tfds_ingest.video_folder.decode import interlacing, media, timeline
@@ -102,13 +102,13 @@ class VideoFile(Video):
         self._codec = self._stream.codec_context
         if self._codec is None:
             raise BadInput("FFmpeg has no decoder for its video stream")
-        images.check_pixels(self._codec.height, self._codec.width)
+        image_files.check_pixels(self._codec.height, self._codec.width)
         self._name = self._codec.codec.canonical_name
         metadata = {key.lower(): value for key, value in self._stream.metadata.items()}
         if self._name in _ALPHA_DECODERS and metadata.get("alpha_mode") == "1":
             self._codec = av.CodecContext.create(_ALPHA_DECODERS[self._name], "r")
         self._codec.thread_count = 1  # Each core has a worker, and threads hide errors.
-        options = {"max_pixels": str(images.MAX_PIXELS)}
+        options = {"max_pixels": str(image_files.MAX_PIXELS)}
         if self._name in _FAIL_ON_DAMAGE:
             options["err_detect"] = "crccheck+explode"
         self._codec.options = options

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from tfds_ingest.errors import BadInput, IngestError, some_of
-from tfds_ingest.formats import images
+from tfds_ingest.formats import image_files
 
 ANIMATION_EXTENSIONS = frozenset({".apng", ".png", ".tif", ".tiff", ".webp"})
 ARRAY_EXTENSIONS = frozenset({".npy", ".npz"})
@@ -66,7 +66,7 @@ def count_pictures(file: IO[bytes]) -> tuple[str, int]:
     file.seek(0)
     with pillow_errors():
         image = Image.open(file, formats=("PNG", "WEBP", "TIFF"))
-        images.check_pixels(image.height, image.width)
+        image_files.check_pixels(image.height, image.width)
         count, size = getattr(image, "n_frames", 1), image.size
         if image.format == "TIFF" and count > 1:
             image.seek(1)

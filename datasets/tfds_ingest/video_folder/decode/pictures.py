@@ -9,7 +9,7 @@ from PIL import Image
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import colors, images
+from tfds_ingest.formats import colors, image_files
 from tfds_ingest.video_folder.clip import Clip, Window
 from tfds_ingest.video_folder.decode import headers, rendering
 from tfds_ingest.video_folder.decode.video import Damage, Still, Timed, Video
@@ -73,7 +73,7 @@ class Animation(Video):
     def _read(self, index: int) -> tuple[np.ndarray, float]:
         with headers.pillow_errors():
             self._image.seek(index)
-            images.check_pixels(self._image.height, self._image.width)
+            image_files.check_pixels(self._image.height, self._image.width)
             rgb = colors.to_rgb(self._image, self._file, self._job.config.white_level)
             # WebP tells a frame's duration only once the frame is decoded.
             return np.asarray(rgb), self._image.info.get("duration", 0) / 1000

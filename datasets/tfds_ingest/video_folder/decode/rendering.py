@@ -10,7 +10,7 @@ from PIL import Image
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.errors import BadInput
-from tfds_ingest.formats import depth, gamut, images
+from tfds_ingest.formats import depth, gamut, image_files, images
 from tfds_ingest.video_folder import notes
 from tfds_ingest.video_folder.decode.video import Display
 
@@ -132,7 +132,7 @@ class Renderer:
     def _settle(self, frame: av.VideoFrame, height: int, width: int) -> None:
         if round(abs(self._display.pixel_aspect - 1), 9) > 0.01:
             width = max(1, round(width * self._display.pixel_aspect))
-        images.check_pixels(height, width)
+        image_files.check_pixels(height, width)
         height, width = images.fit_short_side(height, width, self._job.config.short_side)
         if self._even:
             height, width = max(2, height - height % 2), max(2, width - width % 2)

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.files import folders
-from tfds_ingest.formats import images, text
+from tfds_ingest.formats import image_files, text
 from tfds_ingest.labels.media import Media
 from tfds_ingest.video_folder import kinds
 from tfds_ingest.video_folder.options import VideoFolderConfig
@@ -24,7 +24,7 @@ VIDEO_EXTENSIONS = frozenset(
         ".vob .webm .wmv .y4m",
     )
 )
-FRAME_EXTENSIONS = images.EXTENSIONS - VIDEO_EXTENSIONS
+FRAME_EXTENSIONS = image_files.EXTENSIONS - VIDEO_EXTENSIONS
 LAYOUTS = """\
 The source folder (`manual_dir`) holds video files or folders of frames, in one of these layouts:
   lists      train.txt, val.txt or test.txt with lines `path label`
