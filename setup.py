@@ -63,6 +63,7 @@ setup(
             "import-linter",
             "jax",
             "lightning",
+            "matplotlib",
             "mypy",
             "pandas",
             "psutil",

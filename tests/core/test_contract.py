@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 
 from tests import helpers
 from tests.core import toy
-from tfds_ingest import BadInput, IngestBuilder, IngestError, Plan, Work
+from tfds_ingest import BadInput, ImageFolder, IngestBuilder, IngestError, Plan, Work
 from tfds_ingest.cli.builders import BUILDERS
 from tfds_ingest.core.build import identity
 
@@ -224,3 +224,15 @@ def test_an_update_takes_an_option_that_was_assigned(source, data_dir):
     download = tfds.download.DownloadConfig(manual_dir=source, **helpers.UPDATE)
     builder.download_and_prepare(download_config=download)
     assert examples(builder, "test")[0]["word"] == b"five" * 3
+
+
+def test_show_examples_shows_pictures_that_have_no_labels(data_dir, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    helpers.build(ImageFolder, helpers.DUMMY / "image_folder/train_images", data_dir)
+    stock = tfds.builder_from_directory(
+        data_dir / "image_folder/default" / str(ImageFolder.VERSION)
+    )
+    examples = stock.as_dataset(split="train")
+    figure = tfds.show_examples(examples, stock.info)
+    assert [(len(axes.images), axes.get_xlabel()) for axes in figure.axes] == [(1, "")] * 9
+    assert {int(example["label"]) for example in examples} == {-1}

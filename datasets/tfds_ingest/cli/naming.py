@@ -14,7 +14,7 @@ from tfds_ingest.core.api.source import absolute
 from tfds_ingest.core.builder import RESET_ADVICE, IngestBuilder
 from tfds_ingest.core.dataset import lookup
 from tfds_ingest.core.dataset.existing import Existing
-from tfds_ingest.core.dataset.paths import Paths, is_hidden
+from tfds_ingest.core.dataset.paths import Paths, require_found
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
 
@@ -86,12 +86,8 @@ def _stored(args: argparse.Namespace, name: str) -> dict[str, Any]:
     builder = _builder(args, name, {})
     paths = Paths(args.source and absolute(args.source))
     options = Existing(builder.data_path).options_for(builder.builder_config, paths)
-    for option, value in options.items() if args.source else ():
-        if is_hidden(value) and option not in flags.given_options(args):
-            raise IngestError(
-                f"Option `{option}` was {value}. A dataset holds no absolute path and no "
-                "credential, so give that option again."
-            )
+    if args.source:
+        require_found(options | flags.given_options(args))
     return options
 
 

@@ -21,7 +21,7 @@ from tfds_ingest.core.build.survey import survey
 from tfds_ingest.core.build.workspace import Workspace
 from tfds_ingest.core.dataset import checksums, staleness
 from tfds_ingest.core.dataset.existing import Existing
-from tfds_ingest.core.dataset.paths import Paths, is_hidden
+from tfds_ingest.core.dataset.paths import Paths, require_found
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.core.store.results import Encoded
 from tfds_ingest.errors import IngestError
@@ -173,11 +173,7 @@ class IngestBuilder(BuilderParts, skip_registration=True):  # type: ignore[call-
                 "again, with --reset-options (or TFDS_INGEST_RESET_OPTIONS=1)."
             )
         kept = {} if is_reset else self._not_given(stored)
-        if lost := [name for name, value in kept.items() if is_hidden(value)]:
-            raise IngestError(
-                f"Option `{lost[0]}` was {kept[lost[0]]}. A dataset holds no absolute path and no "
-                "credential, so give that option again."
-            )
+        require_found(kept)
         self.use_config(config)
         self._use_options(kept)
         if changes := staleness.option_changes(self.builder_config, stored, paths):

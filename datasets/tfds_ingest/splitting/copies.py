@@ -16,7 +16,7 @@ _LARGE = 200
 class Contents(NamedTuple):
     """What is in those members that have been decoded: their numbers, and two values for each."""
 
-    numbers: Sequence[int]
+    numbers: Sequence[int] | np.ndarray
     digests: Sequence[bytes] | np.ndarray
     fingerprints: Sequence[bytes]
 

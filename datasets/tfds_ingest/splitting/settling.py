@@ -46,8 +46,9 @@ class Settler:
 
     def _settle(self, plan: Plan, encoded: Encodings) -> list[str | None]:
         """Bad inputs, and those beyond a cap, keep their places, so that they move no others."""
-        number_of = {id(item): number for number, item in enumerate(self._work)}
-        numbers = [number_of[id(item)] for item in encoded.work]
+        own, given = (np.fromiter(map(id, work), np.uint64) for work in (self._work, encoded.work))
+        order = np.argsort(own)
+        numbers = order[own.searchsorted(given, sorter=order)]
         for number, split in zip(numbers, encoded.earlier, strict=True):
             self._earlier[number] = split
         contents = Contents(numbers, encoded.digests, encoded.fingerprints)
@@ -56,7 +57,7 @@ class Settler:
         plan.remarks = [line for line in plan.remarks if line not in self._remarks]
         plan.remarks += placement.remarks
         plan.stats |= placement.stats
-        plan.attachments |= self._previews(placement.clusters, np.array(numbers, int), encoded)
+        plan.attachments |= self._previews(placement.clusters, numbers, encoded)
         return [placement.splits[number] for number in numbers]
 
     def _previews(

@@ -44,7 +44,10 @@ class Earlier(Protocol):
 
     @property
     def splits(self) -> Mapping[str, str]:
-        """The split of each input that it has or once had, by `printable(work.name)`."""
+        """The split of each input that it has or once had, by `printable(work.name)`.
+
+        It is read anew each time, so that its memory is free again when the caller is done.
+        """
 
     def splits_of(self, names: Iterable[str], contents: np.ndarray) -> list[str | None]:
         """As `Encodings.earlier`, for inputs with these names and `Encodings.digests`."""

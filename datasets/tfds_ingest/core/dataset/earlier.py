@@ -60,7 +60,7 @@ class Earlier:
         data = self._existing.attachment(f"{feature.replace('/', '-')}.labels.txt") or b""
         return [line.strip() for line in data.decode().split("\n") if line.strip()]
 
-    @functools.cached_property
+    @property
     def splits(self) -> dict[str, str]:
         shared: dict[str, str] = {}
         return {

@@ -7,11 +7,13 @@ again. If it shares no folder with the source, only its last part is stored.
 import os
 import posixpath
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from etils import epath
 
 from tfds_ingest.core.api.signatures import digest_of
+from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
 
 _SOURCE = "<source>"
@@ -77,6 +79,16 @@ class Paths:
 
 def is_hidden(value: Any) -> bool:
     return _SOURCE in (text := str(value)) or _ELSEWHERE in text
+
+
+def require_found(options: Mapping[str, Any]) -> None:
+    """Raises if a stored option that is to be used again has a path that is still hidden."""
+    for name, value in options.items():
+        if is_hidden(value):
+            raise IngestError(
+                f"Option `{name}` was {value}. A dataset holds no absolute path and no "
+                "credential, so give that option again."
+            )
 
 
 def _elsewhere(folder: str) -> str:

@@ -104,7 +104,7 @@ class Serializer:
         if unknown := names - self._features.keys():
             raise KeyError(f"`{min(unknown)}` is not one of the features {list(self._features)}.")
         features = tfds.features.FeaturesDict({name: self._features[name] for name in names})
-        tests = {}
+        tests: dict[str, Any] = {}
         for key, feature in _flattened(features):
             is_open = (
                 type(feature) is tfds.features.Sequence and feature.to_json_content().length < 0
