@@ -122,15 +122,24 @@ def without_damaged_extras(png: bytes) -> bytes:
 def opened(data: bytes) -> Iterator[Image.Image]:
     """Opens an image, and turns whatever Pillow raises for it into `BadInput`."""
     formats = _formats(heif=data[4:8] == b"ftyp")
+    with pillow_errors():
+        try:
+            image = Image.open(io.BytesIO(data), formats=formats)
+        except UnidentifiedImageError as error:
+            raise BadInput(_what_it_is(data)) from error
+        check_pixels(image.height, image.width)
+        yield image
+
+
+@contextlib.contextmanager
+def pillow_errors() -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=formats)
-            check_pixels(image.height, image.width)
-            yield image
+            yield
     except (IngestError, MemoryError):
         raise
     except UnidentifiedImageError as error:
-        raise BadInput(_what_it_is(data)) from error
+        raise BadInput("the image is cut short or damaged") from error
     except Image.DecompressionBombError as error:
         raise BadInput(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except Exception as error:  # Pillow's decoders raise a dozen types for damaged files.

@@ -111,9 +111,8 @@ def _load(data: bytes) -> tuple[Image.Image, bool, bool]:
         is_lossy = not image_files.is_lossless(image, data) and image.format != "JPEG2000"
         is_turned = image_files.orientation_of(image) != 1
         image.load()
-        image = image_files.turned(
-            image, image_files.orientation_of(image)
-        )  # Unless loading has done it.
+        # Unless loading has done it.
+        image = image_files.turned(image, image_files.orientation_of(image))
     if image.mode in ("L", "P"):
         return image, is_turned, is_lossy
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):

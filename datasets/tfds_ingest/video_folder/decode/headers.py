@@ -4,7 +4,6 @@ import contextlib
 import io
 import lzma
 import tokenize
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfds_ingest.errors import BadInput, IngestError, some_of
+from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.formats import image_files
 
 ANIMATION_EXTENSIONS = frozenset({".apng", ".png", ".tif", ".tiff", ".webp"})
@@ -40,18 +39,6 @@ class Array(NamedTuple):
 
 
 @contextlib.contextmanager
-def pillow_errors() -> Iterator[None]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (IngestError, MemoryError):
-        raise
-    except Exception as error:  # Pillow's decoders raise a dozen types for damaged files.
-        detail = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
-        raise BadInput(f"it is cut short or damaged{detail}") from error
-
-
-@contextlib.contextmanager
 def array_errors() -> Iterator[None]:
     try:
         yield
@@ -64,7 +51,7 @@ def count_pictures(file: IO[bytes]) -> tuple[str, int]:
     if not file.read(4).startswith(_MAGIC):
         return "", 1
     file.seek(0)
-    with pillow_errors():
+    with image_files.pillow_errors():
         image = Image.open(file, formats=("PNG", "WEBP", "TIFF"))
         image_files.check_pixels(image.height, image.width)
         count, size = getattr(image, "n_frames", 1), image.size

@@ -47,7 +47,7 @@ class Animation(Video):
             raise BadInput("it is a still picture, not a video")
         file.seek(0)
         self._file = file
-        with headers.pillow_errors():
+        with image_files.pillow_errors():
             self._image = Image.open(file, formats=[self._format])
         # An animated PNG may start with a poster, for programs that cannot play it.
         self._first = 1 if self._image.info.get("default_image") else 0
@@ -71,7 +71,7 @@ class Animation(Video):
             time += seconds or step
 
     def _read(self, index: int) -> tuple[np.ndarray, float]:
-        with headers.pillow_errors():
+        with image_files.pillow_errors():
             self._image.seek(index)
             image_files.check_pixels(self._image.height, self._image.width)
             rgb = colors.to_rgb(self._image, self._file, self._job.config.white_level)
