@@ -140,6 +140,7 @@ def test_an_image_without_a_mask_stops_unless_it_is_a_test(tmp_path):
         (stripes(0, 1) > 0, stripes(0, 1), ["background", "foreground"]),
         (stripes((0, 0, 0, 0), (0, 0, 0, 255)), stripes(0, 1), ["background", "foreground"]),
         (stripes(0, 255, dtype=np.uint16), stripes(0, 1), ["background", "foreground"]),
+        (stripes(0, 65_535, dtype=np.uint16), stripes(0, 1), ["background", "foreground"]),
         (encoded(stripes(0, 255, 0), "JPEG"), stripes(0, 1, 0), ["background", "foreground"]),
         (stripes(0, 2, 255), stripes(0, 2, 255), ["0", "1", "2"]),
         (stripes((0, 0, 0), (2, 2, 2)), stripes(0, 2), ["0", "1", "2"]),
@@ -218,6 +219,21 @@ def test_roboflows_table_names_the_values(tmp_path):
     files |= {f"{split}/_classes.csv": table for split in ("train", "valid")}
     made = plan(tmp_path, "train/1.jpg valid/1.jpg", files)
     assert made.metadata["mask_classes"] == ["background", "class 1", "dog"] and not made.classes
+
+
+def test_a_list_of_names_counts_only_if_it_starts_with_the_background(tmp_path):
+    images, files = pairs(stripes(0, 1))
+    made = plan(tmp_path, images, files | {"class_names.txt": "_background_\ncat\ndog"})
+    assert made.metadata["mask_classes"] == ["_background_", "cat", "dog"]
+    made = plan(tmp_path, "", {"class_names.txt": "cat\ndog"})
+    assert made.metadata["mask_classes"] == ["0", "1"]
+
+
+def test_folders_of_patients_are_no_classes_and_further_masks_are_not_lost(tmp_path):
+    files = {f"{case}/1_mask.png": stripes(0, 255) for case in ("CS_17", "DU_42", "DU_43")}
+    images = " ".join(name.replace("_mask", "") for name in files)
+    made = plan(tmp_path, images, files | {"DU_43/1_mask_1.png": stripes(255, 0)})
+    assert not made.classes and list(dict(made.bad)) == ["DU_43/1.png"]
 
 
 def test_mask_classes_keep_their_numbers_in_an_update(tmp_path):

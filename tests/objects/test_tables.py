@@ -85,6 +85,25 @@ def test_a_patients_images_stay_in_one_split(tmp_path):
     assert len(places) == 4 and {split for _, split in places} == {"train", "validation"}
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Test.csv": "Image_ID\n3.jpg"},
+        {"SampleSubmission.csv": "Image_ID,class,xmin,ymin,xmax,ymax\n3.jpg,cat,0,0,9,9"},
+    ],
+)
+def test_a_competitions_test_images_are_never_training_images_with_no_object(tmp_path, files):
+    table = "Image_ID,cell_type,xmin,ymin,xmax,ymax\n1.jpg,cat,8,4,24,24\n1.jpg,dog,40,10,80,40"
+    made = plan(tmp_path, f"{IMAGES} images/3.jpg", files | {"Train.csv": table})
+    assert boxes(made) == BOTH | {"images/3.jpg": []}
+    assert [name for name, split in splits(made).items() if split == "test"] == ["images/3.jpg"]
+
+
+def test_box_format_with_no_boxes_stops(tmp_path):
+    files = {"train.csv": "file,label,a,b,c,d\n1.jpg,cat,1,2,3,4"}
+    assert "no file has boxes" in stop(tmp_path, "1.jpg", files, box_format="xyxy")
+
+
 def test_a_table_that_names_few_of_the_images_stops(tmp_path):
     table = "path,label,xmin,ymin,xmax,ymax\n1.jpg,cat,8,4,24,24"
     assert "`unlabeled`" in stop(tmp_path, "1.jpg 2.jpg 3.jpg 4.jpg", {"boxes.csv": table})

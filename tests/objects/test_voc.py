@@ -96,6 +96,20 @@ def test_an_image_without_a_file_stops_until_unlabeled_settles_it(tmp_path):
     assert boxes(plan(tmp_path, unlabeled="keep")) == {"1.jpg": [("cat", BOX)], "2.jpg": []}
 
 
+def test_a_few_images_without_a_file_are_left_out_and_counted(tmp_path):
+    images, files = devkit(*range(20))
+    made = plan(tmp_path, f"{images} VOC/JPEGImages/new.jpg", files)
+    assert (len(made.work), made.unused) == (20, 1) and remarked(made, "1 of 21", "new.jpg")
+
+
+def test_the_lists_go_before_the_name_of_a_table_that_repeats_the_boxes(tmp_path):
+    images, files = devkit("a", "b")
+    files |= {"VOC/ImageSets/Main/train.txt": "a", "VOC/ImageSets/Main/val.txt": "b"}
+    rows = ["filename,cell_type,xmin,xmax,ymin,ymax", *(f"{s}.jpg,cat,8,24,4,24" for s in "ab")]
+    made = plan(tmp_path, images, files | {"test.csv": "\n".join(rows)})
+    assert sorted(splits(made).values()) == ["train", "validation"]
+
+
 def test_the_devkits_masks_join_its_boxes(tmp_path):
     images, files = devkit("a", "b")
     files["VOC/Annotations/b.xml"] = voc(("dog", BOX))

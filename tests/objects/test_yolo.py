@@ -101,6 +101,7 @@ def test_pixels_stop_until_box_format_says_what_they_are(tmp_path):
 def test_an_unknown_class_number_stops_with_its_line(tmp_path):
     files = {"labels/1.txt": f"0{LINE[1:]}{LINE}", "data.yaml": "names: [cat]"}
     assert "class 1 at labels/1.txt:2" in stop(tmp_path, "images/1.jpg", files)
+    assert "class -1 at labels/1.txt:1" in stop(tmp_path, "", {"labels/1.txt": f"-{LINE}"})
 
 
 def test_an_image_with_a_broken_line_is_bad_input_and_not_stored_with_fewer_boxes(tmp_path):

@@ -57,7 +57,7 @@ def find(media: Images, config: ObjectsConfig) -> Found | None:
         return None
     taken |= {name for own in formats for name in own.all_files}
     has_splits = any(
-        own.splits or (own.rows and all(row.split for row in own.rows)) for own in formats
+        own.splits or (own.rows and all(row.split for row in own.rows)) for own in formats[:1]
     )
     lists = Lists([]) if has_splits else split_lists.find(files, for_boxes=bool(formats))
     taken |= {*lists.files}

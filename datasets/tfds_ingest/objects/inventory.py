@@ -17,6 +17,8 @@ from tfds_ingest.objects.geometry import Spelling
 from tfds_ingest.objects.options import ObjectsConfig
 from tfds_ingest.objects.pairing import folder_of, stem_of
 
+# Numbers and punctuation read alike in any narrow encoding, and this one takes every byte.
+ANY_BYTES = "iso-8859-2"
 # More files of one kind in a folder are one for each image, and none of them is a table.
 _MOST_TABLES_IN_A_FOLDER = 50
 

@@ -1,6 +1,5 @@
 """Runs the readers of boxes, and makes one account of what several files say of the same images."""
 
-import dataclasses
 from collections.abc import Mapping
 
 from tfds_ingest.errors import some_of
@@ -16,38 +15,34 @@ _PIXELS_APART = 2
 
 
 def read_formats(files: Inventory) -> list[Annotations]:
-    """Each format that the source has, the richest first."""
-    if files.config.box_format == "none" or not files.others:
+    """Each format that the source has, the richest first. One that has only captions is last."""
+    if files.config.box_format == "none":
         return []
     formats = [own for reader in (coco, voc, yolo) if (own := reader.read(files))]
     taken = {name for own in formats for name in own.all_files}
     formats += filter(None, [table.read(files, taken)])
-    return [own for own in formats if own.rows or own.image_ids]
+    formats = [own for own in formats if own.rows or own.image_ids]
+    if files.config.box_format and not formats:
+        files.source.doubts.append(
+            "`box_format` is set, but no file has boxes of the source's images. A table needs a "
+            "column that names the images, and its boxes in columns such as xmin, ymin, xmax, "
+            "ymax; x1, y1, x2, y2; x, y, w, h; or bbox. Rename them, or leave the option out."
+        )
+    return sorted(formats, key=lambda own: not own.rows)
 
 
 def merge(
     formats: list[Annotations], headers: Mapping[str, Header], doubts: list[str]
 ) -> Annotations:
-    """The first format with boxes, once the others are seen to agree with it."""
-    with_rows = [own for own in formats if own.rows] or formats
-    first = dataclasses.replace(with_rows[0])
+    """The first format, once the others are seen to agree with it."""
+    first, *others = formats
     _check_repeats(first, headers, doubts)
-    for other in formats:
-        if other is not with_rows[0]:
-            first.captions = other.captions | first.captions
-            first.splits = first.splits or other.splits or _splits_of(other)
-        if other.rows and other is not with_rows[0]:
+    for other in others:
+        first.captions = other.captions | first.captions
+        if other.rows:
             _check_formats(first, other, headers, doubts)
             first.remarks.append(f"The same boxes are also there as {other.format}.")
     return first
-
-
-def _splits_of(found: Annotations) -> dict[str, list[str]]:
-    splits: dict[str, list[str]] = {}
-    for row in found.rows:
-        if row.split and row.split not in splits.setdefault(row.image, []):
-            splits[row.image].append(row.split)
-    return splits
 
 
 def _check_repeats(found: Annotations, headers: Mapping[str, Header], doubts: list[str]) -> None:

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.images.layouts import Images
@@ -18,6 +18,9 @@ from tfds_ingest.objects.masks.finding import marks
 from tfds_ingest.objects.pairing import folder_of
 
 _SET_APART = re.compile(r"(unlabell?ed|unsup)[^/]*/", re.IGNORECASE)
+_NUMBERED_CLASS = re.compile(r"\d+|n\d{8}.*")  # A bare number, or a WordNet id.
+# Up to this share of the images may lack annotations, and is left out with no question.
+_FEW = 0.05
 
 
 def layout_of(found: Found, merged: Annotations | None) -> Layout:
@@ -27,6 +30,8 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
     annotated = annotated or {*(merged.image_ids if merged else ())}
     tables = [] if merged and merged.cells else _label_tables(found)
     chosen = ",".join(tables) if config.annotations and tables else None
+    if config.annotations and not files.chosen(files.others):
+        chosen = config.annotations  # The reader of labels tells that it fits no file.
     # Any label that `columns` names is that of a box.
     columns = config.columns if tables else {"label": ""}
     for_labels = dataclasses.replace(config, annotations=chosen, columns=columns)
@@ -34,7 +39,7 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
     name = "oxford-iiit-pet" if found.pets else merged.format if merged else "masks"
 
     def read(media: Images, _: list[str], findings: Findings) -> Reading:
-        listed = (merged and merged.splits) or found.lists.splits
+        listed = (merged and merged.splits) or found.lists.splits or _splits_of_others(found)
         rows = _annotated_only(
             _rows(files, merged, listed, findings), annotated, files, merged, findings
         )
@@ -53,6 +58,14 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
     layout.name = name + " and masks" * bool(merged and found.pairs.masks)
     layout.group_column = layout.group_column or (merged.group_column if merged else None)
     return layout
+
+
+def _splits_of_others(found: Found) -> Mapping[str, Sequence[str]]:
+    """A format that only repeats the boxes may be the one that has the splits."""
+    for other in found.formats[1:]:
+        if splits := other.splits or {row.image: [row.split] for row in other.rows if row.split}:
+            return splits
+    return {}
 
 
 def _label_tables(found: Found) -> list[str]:
@@ -116,43 +129,67 @@ def _annotated_only(
     findings: Findings,
 ) -> list[Row]:
     """Settles the images that have neither boxes nor a mask. They may just not be done yet."""
-    config, media = files.config, files.media
+    config = files.config
     counts = collections.Counter((row.split, row.name in annotated) for row in rows)
     folders = {folder_of(name) for name in annotated}
-    plainest = min(map(marks, annotated), default=0)
-    is_nested, is_split = "" not in folders, all(map(media.folder_split, annotated))
+    is_stray = _stray_test(files, annotated, folders)
     is_chosen = bool(config.annotations and found and not found.is_for_each_image)
-    kept, doubted = [], []
+
+    def has_no_object(row: Row) -> bool:
+        """Whether its format says so by saying nothing."""
+        has, lacks = counts[row.split, True], counts[row.split, False]
+        if not (found and found.omits_empty and has) or _SET_APART.search(row.name):
+            return False
+        is_covered = has >= lacks and folder_of(row.name) in folders
+        return found.is_for_each_image or (is_covered and config.unlabeled != "drop")
+
+    kept, bare = [], []
     for row in rows:
-        folder, has, lacks = folder_of(row.name), counts[row.split, True], counts[row.split, False]
-        is_stray = folder not in folders and (
-            (is_nested and not folder)
-            or (is_split and not media.folder_split(row.name))
-            or marks(row.name) > plainest
-        )
-        is_empty = found and found.omits_empty and has >= (1 if found.is_for_each_image else lacks)
-        if row.name in annotated:
-            kept.append(row)
-        elif is_stray:
+        is_open_test = row.split == "test" and not counts["test", True]
+        if row.name not in annotated and is_stray(row.name):
             findings.unused["it lies apart from the annotated images"].append(row.name)
-        # A test split often has no annotations.
-        elif is_empty or (row.split == "test" and not has) or config.unlabeled == "keep":
+        elif (
+            row.name in annotated
+            or is_open_test
+            or has_no_object(row)
+            or config.unlabeled == "keep"
+        ):
             kept.append(row)
-        elif config.unlabeled or is_chosen or _SET_APART.search(row.name):
-            findings.unused["it has no annotation"].append(row.name)
         else:
-            doubted.append(row.name)
-    if doubted:
+            bare.append(row)
+    what = "annotation" if found else "mask"
+    findings.unused[f"it has no {what}"] += [row.name for row in bare]
+    doubted = [row for row in bare if not _SET_APART.search(row.name)]
+    are_few = len(doubted) <= _FEW * len(rows) and all(counts[row.split, True] for row in doubted)
+    evidence = f"{len(bare):,} of {len(rows):,} images have no {what}"
+    shown = some_of([row.name for row in doubted or bare], 3)
+    if bare and (are_few or config.unlabeled or is_chosen):
+        findings.remarks.append(f"{evidence}, and are left out: {shown}.")
+    elif bare:
         kept_as = "with no object" if found else "with a mask that is all ignored"
         findings.doubts.append(
-            f"{len(doubted):,} of {len(rows):,} images have no "
-            f"{'annotation' if found else 'mask'}: {some_of(doubted, 3)}. To store them {kept_as}, "
+            f"{evidence}: {shown}. To store them {kept_as}, "
             'set `unlabeled` to "keep". To leave them out, set `unlabeled` to "drop".'
             + ("" if found else ' If the source has no masks, set masks="".')
         )
-    if not counts["test", True] and (bare := sum(row.split == "test" for row in kept)):
-        findings.remarks.append(f"The {bare:,} test image(s) have no annotations.")
+    if not counts["test", True] and (tests := sum(row.split == "test" for row in kept)):
+        findings.remarks.append(f"The {tests:,} test image(s) have no annotations.")
     return kept
+
+
+def _stray_test(
+    files: Inventory, annotated: Collection[str], folders: set[str]
+) -> Callable[[str], bool]:
+    """Tells a cover, a sample or another kind of mask by where it lies."""
+    folder_split, plainest = files.media.folder_split, min(map(marks, annotated), default=0)
+    is_split = all(map(folder_split, annotated))
+
+    def is_stray(name: str) -> bool:
+        if folder_of(name) in folders:
+            return False
+        return "/" not in name or (is_split and not folder_split(name)) or marks(name) > plainest
+
+    return is_stray
 
 
 def _label_by_folder(rows: list[Row]) -> list[str]:
@@ -166,8 +203,9 @@ def _label_by_folder(rows: list[Row]) -> list[str]:
         return []
     labels = [paths[folder_of(row.name)][level] for row in rows]
     trained = {label for label, row in zip(labels, rows, strict=True) if row.split == "train"}
-    # Cities that differ by split, as in Cityscapes, are no classes, nor are batch_1 and batch_2.
-    if not trained.issuperset(labels) or len({re.sub(r"\d+", "", own) for own in trained}) < 2:
+    # Cities that differ by split, as in Cityscapes, are no classes, nor are batch_1 and case_A17.
+    are_ids = all(re.search(r"\d", own) and not _NUMBERED_CLASS.fullmatch(own) for own in trained)
+    if are_ids or not trained.issuperset(labels):
         return []
     for row, label in zip(rows, labels, strict=True):
         row.label = label

@@ -46,6 +46,9 @@ def find(files: Inventory, taken: set[str]) -> tuple[ClassTable | None, list[str
 def _read(files: Inventory, name: str) -> ClassTable | None:
     """None unless every line but a header is a name with a value or a colour."""
     lines = [line for _, line in files.lines(name) if _HEX.match(line) or line[0] != "#"]
+    # A bare list numbers its names only if it shows that it starts at 0, as LabelMe's does.
+    if lines and re.fullmatch(r"_*background_*", lines[0], re.IGNORECASE):
+        return ClassTable(name, False, dict(enumerate(map(class_name, lines))))
     header = _cells(lines[0].lower()) if lines and not _entry(lines[0], []) else []
     order = [_CHANNELS[cell] for cell in header if cell in _CHANNELS]
     entries = [_entry(line, order) for line in lines[bool(header) :]]

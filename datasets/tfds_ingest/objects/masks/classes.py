@@ -47,7 +47,7 @@ def decide(
 
 
 def _colours(mask: Contents) -> list[int]:
-    return mask.colours or [value * GREY for value in mask.values]
+    return mask.colours or [_WHITE if value == 65_535 else value * GREY for value in mask.values]
 
 
 def _are_colours(masks: Mapping[str, Contents], table: ClassTable) -> bool:

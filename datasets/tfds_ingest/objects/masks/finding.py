@@ -156,16 +156,21 @@ def _check_kinds(pairs: Pairs, doubts: list[str]) -> None:
 def _check_folders(names: Sequence[str], marked: list[str], doubts: list[str]) -> None:
     """Folders that are called just `images` and `masks` are no classes, whatever they hold."""
     plain = {folder_key(own): own for own in set(map(folder_of, names)) if not _marks(own)}
-    for folder in sorted(set(map(folder_of, marked))):
-        twin = plain.get(folder_key(folder))
+    twins = {
+        folder: twin
+        for folder in sorted(set(map(folder_of, marked)))
         # `train/mask/` beside pictures in `train/` is a class among strays.
-        if twin and not folder.startswith(f"{twin}/") and not may_be_classes(f"{folder}/"):
-            doubts.append(
-                f"{folder}/ is named as the masks of {twin}/ would be, but no file of it has the "
-                f'stem of an image. Set masks="{folder}" to pair them by the numbers in their '
-                'names, or masks="" if they are no masks.'
-            )
-            return
+        if (twin := plain.get(folder_key(folder))) and not f"{folder}/".startswith(f"{twin}/")
+        if not may_be_classes(f"{folder}/")
+    }
+    if twins:
+        folder, twin = next(iter(twins.items()))
+        choice = ",".join(dict.fromkeys(own.rpartition("/")[2] for own in twins))
+        doubts.append(
+            f"{folder}/ is named as the masks of {twin}/ would be, but no file of it has the stem "
+            f'of an image. Set masks="{choice}" to pair them by the numbers in their names, or '
+            'masks="" if they are no masks.'
+        )
 
 
 @functools.lru_cache(1 << 16)

@@ -12,7 +12,7 @@ from tfds_ingest.labels.names import class_name
 from tfds_ingest.objects import geometry
 from tfds_ingest.objects.annotations import Annotation, Annotations, Box, is_set, stated_size
 from tfds_ingest.objects.geometry import Corners, Spelling
-from tfds_ingest.objects.inventory import Inventory, add
+from tfds_ingest.objects.inventory import ANY_BYTES, Inventory, add
 
 Id = int | str
 
@@ -94,7 +94,7 @@ def read(files: Inventory) -> Annotations | None:
 def _parse(files: Inventory, name: str, spelling: Spelling) -> _File | None:
     """None unless the file is COCO's."""
     path, encoding = files.media.load(name), files.config.encoding
-    if not _HEAD.match(next(text.read_chunks(path, _HEAD_SIZE, encoding), "")):
+    if not _HEAD.match(next(text.read_chunks(path, _HEAD_SIZE, encoding or ANY_BYTES), "")):
         return None
     file = _File(spelling)
     try:

@@ -43,6 +43,7 @@ _ROLES = {
     "is_crowd": "iscrowd crowd isgroupof",
     "is_difficult": "isdifficult difficult",
 }
+_KIND = re.compile(r"(?!image|img|file).*(class|label|category|type|species)(es|s|name|id)?")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _SAMPLE = 200
 
@@ -81,8 +82,10 @@ def find(files: Inventory, name: str, table: "Table") -> Columns | None:
         for role, names in _ROLES.items()
         if (found := [by_name[own] for own in names.split() if own in by_name])
     }
+    if "label" not in roles and len(kinds := list(filter(_KIND.fullmatch, by_name))) == 1:
+        roles["label"] = by_name[kinds[0]]
     given = {role: own and table.find(own) for role, own in config.roles().items()}
-    if not (path := given.get("path") or _path_column(files, sample, others)):
+    if not (path := given.get("path") or path_column(files, sample, others)):
         return None
     if not table.has_header:
         roles["label"] = next(column for column in others if column != path)
@@ -142,7 +145,7 @@ def _has_four(cell: object) -> bool:
     return all(_NUMBER.fullmatch(str(value)) for value in values)
 
 
-def _path_column(files: Inventory, sample: "pl.DataFrame", columns: list[str]) -> str | None:
+def path_column(files: Inventory, sample: "pl.DataFrame", columns: list[str]) -> str | None:
     """The column that names images. Names with an extension go before ids, which may be others'."""
     fits = {}
     for column in columns:

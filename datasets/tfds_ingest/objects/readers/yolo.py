@@ -12,9 +12,10 @@ from tfds_ingest.labels.options import is_paperwork
 from tfds_ingest.objects import geometry, split_lists
 from tfds_ingest.objects.annotations import Annotation, Annotations, Box
 from tfds_ingest.objects.geometry import Corners, Spelling
-from tfds_ingest.objects.inventory import Inventory, add
+from tfds_ingest.objects.inventory import ANY_BYTES, Inventory, add
 from tfds_ingest.objects.pairing import folder_of, stem_of
 from tfds_ingest.objects.readers import yolo_settings
+from tfds_ingest.objects.readers.yolo_settings import Settings
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _LINE = re.compile(rf"\s*{_NUMBER}([\s,]+{_NUMBER}){{4,}}[\s,]*")
@@ -46,34 +47,40 @@ def read(files: Inventory) -> Annotations | None:
             else:
                 row.boxes.append(Box(corners, settings.names.get(label, str(label))))
         add(found, row, files.partners(name))
-    if settings.names:
-        found.classes = list(settings.names.values())
-        if unknown := [f"{n} at {at}" for n, at in first_use.items() if n not in settings.names]:
-            files.source.doubts.append(
-                f"{settings.named_in} names the classes {min(settings.names)} to "
-                f"{max(settings.names)}, but objects have the class {some_of(unknown, 3)}. Add "
-                "the names that it lacks, or mend those lines."
-            )
-    else:
-        check_class_count(count := max(first_use, default=0) + 1, first_use.get(count - 1, ""))
-        found.classes, found.has_names = [str(number) for number in range(count)], False
-    numbers = settings.names or dict(enumerate(found.classes))
-    found.category_ids["train"] = {name: number for number, name in numbers.items()}
+    _name_classes(found, files, settings, first_use)
     return found
+
+
+def _name_classes(
+    found: Annotations, files: Inventory, settings: Settings, first_use: dict[int, str]
+) -> None:
+    """Without names, each number up to the highest is a class."""
+    names, found.has_names = settings.names, bool(settings.names)
+    if not names:
+        highest = max([0, *first_use])
+        check_class_count(highest + 1, first_use.get(highest, ""))
+        names = {number: str(number) for number in range(highest + 1)}
+    found.classes = list(names.values())
+    found.category_ids["train"] = {name: number for number, name in names.items()}
+    if unknown := [f"{number} at {at}" for number, at in first_use.items() if number not in names]:
+        known = f"{settings.named_in} names the classes" if settings.names else "The classes are"
+        files.source.doubts.append(
+            f"{known} 0 to {len(names) - 1}, but objects have the class {some_of(unknown, 3)}. "
+            "Mend those lines, or add the names that are lacking."
+        )
 
 
 def parse(work: Work, job: Job) -> list[list[Any]]:
     """Each line's number, its class and its other numbers. It runs in the workers."""
     rows = []
-    # Numbers read alike in any narrow encoding, and this one takes every byte.
-    written = text.read_text(text.Loaded(work.name, job.read_bytes(work.name)), "iso-8859-2")
+    written = text.read_text(text.Loaded(work.name, job.read_bytes(work.name)), ANY_BYTES)
     for number, line in enumerate(written.split("\n"), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         if not _LINE.fullmatch(line):
             raise BadInput(f"line {number} is not a class and four or more numbers: {line[:60]!r}")
         label, *values = map(float, line.replace(",", " ").split())
-        if not label.is_integer() or label < 0:
+        if not label.is_integer():
             raise BadInput(f"line {number} starts with {label:g}, which is no class number")
         rows.append([number, int(label), *values])
     return rows
