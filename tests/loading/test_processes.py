@@ -83,10 +83,10 @@ for name in "numbered", "numbered/random_access":
     assert os.wait()[1] == 0
 
 def transform(example, rng):
-    return {{"has_tensorflow": "tensorflow" in sys.modules}}
+    return {{"is_slow": bool({{"tensorflow", "jax"}} & set(sys.modules))}}
 
 loader = tfds_ingest.Loader(data, 8, workers=1, transform=transform)
-assert not next(iter(loader))["has_tensorflow"].any()
+assert not next(iter(loader))["is_slow"].any()
 assert not {{"tensorflow", "polars", "pandas"}} & set(sys.modules)
 """)
     command = [sys.executable, tmp_path / "script.py"]

@@ -10,7 +10,6 @@ import importlib.machinery
 import multiprocessing
 import os
 import pickle
-import signal
 import sys
 import threading
 import traceback
@@ -30,6 +29,7 @@ _TURNS_AHEAD = 5
 # A smaller batch is copied out of shared memory, so that keeping many holds no files open.
 _MAPPED_FROM_BYTES = 1 << 20
 _ALIGNMENT = 64
+_WORKER_MAIN = "tfds_ingest.loading.worker_main"
 
 
 class Workers:
@@ -55,7 +55,7 @@ class Workers:
         # `close` empties this list. Grain's iterator complains if it lives until Python exits.
         self._results = [iter(results)]
         self.close = weakref.finalize(self, _stop, self._results, self._course, os.getpid())
-        with _main_module_left_alone():
+        with _own_main_module():
             self._results[0].start_prefetch()
             self._skip(count)  # Each worker has then started.
 
@@ -148,8 +148,6 @@ def _start_worker(number: int, count: int) -> None:
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
-    os.environ["OMP_NUM_THREADS"] = "1"  # For a transform that imports PyTorch.
 
 
 def _stop(results: Any, course: Any, owner: int) -> None:
@@ -161,13 +159,13 @@ def _stop(results: Any, course: Any, owner: int) -> None:
 
 
 @contextlib.contextmanager
-def _main_module_left_alone() -> Iterator[None]:
-    """Python runs the main script again in each new worker, unless its spec is so named.
+def _own_main_module() -> Iterator[None]:
+    """In each new worker Python runs the module that the main script's spec names.
 
-    A script then needs no guard. What a worker needs of the script is pickled by value.
+    With ours named there, a script needs no guard. What a worker needs of it is pickled by value.
     """
     main = sys.modules["__main__"]
-    spec, main.__spec__ = main.__spec__, importlib.machinery.ModuleSpec("__main__", None)
+    spec, main.__spec__ = main.__spec__, importlib.machinery.ModuleSpec(_WORKER_MAIN, None)
     try:
         yield
     finally:
