@@ -51,6 +51,6 @@ for builder, config in sorted(built):
     if builder == "rating_sequences":
         batches = tfds_ingest.padded_batch(dataset, 2)
     else:
-        batches = dataset.padded_batch(2)
+        batches = dataset.padded_batch(1 if moving else 2)  # It would pad objects with class 0.
     print(f"\n{builder}/{config}")
     show(next(batches.as_numpy_iterator()))

@@ -68,7 +68,8 @@ def test_a_crop_moves_the_mask_and_removes_a_box_with_its_label(built, reader):
     }
 
 
-def test_tf_data_draws_one_flip_for_all_of_an_example_and_anew_each_epoch(built):
+def test_tf_data_draws_one_flip_for_all_of_an_example_and_anew_each_epoch(built, monkeypatch):
+    monkeypatch.setenv("AUTOGRAPH_STRICT_CONVERSION", "1")  # It would warn each user otherwise.
     decoder = ImageDecoder((20, 40), flip=True, seed=0)
     dataset = tfds.load(NAME, split="train", decoders=decoder.deferred(), data_dir=built[0])
     examples = dataset.map(decoder.random_map).repeat(12).as_numpy_iterator()

@@ -62,7 +62,7 @@ class Annotated:
             names, plan.class_noun = self.classes, "objects"
             for work, split in placed:
                 counts[split].update((work.fields or {})["objects"]["label"].tolist())
-        elif self.masks and not self.layout.classes:
+        elif self.masks and all(row.label == -1 for row in self.layout.rows):
             names, plan.class_noun = self.masks.names, "masks"
             for work, split in placed:
                 counts[split].update(self.masks.present.get(work.name, ()))

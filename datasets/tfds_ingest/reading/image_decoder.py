@@ -90,14 +90,15 @@ class ImageDecoder(MediaDecoder):
         feature = feature or self.FEATURE
         if feature == "mask":
             raise IngestError("Give ImageDecoder for `image` alone: it moves `mask` with that.")
-        if self._has_views and (names := objects.names_in(example)):
+        if self._has_views and ("objects" in example or "mask" in example):
             raise IngestError(
-                f"`views` gives several crops, and `{names[0]}` can follow only one. Leave out "
-                '`views`, or read no boxes and masks: Loader(features=["image", "label"]).'
+                "`views` gives several crops, and boxes and masks can follow only one. Leave out "
+                '`views`, or read neither: Loader(features=["image", "label"]).'
             )
         tf = sys.modules.get("tensorflow")
         if tf and isinstance(example.get(feature), tf.Tensor):
-            return self._map_tensors(example, feature)
+            # AutoGraph would go on to rewrite the decoding itself.
+            return tf.autograph.experimental.do_not_convert(self._map_tensors)(example, feature)
         return super().random_map(example, rng, feature)
 
     def decode_example(self, serialized_example: Any) -> Any:
