@@ -42,7 +42,7 @@ def test_the_parent_of_both_halves_builds_and_a_replacement_wins(k400):
         f"k400_targz/val/part_0/{C}": ("validation", "yoga"),
         f"k400_targz/test/part_0/{D}": ("test", "yoga"),
     }
-    assert (plan.bad, plan.warnings, plan.unused) == ([], [], 1)
+    assert (plan.bad, plan.warnings, plan.remarks, plan.unused) == ([], [], [], 1)
 
 
 def test_the_extracted_clips_build_too(k400):

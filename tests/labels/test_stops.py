@@ -141,6 +141,12 @@ CASES = {
         r"No row of labels\.json can be read",
         ["a None, b None"],
     ),
+    "only a table named as predictions are": (
+        AB,
+        {"price_prediction.csv": "id,label\na,low\nb,high"},
+        "price_prediction",
+        ["a low, b high", "a None, b None"],
+    ),
     "JSON of another shape": (
         AB,
         {"pets.json": {"data": {"cats": ["a.jpg"], "dogs": ["b.jpg"]}}},

@@ -70,7 +70,8 @@ def _choose(
         taken = {key for part in used for row in part.rows for key in (row.name, row.split)}
         others = [p for p in others if not any({r.name, r.split} & taken for r in p.rows)]
     elif folders.has_classes and not folder_labels.wants_table(media):
-        others = folder_labels.harmless(others, folders, media, findings) if not used else []
+        is_alone = all(part.sheet.glob for part in used)
+        others = folder_labels.harmless(others, folders, media, findings) if is_alone else []
     elif labelled := [part for part in others if part.sheet.has_labels]:
         others = labelled
     elif used:

@@ -120,10 +120,11 @@ def _why_no_labels(reading: Reading, media: Media, findings: Findings) -> list[s
                 f"'{config.columns_with(label=names[0])}'. {one_hot * (len(binary) > 1)}{none}"
             ]
     if reading.shape and config.annotations is None and (name := _unread_table(media, findings)):
-        return [
-            f"{name} names {media.noun}s, but is no table with a row for each, so nothing gives "
-            f"them labels. Mend it, or save it as CSV or JSON Lines. {none}"
-        ]
+        if discovery.is_result(name):
+            problem = f"is named as predictions are. To use it, set `annotations` to '{name}'."
+        else:
+            problem = "is no table with a row for each. Save it as CSV or JSON Lines."
+        return [f"Nothing gives labels. {name} names {media.noun}s, but {problem} {none}"]
     if config.label_type in ("classes", "number"):
         had = [f"{sheet.name} has {some_of(sheet.others(), 20)}" for sheet in reading.sheets]
         return [
@@ -137,11 +138,11 @@ def _unread_table(media: Media, findings: Findings) -> str | None:
     """A file that was passed over though its start names several media, as broken JSON may."""
     names = [name for own in findings.ignored.values() for name in own]
     for name in names[:_TRIED]:
-        if name not in media.source.files or discovery.is_result(name):
+        if name not in media.source.files or "submission" in name.lower():
             continue
         with contextlib.suppress(IngestError):
             start = next(text.read_chunks(media.load(name), 1 << 16, media.config.encoding), "")
-            cells = filter(media.has_extension, set(re.split(r"[\s\"',;:]+", start)))
-            if sum(bool(media.like(cell)) for cell in cells) > 1:
+            cells = set(re.split(r"[\s\"',;:]+", start))
+            if sum(bool(media.like(cell)) for cell in cells if cell and not cell.isdecimal()) > 1:
                 return name
     return None

@@ -14,6 +14,7 @@ from tfds_ingest.labels.names import composed
 from tfds_ingest.labels.planning import named
 from tfds_ingest.video_folder.layouts.catalog import Catalog
 
+REPLACEMENTS = "replacement_for_corrupted_k400"  # Kinetics' folder of clips that win over others.
 _HMDB_LIST = re.compile(r"(.+)_test_split([123])\.txt")
 _OTHER_FOLD = "it lists another fold"
 
@@ -34,8 +35,9 @@ class Finder:
         inside = [name for name in matches if f"/{folder.lower()}/" in f"/{name.lower()}"]
         if not matches:
             return None
-        found, *spare = inside or matches
-        for name in spare:
+        found = (inside or matches)[0]
+        spare = matches if folder == REPLACEMENTS else inside or matches
+        for name in [name for name in spare if name != found]:
             matches.remove(name)
             self._findings.unused["another copy of it is used"].append(name)
         return found

@@ -15,13 +15,12 @@ from tfds_ingest.labels.names import SPLIT_NAMES, class_name, plain, split_folde
 from tfds_ingest.labels.numbers import whole
 from tfds_ingest.labels.options import is_annotation
 from tfds_ingest.video_folder.layouts.catalog import Catalog
-from tfds_ingest.video_folder.layouts.classic import Finder, lines
+from tfds_ingest.video_folder.layouts.classic import REPLACEMENTS, Finder, lines
 from tfds_ingest.video_folder.layouts.spans import Timing
 
 _COLUMNS = ("youtube_id", "time_start", "time_end")
 _CLIP = re.compile(r"([\w-]{11})[_,\s]+([0-9]{1,6})[_,\s]+([0-9]{1,6})\b(\.\w+|,[a-z]+.*)?$")
 _PACKED_CLIP = re.compile(r"(.*/)?part_[0-9]+/[\w-]{11}_[0-9]{6}_[0-9]{6}\.mp4")
-_REPLACEMENTS = "replacement_for_corrupted_k400"
 _TRIMMED = Timing(is_mostly_trimmed=True)
 _BOTH_HALVES = (
     "CVDF's script leaves the tables in k400/ and the clips in k400_targz/ beside it. "
@@ -159,9 +158,9 @@ def _clips(table: Sheet, finder: Finder) -> Sheet:
             bad.append(Bad(f"{table.name}:{number}", reason))
             continue
         trimmed = _trimmed(id, start, end)
-        path = finder.find(trimmed, _REPLACEMENTS)
+        path = finder.find(trimmed, REPLACEMENTS)
         row = {"path": path or trimmed, "label": label, "split": split, "youtube_id": id}
-        if not path and (path := finder.find(f"{id}.mp4", _REPLACEMENTS)):
+        if not path and (path := finder.find(f"{id}.mp4", REPLACEMENTS)):
             row |= {"path": path, "start": str(start), "end": str(end)}
         found.append((number, row))
     sheet = Sheet.of(table.name, found, fields=(), bad=bad)
