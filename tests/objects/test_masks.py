@@ -183,6 +183,10 @@ def test_classes_that_were_saved_as_jpeg_stop(tmp_path):
             "name, r, g, b\nsky, 0, 0, 200\nrose bush, 200, 0, 0\nignore, 0, 200, 0",
         ),
         ("classes.csv", "id;B;G;R;Name\n0;200;0;0;sky\n1;0;0;200;rose bush\n2;0;200;0;ignore"),
+        (
+            "label_class_dict.csv",
+            "Classes\n\nname,r,g,b,note\nsky,0,0,200.0,x\nrose bush,200,0,0,\nignore,0,200,0,y",
+        ),
         ("label_colors.txt", "0 0 200\tsky\n200 0 0\t\trose bush\n0 200 0 ignore"),
         (
             "labelmap.txt",

@@ -2,10 +2,11 @@
 
 import collections
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tfds_ingest.core.api.plan import Bad
-from tfds_ingest.errors import some_of
+from tfds_ingest.errors import IngestError, StorageFault, some_of
 from tfds_ingest.files import folders
 from tfds_ingest.formats import text
 from tfds_ingest.labels.media import Media
@@ -16,6 +17,9 @@ from tfds_ingest.objects.annotations import Annotation, Annotations
 from tfds_ingest.objects.geometry import Spelling
 from tfds_ingest.objects.options import ObjectsConfig
 from tfds_ingest.objects.pairing import folder_of, stem_of
+
+if TYPE_CHECKING:
+    from tfds_ingest.formats.tables import Table
 
 # Numbers and punctuation read alike in any narrow encoding, and this one takes every byte.
 ANY_BYTES = "iso-8859-2"
@@ -64,6 +68,18 @@ class Inventory:
         for number, line in self.media.lines(name):
             if line and line.strip():
                 yield number, line.strip()
+
+    def open_table(self, name: str, is_header: Callable[[Sequence[str]], bool]) -> "Table | None":
+        """None for a file that is no table. Whoever reads it for labels says what is wrong."""
+        from tfds_ingest.formats import tables
+
+        try:
+            path = self.media.load(name)
+            return tables.open_table(path, is_header, encoding=self.config.encoding)
+        except StorageFault:
+            raise
+        except IngestError:
+            return None
 
     def split_of(self, name: str) -> str | None:
         """The split that a table's name gives, or else a folder that it lies in."""

@@ -1,17 +1,24 @@
 """Files that name the classes of masks, by their pixel value or by their colour."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfds_ingest.errors import some_of
-from tfds_ingest.labels.names import class_name
+from tfds_ingest.labels.names import class_name, plain
 from tfds_ingest.objects.inventory import Inventory
 
 _NAMED_SO = re.compile(r"(class|label|colou?r|palette)[^/]*\.(csv|tsv|txt)$", re.IGNORECASE)
 _LARGEST = 1 << 20
 _HEX = re.compile(r"#([0-9a-f]{6})\b", re.IGNORECASE)
-_CVAT = re.compile(r"([^:]+):(\d+),(\d+),(\d+):")
-_CHANNELS = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
+_NUMBERS = r"(?P<numbers>#[0-9a-fA-F]{6}|\d+([\s,;]+\d+)*)"
+_NUMBERS_FIRST = re.compile(rf"{_NUMBERS}[\s,;:]+(?P<name>\D.*)")
+_NAME_FIRST = re.compile(rf"(?P<name>.+?)[\s,;:]+{_NUMBERS}(:.*)?")
+_NAME_COLUMNS = "name classname classnames labelname class label category"
+_NUMBER_COLUMNS = (
+    *("r g b", "red green blue", "rgb", "rgbvalues", "color", "colour", "hex"),
+    *("pixelvalue", "value", "index", "idx", "classid", "id"),
+)
 
 
 class ClassTable(NamedTuple):
@@ -44,48 +51,58 @@ def find(files: Inventory, taken: set[str]) -> tuple[ClassTable | None, list[str
 
 
 def _read(files: Inventory, name: str) -> ClassTable | None:
-    """None unless every line but a header is a name with a value or a colour."""
-    lines = [line for _, line in files.lines(name) if _HEX.match(line) or line[0] != "#"]
-    # A bare list numbers its names only if it shows that it starts at 0, as LabelMe's does.
-    if lines and re.fullmatch(r"_*background_*", lines[0], re.IGNORECASE):
-        return ClassTable(name, False, dict(enumerate(map(class_name, lines))))
-    header = _cells(lines[0].lower()) if lines and not _entry(lines[0], []) else []
-    order = [_CHANNELS[cell] for cell in header if cell in _CHANNELS]
-    entries = [_entry(line, order) for line in lines[bool(header) :]]
-    known = [entry for entry in entries if entry]
-    if not known or len(known) < len(entries) or len({kind for kind, _, _ in known}) > 1:
+    """None unless each row is a name with a value, or each a name with a colour."""
+    rows = _by_header(files, name) or _by_lines(files, name)
+    keys = [_key(numbers) for _, numbers in rows]
+    known = [key for key in keys if key]
+    if not known or len(known) < len(rows) or len({is_colour for is_colour, _ in known}) > 1:
         return None
-    names = {key: own for _, key, own in known}
-    # A table of labels has the same shape, with images for its names or its numbers.
-    is_about_images = any(files.media.like(own) for own in names.values()) or any(
-        re.search("image|img|file", cell) for cell in header
-    )
-    if is_about_images or (len(names) < len(known) and not known[0][0]):
+    names = {key: class_name(own) for (own, _), (_, key) in zip(rows, known, strict=True)}
+    # A table of labels has the same shape, with images for its names or for its numbers.
+    repeats = not known[0][0] and len(set(names.values())) < len(rows)
+    if repeats or not all(names.values()) or any(map(files.media.like, names.values())):
         return None
     return ClassTable(name, known[0][0], names)
 
 
-def _entry(line: str, order: list[int]) -> tuple[bool, int, str] | None:
-    """Whether a line gives a colour; that colour or its value; and its name."""
-    if cvat := _CVAT.match(line):
-        line = "\t".join([*cvat.groups()[1:], cvat[1]])
-    if code := _HEX.search(line):
-        line = line.replace(code[0], " ".join(map(str, bytes.fromhex(code[1]))))
-    cells = _cells(line)
-    numbers = [int(cell) for cell in cells if cell.isdecimal()]
-    name = class_name(" ".join(cell for cell in cells if not cell.isdecimal()))
-    if not name or len(numbers) not in (1, 3, 4):
+def _by_header(files: Inventory, name: str) -> list[tuple[str, str]]:
+    """Each row's name and its numbers, if the columns' names say where those are."""
+    table = files.open_table(name, lambda cells: bool(_columns(cells)))
+    if not (table and table.has_header and (columns := _columns(table.columns))):
+        return []
+    frame, _, malformed = table.read()
+    rows = frame.select(columns).fill_null("?").rows()
+    return [] if malformed else [(own, " ".join(numbers)) for own, *numbers in rows]
+
+
+def _columns(headers: Sequence[str]) -> list[str]:
+    """That of the name, and then those of a colour or that of a value."""
+    by_word = {plain(header): header for header in headers}
+    names = [by_word[word] for word in _NAME_COLUMNS.split() if word in by_word]
+    for words in map(str.split, _NUMBER_COLUMNS):
+        if names and all(word in by_word for word in words):
+            return [names[0], *(by_word[word] for word in words)]
+    return []
+
+
+def _by_lines(files: Inventory, name: str) -> list[tuple[str, str]]:
+    """The same for `64 128 64 Animal`, `1,road`, and CVAT's `road:128,64,128::`."""
+    lines = [line for _, line in files.lines(name) if _HEX.match(line) or line[0] != "#"]
+    # A bare list numbers its names only if it shows that it starts at 0, as LabelMe's does.
+    if lines and re.fullmatch(r"_*background_*", lines[0], re.IGNORECASE):
+        return [(line, str(number)) for number, line in enumerate(lines)]
+    found = (_NUMBERS_FIRST.fullmatch(line) or _NAME_FIRST.fullmatch(line) for line in lines)
+    return [(own["name"], own["numbers"]) if own else ("", "") for own in found]
+
+
+def _key(written: str) -> tuple[bool, int] | None:
+    """Whether the text is a colour, and that colour or its value."""
+    if code := _HEX.search(written):
+        return True, int(code[1], 16)
+    cells = [cell.removesuffix(".0") for cell in re.findall(r"[^\s,;()\[\]]+", written)]
+    if len(cells) not in (1, 3, 4) or not all(cell.isdecimal() and len(cell) < 6 for cell in cells):
         return None
+    numbers = list(map(int, cells))[-3:]  # A fourth, in front, is the class's own number.
     if len(numbers) == 1:
-        return False, numbers[0], name
-    rgb = numbers[-3:]  # A fourth number, in front, is the class's own.
-    rgb = [rgb[order.index(channel)] for channel in range(3)] if sorted(order) == [0, 1, 2] else rgb
-    return (True, int.from_bytes(bytes(rgb)), name) if max(rgb) < 256 else None
-
-
-def _cells(line: str) -> list[str]:
-    """A name such as `class 2` keeps its number if anything but spaces parts the cells."""
-    cells = re.split(r"[,;:\t]" if re.search(r"[,;:\t]", line) else r"\s+", line)
-    cells = [cell.strip(" \"'[]()") for cell in cells]
-    numbers = [cell.split() if re.fullmatch(r"[\d ]+", cell) else [cell] for cell in cells]
-    return [cell for own in numbers for cell in own if cell]
+        return (False, numbers[0]) if numbers[0] < 1 << 16 else None
+    return (True, int.from_bytes(bytes(numbers))) if max(numbers) < 256 else None

@@ -96,7 +96,8 @@ def _refuse_colours(masks: Mapping[str, Contents]) -> None:
             raise IngestError(
                 f"The mask {name} has colours ({_listed(mask.colours)}), and no table says which "
                 "class each is. Add a file class_dict.csv with the columns name, r, g, b and a "
-                'row for each class, or set masks="" if they are no masks.'
+                'row of a name and three whole numbers for each class, or set masks="" if they '
+                "are no masks."
             )
 
 

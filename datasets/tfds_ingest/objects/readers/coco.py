@@ -215,7 +215,8 @@ def _around(polygons: Any) -> Corners:
 
 
 def _name(category: dict[str, Any]) -> str:
-    return class_name(str(category.get("name", ""))) or str(category.get("id"))
+    name = category.get("name")
+    return class_name("" if name is None else str(name)) or str(category.get("id"))
 
 
 def _id(value: Any) -> Id:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tfds_ingest.core.api.plan import Bad
-from tfds_ingest.errors import IngestError, StorageFault, some_of
+from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.labels.discovery import is_result
 from tfds_ingest.labels.names import SPLIT_NAMES, class_name
 from tfds_ingest.labels.options import is_split_name
@@ -32,7 +32,9 @@ def read(files: Inventory, taken: Collection[str]) -> Annotations | None:
     for name in files.chosen(names):
         if is_result(name) and files.config.annotations is None:
             continue
-        if (table := _open(files, name)) and (columns := table_columns.find(files, name, table)):
+        if (table := files.open_table(name, table_columns.is_header)) and (
+            columns := table_columns.find(files, name, table)
+        ):
             found.files.append(name)
             _add_rows(found, files, name, table, columns)
     if not found.files:
@@ -48,26 +50,13 @@ def read(files: Inventory, taken: Collection[str]) -> Annotations | None:
 
 def _add_test(found: Annotations, files: Inventory, name: str) -> None:
     """The images that a competition holds out have no rows, but are not without objects."""
-    if not (table := _open(files, name)):
+    if not (table := files.open_table(name, table_columns.is_header)):
         return
     frame = table.read().frame
     if path := table_columns.path_column(files, frame, table.columns):
         found.taken.append(name)
         for cell in frame[path].drop_nulls().unique().to_list():
             found.splits |= {image: ["test"] for image in files.named_by(cell, name, "test")}
-
-
-def _open(files: Inventory, name: str) -> "Table | None":
-    from tfds_ingest.formats import tables
-
-    try:
-        return tables.open_table(
-            files.media.load(name), table_columns.is_header, encoding=files.config.encoding
-        )
-    except StorageFault:
-        raise
-    except IngestError:  # Whoever reads it for labels says what is wrong with it.
-        return None
 
 
 def _add_rows(

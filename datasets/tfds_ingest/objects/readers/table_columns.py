@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tfds_ingest.errors import some_of
+from tfds_ingest.labels.names import plain
 from tfds_ingest.objects.inventory import Inventory
 
 if TYPE_CHECKING:
@@ -66,8 +67,6 @@ def in_cell(cell: str) -> list[str]:
 
 def find(files: Inventory, name: str, table: "Table") -> Columns | None:
     """None if the table is not about boxes of the source's images, or if that is in doubt."""
-    from tfds_ingest.formats.tables import plain
-
     config, doubts = files.config, files.source.doubts
     box = _box_columns(table.columns) if table.has_header else _bare_box(table)
     if not box:
@@ -76,7 +75,7 @@ def find(files: Inventory, name: str, table: "Table") -> Columns | None:
     if len(box) == 1 and not any(map(_has_four, sample[box[0]].to_list())):
         return None
     others = [column for column in table.columns if column not in box]
-    by_name = {plain(column): column for column in reversed(others)}
+    by_name = {_word(column): column for column in reversed(others)}
     roles = {
         role: found[0]
         for role, names in _ROLES.items()
@@ -91,9 +90,9 @@ def find(files: Inventory, name: str, table: "Table") -> Columns | None:
         roles["label"] = next(column for column in others if column != path)
     roles = {role: column for role, column in roles.items() if column != path}
     roles = {role: column for role, column in (roles | {"path": path} | given).items() if column}
-    if config.box_format is None and [plain(column) for column in box] != list(_CORNERS):
+    if config.box_format is None and [_word(column) for column in box] != list(_CORNERS):
         # A table of classes may say where its one object is, as GTSRB's `Roi.X1` does.
-        is_aside = len(box) == 4 and plain(box[0]).startswith(_PREFIXES[1:])
+        is_aside = len(box) == 4 and _word(box[0]).startswith(_PREFIXES[1:])
         if is_aside and sample[path].is_unique().all():
             return None
         doubts.append(
@@ -114,10 +113,13 @@ def find(files: Inventory, name: str, table: "Table") -> Columns | None:
     return Columns(box, roles)
 
 
-def _box_columns(columns: Sequence[str]) -> list[str]:
-    from tfds_ingest.formats.tables import plain
+def _word(header: str) -> str:
+    """`X min (px)` is xmin."""
+    return plain(header.partition("(")[0])
 
-    by_name = {plain(column): column for column in columns}
+
+def _box_columns(columns: Sequence[str]) -> list[str]:
+    by_name = {_word(column): column for column in columns}
     if "x3" in by_name:  # Landmarks, or a quadrilateral.
         return []
     for prefix in _PREFIXES:
