@@ -135,9 +135,7 @@ def test_whatever_csv_writes_is_read_back(pairs, delimiter, encoding, quoting, b
 def test_the_quick_path_reads_what_the_careful_one_does(rows, delimiter):
     content = "".join(delimiter.join(row) + "\n" for row in [["a", "b"], ["1", "2"], *rows])
     with tempfile.TemporaryDirectory() as folder:
-        table = opened(
-            Path(folder), content, header=lambda cells: cells == ["a", "b"], delimiters=[delimiter]
-        )
+        table = opened(Path(folder), content, header=lambda cells: cells == ["a", "b"])
         quick = table.read()
         with mock.patch.object(delimited, "_as_columns", return_value=None):
             careful = table.read()

@@ -28,7 +28,7 @@ _EXAMPLE_EVENTS = 10
 class EventTable:
     """Packs the user, item and split of every event into one Parquet file, from several threads."""
 
-    _SCHEMA = pa.schema({"user": pa.int32(), "item": pa.int64(), "split": pa.uint8()})
+    _SCHEMA = pa.schema({"user": pa.uint32(), "item": pa.int64(), "split": pa.uint8()})
 
     def __init__(self) -> None:
         self._file, self._lock = io.BytesIO(), threading.Lock()
@@ -45,14 +45,9 @@ class EventTable:
 
     def add(self, index: int, users: np.ndarray, items: np.ndarray, splits: np.ndarray) -> None:
         """Partitions are written in the order of `index`, so the file is always the same."""
-        columns: list[np.ndarray] = [users.astype(np.int32), items.astype(np.int64), splits]
-        # From buffers, since `pa.array` imports pandas.
-        arrays = [
-            pa.Array.from_buffers(field.type, len(values), [None, pa.py_buffer(values)])
-            for field, values in zip(self._SCHEMA, columns, strict=True)
-        ]
+        rows = pl.DataFrame({"user": users, "item": items.astype(np.int64), "split": splits})
         with self._lock:
-            self._waiting[index] = pa.Table.from_arrays(arrays, schema=self._SCHEMA)
+            self._waiting[index] = rows.to_arrow()
             while self._next in self._waiting:
                 self._writer.write_table(self._waiting.pop(self._next))
                 self._next += 1

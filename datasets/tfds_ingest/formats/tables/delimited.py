@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from tfds_ingest.formats.tables.quotes import COMMENT, SPACES, Quotes
 from tfds_ingest.formats.tables.table import NO_PROBLEM, NotATable, Table, stripped
 
 # Rarest in ordinary text first: a file with semicolons may well have decimal commas.
-DELIMITERS = ("::", "\t", ";", "|", ",", SPACES)
+_DELIMITERS = ("::", "\t", ";", "|", ",", SPACES)
 _NONE = "\n"  # The delimiter of a table with one column.
 # Enough rows to hide the cost of a call to Polars, and small beside the memory of a build.
 BLOCK_BYTES = 1 << 22
@@ -28,12 +28,11 @@ def open_delimited(
     path: epath.PathLike,
     sample: bytes,
     header: grid.Header,
-    delimiters: Sequence[str],
     encoding: str | None,
 ) -> Table:
-    """Finds the delimiter and the header in the start of a file."""
+    """Finds the delimiter and the header in the start of a file. There may be neither."""
     sample = _without_total(sample)
-    present = [d for d in delimiters if d == SPACES or d.encode() in sample]
+    present = [d for d in _DELIMITERS if d == SPACES or d.encode() in sample]
     samples = {
         d: grid.first_rows(_as_lists(Quotes(d).mend(sample)[0], d, 1)) for d in [*present, _NONE]
     }

@@ -1,7 +1,6 @@
 """Tells a table's format from its first bytes."""
 
 import os
-from collections.abc import Sequence
 
 from etils import epath
 
@@ -16,7 +15,6 @@ _SAMPLE_BYTES = 1 << 16
 def open_table(
     path: epath.PathLike,
     header: Header = None,
-    delimiters: Sequence[str] = delimited.DELIMITERS,
     all_keys: bool = False,
     encoding: str | None = None,
 ) -> Table:
@@ -27,7 +25,6 @@ def open_table(
       header: Whether the first row of a text file or a workbook names the columns, or a function
         that recognises such a row by its cells, under any titles. If it is None or recognises
         none, a first row with no number, above a column of numbers, is the header.
-      delimiters: Those to choose among. If none fits, the table has one column.
       all_keys: Looks for the keys of JSON rows in the whole file, not just at its start.
       encoding: That of a text file with no byte-order mark. The default is UTF-8.
     """
@@ -49,4 +46,4 @@ def open_table(
     start = next(text.read_chunks(path, _SAMPLE_BYTES, encoding))
     if json_rows.is_json(start):
         return json_rows.open_json(path, start, all_keys, encoding)
-    return delimited.open_delimited(path, sample, header, delimiters, encoding)
+    return delimited.open_delimited(path, sample, header, encoding)

@@ -77,11 +77,6 @@ def reading(name: str) -> Iterator[None]:
         raise IngestError(f"{name}: {error}") from error
 
 
-def picking(names: list[str]) -> str:
-    """The value of `files` for these files."""
-    return ",".join(map(glob.escape, names))
-
-
 def _refuse_lakes(names: list[str], source: Source) -> None:
     for mark in filter(None, map(_LAKE.fullmatch, itertools.chain(source.files, source.ignored))):
         if any(name.startswith(mark[1]) and not _LAKE.fullmatch(name) for name in names):
@@ -124,11 +119,11 @@ def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:
         candidates = [f"{some_of(names, 3)} ({kind})" for kind, names in kinds.items()]
         may_be_lines = all(file.guessed for file in files) and any(file.rest for file in files)
         advice = f" If all hold a user and then items, {setting(columns='user,items')}."
-        merged = f" To merge them, {setting(files=_glob([file.name for file in files]))}."
+        merged = f" To merge them, {setting(files=picking([file.name for file in files]))}."
         raise IngestError(
             "More than one table could be the log, and their columns differ: "
             f"{some_of(candidates, separator='; ')}.{advice * may_be_lines} To read the first "
-            f"kind alone, {setting(files=_glob(next(iter(kinds.values()))))}."
+            f"kind alone, {setting(files=picking(next(iter(kinds.values()))))}."
             + merged
             * all(file.roles.keys() == files[0].roles.keys() for file in files)
         )
@@ -140,18 +135,18 @@ def _on_names(names: list[str], passed_over: dict[str, str]) -> Iterator[str]:
     for name in names:
         families[_family(name)].append(name)
     if len(families) > 1:
-        picks = [f"for {own[0]}, {setting(files=_glob(own))}" for own in families.values()]
+        picks = [f"for {own[0]}, {setting(files=picking(own))}" for own in families.values()]
         yield (
             f"{some_of(names)} have the same columns, but by their names they are different logs, "
             "as clicks and purchases are. Merged, a purchase would be predicted from its own "
             f"click. Pick one: {some_of(picks, 3, '; ')}. To merge them, "
-            f"{setting(files=_glob(names))}."
+            f"{setting(files=picking(names))}."
         )
     for name, why in passed_over.items():
         if _family(name) in families and why != "it is empty":
             yield (
                 f"By its name, {name} is a part of the log, but {why}. Give it the columns of "
-                f"{names[0]}. To leave it out, {setting(files=_glob(names))}."
+                f"{names[0]}. To leave it out, {setting(files=picking(names))}."
             )
 
 
@@ -167,8 +162,8 @@ def _family(name: str) -> tuple[str, ...]:
     )
 
 
-def _glob(names: list[str]) -> str:
-    """A few files are listed. Many are given by their shapes, with `*` for what is numbered."""
+def picking(names: list[str]) -> str:
+    """A value of `files` that lists a few files, or gives many with `*` for what is numbered."""
     globs = [glob.escape(name) for name in names]
     if len(globs) > 5:
         globs = [re.sub(r"[0-9a-f-]*\d[0-9a-f-]*", "*", own) for own in globs]

@@ -115,5 +115,5 @@ def on_copies(
         yield (
             f"Most events of {some_of([file.name for file in copies])} are also in another of the "
             f"files {some_of(names)}. To read only the largest, {setting(files=largest)}. "
-            f"To read all, {setting(files=picking(names) if len(names) < 9 else '*')}."
+            f"To read all, {setting(files=picking(names))}."
         )

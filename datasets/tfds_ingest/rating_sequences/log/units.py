@@ -31,15 +31,8 @@ class Census(NamedTuple):
 
 def take_census(events: Arrays, ticks: int) -> Census:
     """`ticks` is what the numbers were multiplied by, to keep their fractions."""
-    times, counts = events["time"] // ticks, np.zeros(len(NAMES) + 1, np.int64)
-    if not len(times):
-        return Census(counts, None)
-    first, last = np.searchsorted(_SPANS.ravel(), [times.min(), times.max()], "right")
-    if first == last:  # As nearly always, and then no time need be looked at again.
-        units = _units(times[:1])
-        counts[units] = len(times)
-    else:
-        counts += np.bincount(units := _units(times), minlength=len(counts))
+    units = _units(times := events["time"] // ticks)
+    counts = np.bincount(units, minlength=len(NAMES) + 1)
     if not counts[-1]:
         return Census(counts, None)
     at = units.argmax()
