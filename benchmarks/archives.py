@@ -8,12 +8,11 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from benchmarks.harness import Bench, Case, command, megabytes
+from benchmarks.harness import Bench, Case, command
 
 PHOTOS = 20_000
 VIDEOS = 64
 RATINGS = 10_000_000
-THUMBNAILS = 3_000  # And ten times as many.
 _CLASSES = 10
 
 Files = Iterable[tuple[str, bytes]]
@@ -30,9 +29,8 @@ def unpack_and_build(out: Path, name: str, archive: Path) -> None:
 
 def run(bench: Bench) -> None:
     count = max(100, round(PHOTOS * bench.scale))
-    photos = _pack(bench.scratch / "photos", _images(_photos(bench), count))
-    for name in "image_folder", "balanced_images":
-        _compare(bench, name, f"{count:,} photos", photos)
+    photos = _pack(bench.scratch / "photos", photo_files(bench, count))
+    _compare(bench, "image_folder", f"{count:,} photos", photos)
     count = max(2, round(VIDEOS * bench.scale))
     videos = _pack(bench.scratch / "videos", _videos(bench, count))
     _compare(bench, "video_folder", f"{count:,} videos", videos)
@@ -40,7 +38,6 @@ def run(bench: Bench) -> None:
     _compare(
         bench, "rating_sequences", f"{count:,} ratings", _pack(bench.scratch / "log", _log(count))
     )
-    _grow(bench, max(100, round(THUMBNAILS * bench.scale)))
 
 
 def _compare(bench: Bench, name: str, what: str, paths: dict[str, Path]) -> None:
@@ -54,25 +51,7 @@ def _compare(bench: Bench, name: str, what: str, paths: dict[str, Path]) -> None
     bench.compare(work, "`tar xf`, then a build", times["tar.gz"], times["tar xf"])
 
 
-def _grow(bench: Bench, count: int) -> None:
-    """The folder shows how much of the growth any build has."""
-    thumbnails = [_generated_photo(seed, 64, 48) for seed in range(50)]
-    cases = {}
-    for members in count, 10 * count:
-        paths = _pack(bench.scratch / str(members), _images(thumbnails, members), zipped=False)
-        for kind in "folder", "tar.gz":
-            cases[f"{kind} {members}"] = Case(build, ("balanced_images", paths[kind]))
-    times = bench.measure(cases)
-    for kind in "tar.gz", "folder":
-        few, many = times[f"{kind} {count}"], times[f"{kind} {10 * count}"]
-        bench.note(
-            f"balanced_images from a {kind} of {count:,} and of {10 * count:,} thumbnails: "
-            f"{few.seconds:.1f} s and {many.seconds:.1f} s; {megabytes(few.peak_memory)} and "
-            f"{megabytes(many.peak_memory)} of memory."
-        )
-
-
-def _pack(folder: Path, files: Files, zipped: bool = True) -> dict[str, Path]:
+def _pack(folder: Path, files: Files) -> dict[str, Path]:
     """Writes the files as a tree, and packs that. Deflate's level hardly changes reading."""
     paths = {"folder": folder / "tree", "tar": folder / "a.tar", "tar.gz": folder / "a.tar.gz"}
     for name, data in files:
@@ -81,11 +60,10 @@ def _pack(folder: Path, files: Files, zipped: bool = True) -> dict[str, Path]:
     with tarfile.open(paths["tar"], "w", format=tarfile.GNU_FORMAT) as archive:
         archive.add(paths["folder"], "tree")
     subprocess.run(["gzip", "--keep", "-3", paths["tar"]], check=True)
-    if zipped:
-        paths["zip"] = folder / "a.zip"
-        with zipfile.ZipFile(paths["zip"], "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
-            for path in sorted(paths["folder"].rglob("*")):
-                archive.write(path, path.relative_to(folder))
+    paths["zip"] = folder / "a.zip"
+    with zipfile.ZipFile(paths["zip"], "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+        for path in sorted(paths["folder"].rglob("*")):
+            archive.write(path, path.relative_to(folder))
     return paths
 
 
@@ -106,9 +84,9 @@ def _generated_photo(seed: int, width: int, height: int) -> bytes:
     return buffer.getvalue()
 
 
-def _images(photos: list[bytes], count: int) -> Iterator[tuple[str, bytes]]:
+def photo_files(bench: Bench, count: int) -> Iterator[tuple[str, bytes]]:
     """Each has a JPEG comment of its own, so that no two are equal."""
-    for number, data in zip(range(count), itertools.cycle(photos)):
+    for number, data in zip(range(count), itertools.cycle(_photos(bench))):
         comment = str(number).encode()
         segment = b"\xff\xfe" + (len(comment) + 2).to_bytes(2) + comment
         yield f"class{number % _CLASSES}/{number}.jpg", data[:2] + segment + data[2:]

@@ -109,6 +109,13 @@ def test_a_member_that_expands_beyond_reason_is_a_bad_input(tmp_path, monkeypatc
     assert notes(builder) == part(0) and "would expand to 99,999,999 bytes" in str(bad)
 
 
+def test_a_huge_file_is_not_read_as_a_picture(tmp_path):
+    with open(tmp_path / "a.jpg", "wb") as file:
+        file.truncate(3 << 30)
+    with pytest.raises(ingest.BadInput, match="over 1 GiB"):
+        next(ingest.ImageFolder.encode(ingest.Work("a.jpg"), ingest.Job(None, str(tmp_path))))
+
+
 def test_a_crash_loses_one_member_and_the_rest_are_resumed(tmp_path, monkeypatch):
     path = write(tmp_path / "a.tar.gz", part(0) | {"4.txt": b"CRASH"})
     with pytest.raises(ingest.IngestError, match=r"4\.txt: crashed its worker"):

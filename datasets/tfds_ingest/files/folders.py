@@ -4,6 +4,7 @@ Paths are plain text here: an `epath.Path` costs more to make than a local file 
 """
 
 import contextlib
+import io
 import os
 import posixpath
 import re
@@ -13,9 +14,9 @@ from typing import IO
 
 from tfds_ingest.errors import IngestError, raise_if_fault
 from tfds_ingest.files import links
-from tfds_ingest.files.buckets import objects, paths
-from tfds_ingest.files.ranges import is_local
-from tfds_ingest.files.stats import MISSING, Stat
+from tfds_ingest.files.buckets import objects
+from tfds_ingest.files.ranges import AsFile, File
+from tfds_ingest.files.stats import MISSING, Stat, is_local
 
 _JUNK = {
     *("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"),
@@ -36,7 +37,10 @@ def open_file(path: str, mode: str = "rb") -> IO[bytes]:
     """A buffered binary file, to read or to write."""
     if is_local(path):
         return open(path, mode, -1 if mode == "rb" else _WRITE_BUFFER_BYTES)
-    return paths.open_object(path, mode)
+    if mode == "wb":
+        return objects.Upload(path)
+    found = objects.existing(path)
+    return io.BufferedReader(AsFile(File(path, found), found.size), 1 << 16)
 
 
 def blocks(path: str) -> Iterator[bytes]:

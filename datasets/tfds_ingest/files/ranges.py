@@ -12,15 +12,11 @@ from typing import Any, Protocol
 
 from tfds_ingest.errors import StorageFault
 from tfds_ingest.files.buckets import objects
-from tfds_ingest.files.stats import Stat, changed
+from tfds_ingest.files.stats import Stat, changed, is_local
 
 _GAP_BYTES = 4 << 10  # Ranges this close together share a request.
 _FIRST_AHEAD_BYTES = 4 << 10
 _HOP_BYTES = 1 << 20  # Over a longer step, a new request is quicker than reading on.
-
-
-def is_local(path: str | os.PathLike[str]) -> bool:
-    return "://" not in os.fspath(path)
 
 
 def read(path: str) -> bytes:

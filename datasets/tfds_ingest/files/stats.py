@@ -1,5 +1,6 @@
-"""The size and time by which a file is known to be unchanged."""
+"""Where a file is, and the size and time by which it is known to be unchanged."""
 
+import os
 from typing import NamedTuple
 
 from tfds_ingest.errors import StorageFault
@@ -11,6 +12,10 @@ class Stat(NamedTuple):
 
 
 MISSING = Stat(-1, 0)
+
+
+def is_local(path: str | os.PathLike[str]) -> bool:
+    return "://" not in os.fspath(path)
 
 
 def changed(path: str) -> StorageFault:

@@ -127,11 +127,6 @@ class Tree:
             on_block(block)
         return state.hexdigest()
 
-    def listed_checksum(self, name: str) -> str | int | None:
-        """What an archive's listing has to tell the contents by, without reading them."""
-        member = self.members.get(name)
-        return member and (member.digest if member.crc is None else member.crc)
-
     def read(self, name: str) -> bytes:
         if name in self.members:
             return b"".join(self.blocks(name))

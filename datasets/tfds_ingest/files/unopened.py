@@ -70,10 +70,10 @@ def doubts_of(archives: list[Unopened], files: Iterable[str], whole: Iterable[st
     ]
 
 
-def _ending_of(tree: Tree, name: str) -> str | None:
+def _ending_of(tree: Tree, name: str) -> str:
     with contextlib.suppress(OSError), tree.open(name) as file:
-        return _ENDINGS.get(listing.kind_of(file.read(tar.HEADER_BYTES)))
-    return None
+        return _ENDINGS.get(listing.kind_of(file.read(tar.HEADER_BYTES)), "")
+    return ""
 
 
 def _plain(name: str) -> str:

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work, printable
 from tfds_ingest.core.store import serializer
+from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import depth, images, jpeg
 from tfds_ingest.splitting import fingerprints
+
+_MAX_FILE_BYTES = 1 << 30
 
 
 class Verdict(NamedTuple):
@@ -22,14 +25,14 @@ class Verdict(NamedTuple):
 def check_image(work: Work, job: Job) -> tuple[list[int], str]:
     """A probe that gives the fields of a `Verdict`, and the fingerprint in base64."""
     with depth.naming(printable(work.name)):
-        checked = images.check(job.read_bytes(work.name), **_settings(job))
+        checked = images.check(_contents(work, job), **_settings(job))
     fingerprint = base64.b64encode(fingerprints.of_picture(checked.small)).decode()
     return [checked.height, checked.width, checked.ready], fingerprint
 
 
 def image_features(work: Work, job: Job) -> dict[str, Any]:
     """The values that every image has. It leaves the fingerprint in `job`."""
-    data = job.read_bytes(work.name)
+    data = _contents(work, job)
     if isinstance(work.args, Verdict) and work.args.ready:
         data, height, width = jpeg.strip(data), work.args.height, work.args.width
     else:
@@ -43,6 +46,12 @@ def image_features(work: Work, job: Job) -> dict[str, Any]:
 def encode_image(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
     # Serialized here: TFDS's way with an image feature costs a quarter as much as the check.
     yield work.name, serializer.example(image_features(work, job))
+
+
+def _contents(work: Work, job: Job) -> bytes:
+    if (size := job.size(work.name)) > _MAX_FILE_BYTES:
+        raise BadInput(f"has {size:,} bytes, and no picture of over 1 GiB is read")
+    return job.read_bytes(work.name)
 
 
 def _settings(job: Job) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import IO
 
 from tfds_ingest.errors import IngestError
-from tfds_ingest.files.archives.unpacking import BLOCK_BYTES, Window
+from tfds_ingest.files.archives.unpacking import BLOCK_BYTES, Slice
 from tfds_ingest.files.ranges import File, Range, is_local
 from tfds_ingest.files.stats import Stat
 
@@ -57,7 +57,7 @@ class Spool:
                 f"Cannot write in {self.folder or tempfile.gettempdir()}: {error.strerror}. "
                 "Make room, and run this again."
             ) from error
-        return Window(self, start, size)
+        return Slice(self, start, size)
 
     def read_at(self, offset: int, count: int) -> bytes:
         return os.pread(self._file.fileno(), count, offset) if self._file else b""

@@ -1,4 +1,4 @@
-"""A window on other bytes, and what they decompress to.
+"""A slice of other bytes, and what they decompress to.
 
 They stack to any depth, which is how an archive is read inside another.
 """
@@ -19,7 +19,7 @@ BLOCK_BYTES = 1 << 18  # Small enough to stay in the processor's cache.
 _GZIP, _BARE = 31, -15  # zlib's codes for a stream with gzip's header and checksum, and without.
 
 
-class Window:
+class Slice:
     def __init__(self, whole: Range, offset: int, length: int) -> None:
         self._whole = whole
         self._offset = offset
@@ -166,5 +166,5 @@ def codec_of(head: bytes) -> str:
 
 
 def part(whole: Range, offset: int, length: int, codec: str) -> Range:
-    window = Window(whole, offset, length)
-    return Decompressed(window, codec) if codec else window
+    packed = Slice(whole, offset, length)
+    return Decompressed(packed, codec) if codec else packed

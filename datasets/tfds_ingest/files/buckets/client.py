@@ -17,7 +17,6 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import obstore
-import urllib3
 from obstore import exceptions
 from obstore.store import GCSStore, S3Store
 
@@ -120,6 +119,7 @@ def _place(url: str, *, is_slow: bool = False) -> tuple[Any, str]:
 def _amazon(bucket: str, **settings: Any) -> S3Store:
     """obstore reads no profile, so AWS's own library finds the credentials and the endpoint."""
     import botocore.session
+    import urllib3
 
     session = botocore.session.Session()
     profile = session.get_scoped_config()

@@ -13,8 +13,7 @@ from typing import TypeVar
 from etils import epath
 
 from tfds_ingest.files.buckets import objects
-from tfds_ingest.files.ranges import is_local
-from tfds_ingest.files.stats import MISSING
+from tfds_ingest.files.stats import MISSING, is_local
 
 T = TypeVar("T")
 

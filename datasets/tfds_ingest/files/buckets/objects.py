@@ -52,8 +52,7 @@ def read(url: str, start: int = 0, size: int | None = None, listed: Stat | None 
 
 
 def blocks(url: str) -> Iterator[bytes]:
-    if (found := stat(url)) == MISSING:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
+    found = existing(url)
     return (read(url, start, BLOCK_BYTES, found) for start in range(0, found.size, BLOCK_BYTES))
 
 
@@ -74,14 +73,16 @@ def upload(url: str, file: IO[bytes]) -> None:
     _call("write", "put", url, file, size)
 
 
+def existing(url: str) -> Stat:
+    size, version = _call("read", "head", url)
+    return _stat(size, version["e_tag"])
+
+
 def stat(url: str) -> Stat:
-    if not _key(url):
-        return MISSING
     try:
-        size, version = _call("read", "head", url)
+        return existing(url) if _key(url) else MISSING
     except FileNotFoundError:
         return MISSING
-    return _stat(size, version["e_tag"])
 
 
 def is_folder(url: str) -> bool:

@@ -17,7 +17,6 @@ from etils.epath import backend, gpath, stat_utils
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files.buckets import objects
-from tfds_ingest.files.ranges import AsFile, File
 from tfds_ingest.files.stats import MISSING
 
 _SCHEMES = ("s3://", "gs://")
@@ -45,19 +44,12 @@ def adopt(location: epath.PathLike) -> epath.Path:
     return path
 
 
-def open_object(url: str, mode: str) -> IO[bytes]:
-    if mode == "wb":
-        return objects.Upload(url)
-    if (stat := objects.stat(url)) == MISSING:
-        raise FileNotFoundError(2, os.strerror(2), url)
-    return io.BufferedReader(AsFile(File(url, stat), stat.size), 1 << 16)
-
-
 class _Backend:
     """What etils asks of a file system. A folder exists for as long as it holds a file."""
 
     def open(self, path: str, mode: str) -> IO[Any]:
-        file = open_object(path, f"{mode[0]}b")
+        """For small files, which are read whole. `folders.open_file` is for any."""
+        file = objects.Upload(path) if "w" in mode else io.BytesIO(objects.read(path))
         return file if "b" in mode else io.TextIOWrapper(file, encoding="utf-8")
 
     def exists(self, path: str) -> bool:
@@ -99,12 +91,6 @@ class BucketPath(gpath.PosixGPath):
         return f"{self}/".startswith(tuple(_adopted)) or (
             self._uri_scheme == "s3" and super()._backend is backend.tf_backend
         )
-
-    def read_bytes(self) -> bytes:
-        return objects.read(str(self)) if self._is_ours else bytes(super().read_bytes())
-
-    def read_text(self, encoding: str | None = None) -> str:
-        return self.read_bytes().decode() if self._is_ours else str(super().read_text(encoding))
 
     def __reduce__(self) -> Any:
         return (adopt, (str(self),)) if self._is_ours else super().__reduce__()
