@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from tests import helpers
 from tests.objects import sources
 from tests.objects.sources import build, encoded, masks, plan, splits, stop, stripes, write
+from tfds_ingest import BalancedImages
 
 RED, GREEN, BLUE = (200, 0, 0), (0, 200, 0), (0, 0, 200)
 
@@ -105,6 +106,13 @@ def test_class_folders_and_tables_still_give_labels(tmp_path):
         ("train", 0, 30, "masks/0.png"),
         ("validation", 0, 40, "masks/1.png"),
     ]
+
+
+def test_balanced_images_never_takes_a_mask_for_an_image(tmp_path):
+    images = [f"{name}/images/{n}.png" for name in ("covid", "normal") for n in (1, 2)]
+    write(tmp_path, " ".join(images), {n.replace("images", "masks"): stripes(0, 1) for n in images})
+    made = helpers.plan(BalancedImages, tmp_path, val_ratio=0)
+    assert sorted(work.name for work in made.work) == images and made.ignored == 4
 
 
 def test_a_mask_of_another_shape_a_broken_one_and_one_without_an_image_are_bad_input(tmp_path):

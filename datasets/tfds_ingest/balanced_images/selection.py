@@ -10,8 +10,9 @@ from tfds_ingest.core.api.plan import Bad, Encodings, Plan, Work, printable, sto
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.images import layouts
-from tfds_ingest.labels.layout import Row
+from tfds_ingest.labels.layout import Layout, Row
 from tfds_ingest.labels.work import in_turn, make_plan, members_of, work_item
+from tfds_ingest.objects.masks.planning import find_usual
 from tfds_ingest.splitting import dealing
 from tfds_ingest.splitting.options import RATIO_OPTIONS
 from tfds_ingest.splitting.splitter import AFRESH, LEFT_OUT, Placement, Splitter
@@ -22,7 +23,7 @@ class Selection:
 
     def __init__(self, source: Source, config: BalancedImagesConfig) -> None:
         self._source, self._config = source, config
-        self._layout = layout = layouts.read(source, config)
+        self._layout = layout = _read_without_masks(source, config)
         if layout.label_type != "class":
             raise IngestError(
                 "balanced_images needs one class an image, but this source gives several. "
@@ -240,3 +241,13 @@ def _count_encoded(plan: Plan, encoded: Sequence[tuple[Work, object]]) -> None:
     """A capped build encodes fewer images than were planned."""
     plan.unused += len(plan.work) - len(encoded)
     plan.used = len(encoded)
+
+
+def _read_without_masks(source: Source, config: BalancedImagesConfig) -> Layout:
+    """A mask in a class's folder is no image of that class."""
+    images = layouts.Images(source, config)
+    if not (masks := find_usual(source, images.names, []).files):
+        return layouts.read_images(images)
+    layout = layouts.read_images(layouts.Images(source, config, masks))
+    layout.findings.ignored["it is a mask, which only image_folder stores"] += sorted(masks)
+    return layout

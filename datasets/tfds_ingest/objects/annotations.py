@@ -11,7 +11,7 @@ from tfds_ingest.objects.geometry import Corners, Size
 _SMALL_NUMBER = re.compile(r"0|[1-9][0-9]{0,3}")
 
 
-class Box(NamedTuple):
+class DrawnBox(NamedTuple):
     """One object. `label` is the name of its class."""
 
     corners: Corners
@@ -35,7 +35,7 @@ class Annotation:
 
     image: str
     where: str
-    boxes: list[Box] = dataclasses.field(default_factory=list)
+    boxes: list[DrawnBox] = dataclasses.field(default_factory=list)
     size: Size | None = None
     split: str | None = None
     fault: str | None = None

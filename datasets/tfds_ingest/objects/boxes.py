@@ -11,8 +11,8 @@ import tensorflow_datasets as tfds
 from tfds_ingest.errors import some_of
 from tfds_ingest.labels.layout import Findings
 from tfds_ingest.objects import frames, geometry
-from tfds_ingest.objects.annotations import Annotation, Annotations, Box
-from tfds_ingest.objects.frames import Frame, Header
+from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox
+from tfds_ingest.objects.frames import Frame, PictureSize
 from tfds_ingest.objects.geometry import Size
 from tfds_ingest.objects.options import ObjectsConfig
 
@@ -23,7 +23,7 @@ _MANY = 20
 
 
 @dataclasses.dataclass
-class Placed:
+class FittedBoxes:
     """
     Attributes:
       boxes: Those of each image, in fractions of the upright picture.
@@ -32,7 +32,7 @@ class Placed:
       dropped: Images whose stated size is not theirs, under `size_mismatch` "drop".
     """
 
-    boxes: dict[str, list[Box]] = dataclasses.field(default_factory=dict)
+    boxes: dict[str, list[DrawnBox]] = dataclasses.field(default_factory=dict)
     sizes: dict[str, Size] = dataclasses.field(default_factory=dict)
     turns: dict[str, int] = dataclasses.field(default_factory=dict)
     dropped: list[str] = dataclasses.field(default_factory=list)
@@ -49,7 +49,7 @@ def feature(classes: list[str]) -> tfds.features.Sequence:
     )
 
 
-def values(boxes: list[Box], number_of: Mapping[str, int]) -> dict[str, Any]:
+def values(boxes: list[DrawnBox], number_of: Mapping[str, int]) -> dict[str, Any]:
     return {
         "bbox": np.array([box.corners for box in boxes], np.float32).reshape(-1, 4),
         "label": np.array([number_of[box.label] for box in boxes], np.int64),
@@ -61,14 +61,14 @@ def values(boxes: list[Box], number_of: Mapping[str, int]) -> dict[str, Any]:
 def place(
     found: Annotations,
     rows: Mapping[str, Annotation],
-    headers: Mapping[str, Header],
+    headers: Mapping[str, PictureSize],
     config: ObjectsConfig,
     findings: Findings,
-) -> Placed:
+) -> FittedBoxes:
     """`rows` has the annotation of each image that is used."""
     _check_unit(found, rows, config, findings.doubts)
     turned = _frames(found, rows, headers, config, findings.doubts)
-    placed, mismatched = Placed(), []
+    placed, mismatched = FittedBoxes(), []
     cut: dict[str, list[str]] = collections.defaultdict(list)
     for image, row in rows.items():
         header, frame = headers[image], turned.get(image, "upright")
@@ -103,7 +103,7 @@ def place(
 def _frames(
     found: Annotations,
     rows: Mapping[str, Annotation],
-    headers: Mapping[str, Header],
+    headers: Mapping[str, PictureSize],
     config: ObjectsConfig,
     doubts: list[str],
 ) -> dict[str, Frame]:
@@ -114,24 +114,26 @@ def _frames(
     return frames.settle(options, None, "boxes", doubts)
 
 
-def _stated(row: Annotation, header: Header, frame: Frame) -> Size | None:
+def _stated(row: Annotation, header: PictureSize, frame: Frame) -> Size | None:
     """The stated size, which a tool may have taken from the frame that it did not draw on."""
     own = row.size and header.frames_of(row.size)
     return row.size[::-1] if row.size and own and frame not in own else row.size
 
 
-def _upright(size: Size, header: Header) -> Size:
+def _upright(size: Size, header: PictureSize) -> Size:
     return size[::-1] if geometry.is_sideways(header.orientation) else size
 
 
-def _mismatch(row: Annotation, header: Header) -> str:
+def _mismatch(row: Annotation, header: PictureSize) -> str:
     height, width = row.size or (0, 0)
     return (
         f"{row.image} is {header.width}x{header.height}, and {row.where} says {width:g}x{height:g}"
     )
 
 
-def _fitted(row: Annotation, size: Size, orientation: int, cut: dict[str, list[str]]) -> list[Box]:
+def _fitted(
+    row: Annotation, size: Size, orientation: int, cut: dict[str, list[str]]
+) -> list[DrawnBox]:
     """Notes in `cut` the file of each box that is left out, clipped, or far out of the picture."""
     boxes = []
     for box in row.boxes:
@@ -143,7 +145,7 @@ def _fitted(row: Annotation, size: Size, orientation: int, cut: dict[str, list[s
         if overhang > 1e-5:  # Less is the rounding of a box that touches the edge.
             cut["far" if overhang > 0.05 else "near"].append(row.where)
         inside = geometry.turned(inside, orientation) if orientation != 1 else inside
-        boxes.append(Box(inside, *box[1:]))
+        boxes.append(DrawnBox(inside, *box[1:]))
     return boxes
 
 
@@ -188,7 +190,7 @@ def _check_spelling(
         )
 
 
-def _report(placed: Placed, cut: Mapping[str, list[str]], findings: Findings) -> None:
+def _report(placed: FittedBoxes, cut: Mapping[str, list[str]], findings: Findings) -> None:
     empty, clipped = cut["empty"], cut["far"] + cut["near"]
     findings.stats |= {
         "objects": sum(map(len, placed.boxes.values())),

@@ -21,7 +21,7 @@ Frame = Literal["upright", "stored"]
 _SLACK = 0.02
 
 
-class Header(NamedTuple):
+class PictureSize(NamedTuple):
     """An image's upright size, and the orientation that gives it."""
 
     height: int
@@ -41,12 +41,12 @@ _FRAMES: tuple[Frame, Frame] = ("upright", "stored")
 
 
 def measure(work: Work, job: Job) -> list[int]:
-    """A probe that gives an image's `Header`."""
+    """A probe that gives an image's `PictureSize`."""
     with job.open(work.name) as file:
         return list(image_files.measure(file))
 
 
-def possible(row: Annotation, header: Header, in_fractions: bool) -> set[Frame]:
+def possible(row: Annotation, header: PictureSize, in_fractions: bool) -> set[Frame]:
     """The frames that an annotation could be drawn on. None if its size and its boxes disagree."""
     stated = (row.size and header.frames_of(row.size)) or set(_FRAMES)
     if in_fractions or (row.size and sorted(row.size) != sorted(header.size("upright"))):

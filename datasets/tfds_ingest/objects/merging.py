@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.objects import geometry
-from tfds_ingest.objects.annotations import Annotation, Annotations, Box
-from tfds_ingest.objects.frames import Header
+from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox
+from tfds_ingest.objects.frames import PictureSize
 from tfds_ingest.objects.inventory import Inventory
 from tfds_ingest.objects.pairing import folder_of
 from tfds_ingest.objects.readers import coco, table, voc, yolo
@@ -32,7 +32,7 @@ def read_formats(files: Inventory) -> list[Annotations]:
 
 
 def merge(
-    formats: list[Annotations], headers: Mapping[str, Header], doubts: list[str]
+    formats: list[Annotations], headers: Mapping[str, PictureSize], doubts: list[str]
 ) -> Annotations:
     """The first format, once the others are seen to agree with it."""
     first, *others = formats
@@ -45,7 +45,9 @@ def merge(
     return first
 
 
-def _check_repeats(found: Annotations, headers: Mapping[str, Header], doubts: list[str]) -> None:
+def _check_repeats(
+    found: Annotations, headers: Mapping[str, PictureSize], doubts: list[str]
+) -> None:
     """An `all.json` may repeat `train.json`, but must not say anything else."""
     first: dict[str, Annotation] = {}
     for row in found.rows:
@@ -62,7 +64,7 @@ def _check_repeats(found: Annotations, headers: Mapping[str, Header], doubts: li
 
 
 def _check_formats(
-    first: Annotations, other: Annotations, headers: Mapping[str, Header], doubts: list[str]
+    first: Annotations, other: Annotations, headers: Mapping[str, PictureSize], doubts: list[str]
 ) -> None:
     ours, theirs = ({row.image: row for row in own.rows} for own in (first, other))
     # An image that the other lacks counts only if it would be taken for one with no object.
@@ -88,7 +90,7 @@ def _glob(found: Annotations) -> str:
 def _agree(
     one: tuple[Annotations, Annotation],
     other: tuple[Annotations, Annotation],
-    headers: Mapping[str, Header],
+    headers: Mapping[str, PictureSize],
 ) -> bool:
     """Converters leave out crowds, difficult objects and boxes with no area, so those may lack."""
     if one[1].fault or other[1].fault or not (header := headers.get(one[1].image)):
@@ -110,7 +112,7 @@ def _agree(
     return all(box.is_crowd or box.is_difficult for box in theirs)
 
 
-def _in_fractions(found: Annotations, row: Annotation, size: geometry.Size) -> list[Box]:
+def _in_fractions(found: Annotations, row: Annotation, size: geometry.Size) -> list[DrawnBox]:
     size = (1, 1) if found.in_fractions else row.size or size
     clipped = ((geometry.clipped(geometry.in_fractions(b.corners, size)), b) for b in row.boxes)
     return [box._replace(corners=corners) for corners, box in clipped if corners]

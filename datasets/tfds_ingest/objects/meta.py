@@ -9,9 +9,9 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.labels.layout import Layout
 from tfds_ingest.objects.annotations import Annotations
-from tfds_ingest.objects.boxes import Placed
+from tfds_ingest.objects.boxes import FittedBoxes
 from tfds_ingest.objects.discovery import Found
-from tfds_ingest.objects.frames import Header
+from tfds_ingest.objects.frames import PictureSize
 from tfds_ingest.objects.pairing import stem_of
 
 
@@ -19,8 +19,8 @@ def attach(
     layout: Layout,
     found: Found,
     merged: Annotations | None,
-    headers: Mapping[str, Header],
-    placed: Placed,
+    headers: Mapping[str, PictureSize],
+    placed: FittedBoxes,
 ) -> None:
     """Adds to the columns that a table of the source has given."""
     names = [row.name for row in layout.rows]

@@ -15,7 +15,7 @@ from tfds_ingest.labels.work import work_item
 from tfds_ingest.objects import boxes, discovery, frames, merging, meta, numbering, selection
 from tfds_ingest.objects.annotations import Annotation, Annotations
 from tfds_ingest.objects.discovery import Found
-from tfds_ingest.objects.frames import Header
+from tfds_ingest.objects.frames import PictureSize
 from tfds_ingest.objects.masks import planning as mask_planning
 from tfds_ingest.objects.masks.pixels import Recoding
 from tfds_ingest.objects.masks.planning import Masks
@@ -82,7 +82,7 @@ def read(media: Images, config: ObjectsConfig) -> Annotated | None:
         return None
     source, names = media.source, found.files.media.names
     measured = dict(zip(names, source.probe(frames.measure, names, head_only=True), strict=True))
-    headers = {name: Header(*own) for name, own in measured.items() if isinstance(own, list)}
+    headers = {name: PictureSize(*own) for name, own in measured.items() if isinstance(own, list)}
     merged = merging.merge(found.formats, headers, source.doubts) if found.formats else None
     layout = selection.layout_of(found, merged)
     findings, result = layout.findings, Annotated(layout)
@@ -98,7 +98,7 @@ def read(media: Images, config: ObjectsConfig) -> Annotated | None:
         result.metadata |= result.masks.metadata()
         findings.remarks += filter(None, [result.masks.remark])
     _leave_out(layout, faults)
-    placed = boxes.Placed()
+    placed = boxes.FittedBoxes()
     if merged and merged.rows:
         rows = {r.name: annotations.get(r.name) or Annotation(r.name, "") for r in layout.rows}
         placed = boxes.place(merged, rows, headers, config, findings)
@@ -124,7 +124,7 @@ def _leave_out(layout: Layout, faults: Mapping[str, str]) -> None:
 
 
 def _add_objects(
-    result: Annotated, merged: Annotations, placed: boxes.Placed, media: Images
+    result: Annotated, merged: Annotations, placed: boxes.FittedBoxes, media: Images
 ) -> None:
     earlier = media.source.earlier
     names = storable_names(merged.classes)

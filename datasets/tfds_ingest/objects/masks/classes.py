@@ -7,7 +7,7 @@ from tfds_ingest.core.api.plan import storable_names
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.objects import numbering
 from tfds_ingest.objects.masks.class_tables import ClassTable
-from tfds_ingest.objects.masks.pixels import GREY, Contents, Recoding, ignore_value
+from tfds_ingest.objects.masks.pixels import GREY, MaskValues, Recoding, ignore_value
 
 _TWO_CLASSES = ["background", "foreground"]
 _IGNORED = ("ignore", "ignored", "void", "unlabeled", "unlabelled", "border")
@@ -32,7 +32,7 @@ class MaskClasses:
 
 
 def decide(
-    masks: Mapping[str, Contents], table: ClassTable | None, earlier: Sequence[str]
+    masks: Mapping[str, MaskValues], table: ClassTable | None, earlier: Sequence[str]
 ) -> MaskClasses:
     """`earlier` has the classes of the dataset that is being replaced. Raises for a doubt."""
     if table and table.by_colour and _are_colours(masks, table):
@@ -46,11 +46,11 @@ def decide(
     return _by_value(masks, table if names else None, earlier)
 
 
-def _colours(mask: Contents) -> list[int]:
+def _colours(mask: MaskValues) -> list[int]:
     return mask.colours or [_WHITE if value == 65_535 else value * GREY for value in mask.values]
 
 
-def _are_colours(masks: Mapping[str, Contents], table: ClassTable) -> bool:
+def _are_colours(masks: Mapping[str, MaskValues], table: ClassTable) -> bool:
     """Whether a table of colours is about these masks. Some ship it beside masks of numbers."""
     return any(not mask.values for mask in masks.values()) or all(
         colour in table.names or value == 255
@@ -59,7 +59,7 @@ def _are_colours(masks: Mapping[str, Contents], table: ClassTable) -> bool:
     )
 
 
-def _are_soft(masks: Mapping[str, Contents]) -> bool:
+def _are_soft(masks: Mapping[str, MaskValues]) -> bool:
     """Whether they are black and white, and were smoothed or saved as JPEG."""
     if not all(mask.is_two_tone for mask in masks.values()):
         return False
@@ -69,7 +69,7 @@ def _are_soft(masks: Mapping[str, Contents]) -> bool:
 
 
 def _by_tone(
-    masks: Mapping[str, Contents], names: dict[int, str], earlier: Sequence[str]
+    masks: Mapping[str, MaskValues], names: dict[int, str], earlier: Sequence[str]
 ) -> MaskClasses:
     given = [names.get(0, _TWO_CLASSES[0]), names.get(255) or names.get(1, _TWO_CLASSES[1])]
     if earlier and list(earlier) == ["0", "1"]:
@@ -81,7 +81,7 @@ def _by_tone(
     return classes
 
 
-def _refuse_colours(masks: Mapping[str, Contents]) -> None:
+def _refuse_colours(masks: Mapping[str, MaskValues]) -> None:
     if lossy := [name for name, mask in masks.items() if mask.is_lossy]:
         raise IngestError(
             f"{len(lossy):,} mask(s), such as {lossy[0]}, are saved with loss and are not black "
@@ -102,7 +102,7 @@ def _refuse_colours(masks: Mapping[str, Contents]) -> None:
 
 
 def _by_colour(
-    masks: Mapping[str, Contents], table: ClassTable, earlier: Sequence[str]
+    masks: Mapping[str, MaskValues], table: ClassTable, earlier: Sequence[str]
 ) -> MaskClasses:
     listed = [name for name in dict.fromkeys(table.names.values()) if name.lower() != "ignore"]
     names, number_of = numbering.keep(storable_names(listed), earlier)
@@ -128,7 +128,7 @@ def _by_colour(
 
 
 def _by_value(
-    masks: Mapping[str, Contents], table: ClassTable | None, earlier: Sequence[str]
+    masks: Mapping[str, MaskValues], table: ClassTable | None, earlier: Sequence[str]
 ) -> MaskClasses:
     values = {value for mask in masks.values() for value in mask.values}
     named = dict(table.names) if table else {}

@@ -16,7 +16,7 @@ GREY = 0x010101  # The colour of a grey level is this times the level.
 _MOST_COLOURS = 1024
 
 
-class Contents(NamedTuple):
+class MaskValues(NamedTuple):
     """What a mask holds.
 
     Attributes:
@@ -62,7 +62,7 @@ def ignore_value(is_wide: bool) -> int:
 
 
 def look(work: Work, job: Job) -> list[Any]:
-    """A probe that gives a mask's `Contents`."""
+    """A probe that gives a mask's `MaskValues`."""
     image, is_turned, is_lossy = _load(job.read_bytes(work.name))
     values, colours, counts = list[int](), list[int](), list[int]()
     if image.mode == "RGB":
@@ -74,7 +74,7 @@ def look(work: Work, job: Job) -> list[Any]:
         values, counts = np.flatnonzero(each).tolist(), each[each > 0].tolist()
         colours = _palette(image)[values].tolist() if image.mode == "P" else []
     is_two_tone = image.mode != "I;16" and _is_two_tone(np.asarray(image.convert("L")))
-    found = Contents(*image.size[::-1], is_turned, values, colours, counts, is_lossy, is_two_tone)
+    found = MaskValues(*image.size[::-1], is_turned, values, colours, counts, is_lossy, is_two_tone)
     return list(found)
 
 

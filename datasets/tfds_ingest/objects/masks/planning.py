@@ -10,11 +10,11 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput, IngestError, some_of
 from tfds_ingest.objects import frames
-from tfds_ingest.objects.frames import Frame, Header
+from tfds_ingest.objects.frames import Frame, PictureSize
 from tfds_ingest.objects.masks import classes, finding, pixels
 from tfds_ingest.objects.masks.class_tables import ClassTable
 from tfds_ingest.objects.masks.finding import Pairs
-from tfds_ingest.objects.masks.pixels import Contents, Recoding
+from tfds_ingest.objects.masks.pixels import MaskValues, Recoding
 from tfds_ingest.objects.options import ObjectsConfig
 from tfds_ingest.reading.objects import MARK
 
@@ -56,14 +56,19 @@ class Masks:
 def find(source: Source, names: Sequence[str], config: ObjectsConfig) -> Pairs:
     if config.masks is not None:
         return finding.by_option(names, config.masks, source.doubts)
+    return find_usual(source, names, source.doubts)
+
+
+def find_usual(source: Source, names: Sequence[str], all_doubts: list[str]) -> Pairs:
+    """The masks that are named as masks usually are. Photos in `face_mask/` are a class."""
     doubts: list[str] = []
     pairs = finding.by_convention(names, doubts)
     sample = [own[0] for own in pairs.masks.values()][:: len(pairs.masks) // _SAMPLE + 1]
     if sample and all(map(finding.may_be_classes, sample)):
         looks = (own for own in source.probe(pixels.look, sample) if isinstance(own, list))
-        if all(Contents(*own).is_photo for own in looks):
+        if all(MaskValues(*own).is_photo for own in looks):
             return Pairs()
-    source.doubts += doubts
+    all_doubts += doubts
     return pairs
 
 
@@ -80,12 +85,12 @@ def plan(
     source: Source,
     config: ObjectsConfig,
     paired: Mapping[str, list[str]],
-    headers: Mapping[str, Header],
+    headers: Mapping[str, PictureSize],
     table: ClassTable | None,
 ) -> Masks:
     """`paired` has the masks of each image that is used."""
     masks = Masks()
-    contents, options = dict[str, Contents](), dict[str, set[Frame]]()
+    contents, options = dict[str, MaskValues](), dict[str, set[Frame]]()
     names = sorted({own[0] for own in paired.values()})
     looks = dict(zip(names, source.probe(pixels.look, names), strict=True))
     for image, (name, *more) in paired.items():
@@ -93,7 +98,7 @@ def plan(
             several = f"it has several masks: {some_of(paired[image], 3)}"
             masks.faults[image] = several if more else f"its mask {name}: {look}"
             continue
-        mask, header = Contents(*look), headers[image]
+        mask, header = MaskValues(*look), headers[image]
         size = mask.height, mask.width
         # One that was turned by an orientation of its own is upright.
         fits = {frame for frame in header.frames_of(size) if header.size(frame) == size}
@@ -124,7 +129,7 @@ def plan(
     return masks
 
 
-def _present(mask: Contents, recoding: Recoding) -> set[int]:
+def _present(mask: MaskValues, recoding: Recoding) -> set[int]:
     if recoding.by == "tone":
         greys = [colour & 255 for colour in mask.colours] or mask.values or [0, 255]
         return {int(grey >= 128) for grey in greys}

@@ -10,7 +10,7 @@ from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import text
 from tfds_ingest.labels.names import class_name
 from tfds_ingest.objects import geometry
-from tfds_ingest.objects.annotations import Annotation, Annotations, Box, is_set, stated_size
+from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox, is_set, stated_size
 from tfds_ingest.objects.geometry import Corners, Spelling
 from tfds_ingest.objects.inventory import ANY_BYTES, Inventory, add
 
@@ -151,7 +151,7 @@ def _add_file(found: Annotations, files: Inventory, name: str, file: _File, used
     found.is_upright |= file.is_upright
     for image, names in zip(file.images, fits, strict=True):
         boxes = [
-            Box(corners, classes.get(category, ""), is_crowd)
+            DrawnBox(corners, classes.get(category, ""), is_crowd)
             for corners, category, is_crowd in file.objects.pop(image.id, ())
         ]
         fault = file.faults.get(image.id)

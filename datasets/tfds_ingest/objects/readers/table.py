@@ -10,7 +10,7 @@ from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.labels.discovery import is_result
 from tfds_ingest.labels.names import SPLIT_NAMES, class_name
 from tfds_ingest.labels.options import is_split_name
-from tfds_ingest.objects.annotations import Annotation, Annotations, Box, is_set, stated_size
+from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox, is_set, stated_size
 from tfds_ingest.objects.geometry import Spelling
 from tfds_ingest.objects.inventory import Inventory, add
 from tfds_ingest.objects.readers import table_columns
@@ -94,7 +94,7 @@ def _add_rows(
         label = class_name(label or "") if "label" in columns.roles else _ONLY_CLASS
         try:
             if values := _numbers(box, spelling):
-                row.boxes.append(Box(spelling.corners(values), label, *map(is_set, flags)))
+                row.boxes.append(DrawnBox(spelling.corners(values), label, *map(is_set, flags)))
         except (TypeError, ValueError):
             row.fault = f"{where} has no box of four numbers: {some_of(box)}"
         else:

@@ -14,7 +14,7 @@ from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import text
 from tfds_ingest.labels.names import class_name
 from tfds_ingest.objects import geometry
-from tfds_ingest.objects.annotations import Annotation, Annotations, Box, is_set, stated_size
+from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox, is_set, stated_size
 from tfds_ingest.objects.inventory import Inventory, add
 from tfds_ingest.objects.pairing import stem_of
 
@@ -46,7 +46,7 @@ def read(files: Inventory) -> Annotations | None:
                 images = [image for image in images if not _has_own(files, image, name)]
             row.size = stated_size(*parsed["size"])
             row.boxes = [
-                Box(spelling.corners(values), label, is_crowd, is_difficult)
+                DrawnBox(spelling.corners(values), label, is_crowd, is_difficult)
                 for values, label, is_crowd, is_difficult in parsed["objects"]
             ]
             found.not_stored["polygons"] += parsed["polygons"]

@@ -10,7 +10,7 @@ from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.formats import text
 from tfds_ingest.labels.options import is_paperwork
 from tfds_ingest.objects import geometry, split_lists
-from tfds_ingest.objects.annotations import Annotation, Annotations, Box
+from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox
 from tfds_ingest.objects.geometry import Corners, Spelling
 from tfds_ingest.objects.inventory import ANY_BYTES, Inventory, add
 from tfds_ingest.objects.pairing import folder_of, stem_of
@@ -45,7 +45,7 @@ def read(files: Inventory) -> Annotations | None:
             except ValueError:
                 row.fault = f"{name}:{line} has {len(values)} numbers: neither a box nor a polygon"
             else:
-                row.boxes.append(Box(corners, settings.names.get(label, str(label))))
+                row.boxes.append(DrawnBox(corners, settings.names.get(label, str(label))))
         add(found, row, files.partners(name))
     _name_classes(found, files, settings, first_use)
     return found
