@@ -1,4 +1,8 @@
-"""What finding copies costs: matching a million fingerprints, and a build of 20,000 photos."""
+"""What finding copies costs: matching a million fingerprints, and a build of 20,000 photos.
+
+Every build takes fingerprints, so that a change of `copies` encodes nothing again. The build with
+"ignore" is therefore spared only the matching and the report of clusters.
+"""
 
 import json
 import time

@@ -23,7 +23,7 @@ def of_picture(data: bytes) -> str:
     """A JPEG in base64, of a picture as a dataset stores it."""
     buffer = io.BytesIO()
     with Image.open(io.BytesIO(data)) as image:
-        image.thumbnail(_SIZE)
+        image.thumbnail(_SIZE, Image.Resampling.BILINEAR, reducing_gap=1)
         Image.frombytes(image.mode, image.size, image.tobytes()).save(buffer, "JPEG")
     return base64.b64encode(buffer.getvalue()).decode()
 
