@@ -70,7 +70,7 @@ def _train(name: str, data_dir: Path, decoders: dict[str, Any], is_fed: bool) ->
     if not is_fed:
         batches = itertools.repeat(next(batches))
         loader.close()
-    classes = max(data.info.features["label"].num_classes, 2)
+    classes = max(data.table["label"].max() + 1, 2)
     model = _resnet(2 if feature == "image" else 3, 64 // shrink, classes).to(device)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
     for inputs, labels in batches:

@@ -14,8 +14,8 @@ from tfds_ingest.loading.decoding import for_each
 from tfds_ingest.loading.order import Order, Step
 from tfds_ingest.loading.padding import Padding
 from tfds_ingest.loading.randomness import Randomness
+from tfds_ingest.loading.subset import Fetched, Subset
 from tfds_ingest.loading.trees import Tree
-from tfds_ingest.loading.view import Fetched, View
 
 Transform = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
 
@@ -27,7 +27,7 @@ _RECORDS_AHEAD, _MOST_BATCHES_AHEAD = 64, 16
 class Batches:
     """A rank's batches of all epochs, by one running number."""
 
-    view: View
+    subset: Subset
     order: Order
     names: Sequence[str]
     transform: Transform | None
@@ -48,7 +48,7 @@ class Batches:
         tree = fetched.decode(randomness) | {"index": step.indices}
 
         def name_of(place: int) -> str:
-            return self.view.name_of(step.indices[place])
+            return self.subset.name_of(step.indices[place])
 
         if self.transform:
             examples = trees.examples(tree, len(step.indices))
@@ -68,9 +68,9 @@ class Batches:
         return trees.mapped(lambda own: list(own) if isinstance(own, Ragged) else own, tree)
 
     def _fetch(self, number: int, stride: int) -> tuple[Step, Fetched]:
-        if not any(part.waits for part in self.view.parts):
+        if not any(part.waits for part in self.subset.parts):
             step = self.order.step(*divmod(number, len(self.order)))
-            return step, self.view.fetch(step.indices, self.names)
+            return step, self.subset.fetch(step.indices, self.names)
         depth = min(max(_RECORDS_AHEAD // self.order.batch_size, 2), _MOST_BATCHES_AHEAD)
         self._threads = self._threads or concurrent.futures.ThreadPoolExecutor(depth + 1)
         wanted = range(number, number + stride * depth + 1, stride)
@@ -78,7 +78,7 @@ class Batches:
         for own in wanted:
             if own not in self._ahead:
                 step = self.order.step(*divmod(own, len(self.order)))
-                future = self._threads.submit(self.view.fetch, step.indices, self.names)
+                future = self._threads.submit(self.subset.fetch, step.indices, self.names)
                 self._ahead[own] = step, future
         step, future = self._ahead.pop(number)
         return step, future.result()

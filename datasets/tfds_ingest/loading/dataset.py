@@ -21,7 +21,7 @@ from tfds_ingest.loading import indexes, tables, trees
 from tfds_ingest.loading.decoding import Decoding
 from tfds_ingest.loading.disk_cache import DiskCache
 from tfds_ingest.loading.records import Records
-from tfds_ingest.loading.view import View
+from tfds_ingest.loading.subset import Subset
 
 if TYPE_CHECKING:
     import polars as pl
@@ -61,10 +61,10 @@ class Dataset:
         owner = f"{self._directory} {self._shards}"
         disk_cache = None if cache_dir is None else DiskCache(cache_dir, cache_size, owner)
         records = Records(stored, split, disk_cache)
-        self._view = View([Decoding(records, stored.info.features, decoders, cache)])
+        self._subset = Subset([Decoding(records, stored.info.features, decoders, cache)])
 
     def __len__(self) -> int:
-        return len(self._view)
+        return len(self._subset)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         if not hasattr(index, "__index__") or np.ndim(index):
@@ -74,14 +74,14 @@ class Dataset:
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         """Several examples at once, as PyTorch's DataLoader asks for them."""
         chosen = tables.positions(np.asarray(indices, np.int64), len(self))
-        fetched = self._view.fetch(chosen, self._view.names)
+        fetched = self._subset.fetch(chosen, self._subset.names)
         return trees.examples(fetched.decode(None), len(chosen))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return map(self.__getitem__, range(len(self)))
 
     def __repr__(self) -> str:
-        titles = " and ".join(part.records.title for part in self._view.parts)
+        titles = " and ".join(part.records.title for part in self._subset.parts)
         return f"<Dataset of {len(self):,} examples from {titles}>"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,14 +98,14 @@ class Dataset:
     @functools.cached_property
     def table(self) -> "pl.DataFrame":
         """The small features and the added columns, a row for each example. It reads no media."""
-        stored = [part.records.table() for part in self._view.parts]
-        return tables.frame(stored, self._view.rows, self._view.added)
+        stored = [part.records.table() for part in self._subset.parts]
+        return tables.frame(stored, self._subset.rows, self._subset.added)
 
     def select(self, which: Any) -> "Dataset":
         """A view of some examples: by indices, a slice, a mask or a Polars expression."""
         chosen = tables.chosen(tables.evaluated(which, lambda: self.table), len(self))
-        added = {name: column[chosen] for name, column in self._view.added.items()}
-        return self._with(View(self._view.parts, self._view.rows_at(chosen), added))
+        added = {name: column[chosen] for name, column in self._subset.added.items()}
+        return self._with(Subset(self._subset.parts, self._subset.rows_at(chosen), added))
 
     def with_columns(self, *columns: Any, **named: Any) -> "Dataset":
         """A view whose examples have further values, or other ones in a feature's place.
@@ -116,37 +116,37 @@ class Dataset:
             name: tables.column(name, tables.evaluated(values, lambda: self.table), len(self))
             for name, values in tables.named(*columns, **named).items()
         }
-        return self._with(dataclasses.replace(self._view, added={**self._view.added, **added}))
+        return self._with(dataclasses.replace(self._subset, added={**self._subset.added, **added}))
 
     def __add__(self, other: "Dataset") -> "Dataset":
         """The examples of both, each with its own decoders. `info` is that of the first."""
         if not isinstance(other, Dataset):
             return NotImplemented
-        ours, theirs = self._view, other._view
+        ours, theirs = self._subset, other._subset
         if odd := set(ours.names) ^ set(theirs.names):
             raise IngestError(
                 f"Only one of the two datasets has `{min(odd)}`. Give it to the other with "
                 "`with_columns`."
             )
         tables.require_alike(self.info.features, other.info.features)
-        rows = [own._view.rows_at(np.arange(len(own))) for own in (self, other)]
+        rows = [own._subset.rows_at(np.arange(len(own))) for own in (self, other)]
         added = {
             name: tables.concatenated(name, [own._column(name) for own in (self, other)])
             for name in {**ours.added, **theirs.added}
         }
         joined = np.concatenate([rows[0], rows[1] + ours.bounds[-1]])
-        return self._with(View([*ours.parts, *theirs.parts], joined, added))
+        return self._with(Subset([*ours.parts, *theirs.parts], joined, added))
 
     def _column(self, name: str) -> np.ndarray:
-        if name in self._view.added:
-            return self._view.added[name]
+        if name in self._subset.added:
+            return self._subset.added[name]
         if name not in self.table.columns:
             raise IngestError(f"`{name}` is replaced in one dataset, so replace it in the other.")
         return tables.column(name, self.table[name], len(self))
 
-    def _with(self, view: View) -> "Dataset":
+    def _with(self, subset: Subset) -> "Dataset":
         data = copy.copy(self)
-        data._view, data.__dict__["info"] = view, self.info
+        data._subset, data.__dict__["info"] = subset, self.info
         return data
 
 

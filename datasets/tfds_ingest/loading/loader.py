@@ -77,8 +77,8 @@ class Loader:
         chances = chances if weights is None else weighing.given(data, weights)
         shuffle = bool(shuffle) or chances is not None
         remainder = remainder or ("drop" if shuffle else "keep")
-        view = data._view
-        names = _names(view.names, features)
+        subset = data._subset
+        names = _names(subset.names, features)
         if max_objects is not None:
             max_objects = arguments.whole("max_objects", max_objects)
             if "objects" not in names:
@@ -95,10 +95,10 @@ class Loader:
             weights=chances,
             groups=groups,
         )
-        padding = Padding.checked(view.parts[0].leaves, names, max_length, side, targets)
+        padding = Padding.checked(subset.parts[0].leaves, names, max_length, side, targets)
         self._batches_of = functools.partial(
             Batches,
-            view,
+            subset,
             names=names,
             transform=transform,
             padding=padding,
@@ -165,7 +165,9 @@ class Loader:
         import loky
 
         batches, cores = self._batches, loky.cpu_count()
-        is_ready = not batches.transform and all(part.is_ready_made for part in batches.view.parts)
+        is_ready = not batches.transform and all(
+            part.is_ready_made for part in batches.subset.parts
+        )
         if is_ready or cores == 1 or multiprocessing.current_process().daemon:
             return 0
         return min(max(cores // _ranks_here(batches.order.world_size), 1), len(self))
@@ -209,7 +211,7 @@ class Loader:
         order = self._made.order
         weights = None if order.weights is None else xxhash.xxh3_64_hexdigest(order.weights.data)
         settings = {key: getattr(order, key) for key in ("seed", "shuffle", "remainder")}
-        return {"dataset": self._made.view.digest(), **settings, "weights": weights}
+        return {"dataset": self._made.subset.digest(), **settings, "weights": weights}
 
     @property
     def _batches(self) -> Batches:

@@ -16,7 +16,7 @@ from tfds_ingest.loading.trees import Tree
 
 
 @dataclasses.dataclass(frozen=True)
-class View:
+class Subset:
     """
     Attributes:
       parts: One for each opened split that was added to it.
