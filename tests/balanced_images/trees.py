@@ -7,7 +7,7 @@ import io
 from PIL import Image
 
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
-from tfds_ingest.balanced_images.selection import Selection
+from tfds_ingest.balanced_images.selection import Chooser
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.api.source import Host, Source
@@ -56,7 +56,7 @@ def plan_of(root, *, decoded=None, listing=sorted, **options):
 
     source = Source(root, Rules(lambda name: name.endswith(".jpg")), Host(prober=probe))
     source.files = dict(listing(source.files.items()))
-    return source.planned_by(lambda source: Selection(source, config).plan())
+    return source.planned_by(lambda source: Chooser(source, config).plan())
 
 
 def counts(plan):

@@ -33,6 +33,7 @@ def held_out(plan):
         (VideoFolder, "{c}/{c}bcdefghi-{g}_0000{n}0_0000{n}9.mp4", {}),
         (VideoFolder, "{c}/Film{g}_{c}_u_nm_np1_fr_goo_{n}.avi", {}),
         (VideoFolder, "{c}/{c}{g} take {n}.mp4", {"group_pattern": r"(\w+) take"}),
+        (VideoFolder, "{c}/{c}{g}-Scene-00{n}.mp4", {}),
         (ImageFolder, "{c}/v_{c}_g0{g}_c01_{n}.jpg", {}),
         *(
             (builder, template, options)
@@ -56,6 +57,27 @@ def test_one_whole_group_of_each_class_is_held_out(tmp_path, builder, template, 
 @pytest.mark.parametrize("template", ["{c}/images/{g}{n}.jpg", "{c}/{c}/{g}{n}.jpg"])
 def test_a_folder_that_merely_holds_a_class_is_no_group(tmp_path, template):
     assert len(held_out(images(tmp_path, named(template), val_ratio=0.2))) == 6
+
+
+@pytest.mark.parametrize("template", ["{c}/v{g}/{n}.jpg", "frames/{c}{g}/{n}.jpg"])
+def test_subfolders_are_groups_under_a_table_s_labels_too(tmp_path, template):
+    names = named(template)
+    rows = "".join(f"{name},{number // 15}\n" for number, name in enumerate(names))
+    plan = images(
+        tmp_path, names, {"t.csv": f"file,label\n{rows}"}, val_ratio=0.2, annotations="t.csv"
+    )
+    assert (len(held_out(plan)), len({name[:-6] for name in held_out(plan)})) == (6, 2)
+
+
+def test_a_subject_s_folder_in_every_class_is_one_group(tmp_path):
+    for seed in range(4):
+        plan = images(tmp_path, named("{c}/s{g}/{n}.jpg"), val_ratio=0.2, seed=seed)
+        assert len({name.split("/")[1] for name in held_out(plan)}) == 1
+
+
+def test_roboflow_s_siblings_are_found_after_a_second_export(tmp_path):
+    names = [f"a/{g}_png{'_jpg' * n}.rf.{n}.jpg" for g in range(5) for n in range(3)]
+    assert len({name[2] for name in held_out(images(tmp_path, names, val_ratio=0.2))}) == 1
 
 
 def test_folders_of_storage_that_happen_to_be_named_like_a_label_are_no_groups(tmp_path):

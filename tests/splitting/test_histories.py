@@ -15,8 +15,8 @@ from tests.splitting.pictures import pan, photo, scene
 from tests.video_folder.clips import write_video
 from tfds_ingest import BalancedImages, ImageFolder, IngestError, VideoFolder
 from tfds_ingest.splitting import fingerprints
+from tfds_ingest.splitting.candidates import Candidates
 from tfds_ingest.splitting.copies import Contents
-from tfds_ingest.splitting.members import Members
 from tfds_ingest.splitting.options import SplitConfig
 from tfds_ingest.splitting.splitter import Splitter
 
@@ -72,7 +72,7 @@ def test_any_history_of_updates_keeps_groups_and_copies_whole(files, ratios, has
         digests = [repr(files[name][3:]).encode() for name in names]
         contents = Contents(range(len(names)), digests, [PRINTS[files[n][3]] for n in names])
         splitter = Splitter(
-            source, config, Members(rows, "image", "abc", "patient"), config.held_out
+            source, config, Candidates(rows, "image", "abc", "patient"), config.held_out
         )
         try:
             placement = splitter.place(splitter.earlier_splits(), contents)

@@ -1,7 +1,7 @@
 """The `balanced_images` builder."""
 
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
-from tfds_ingest.balanced_images.selection import Selection
+from tfds_ingest.balanced_images.selection import Chooser
 from tfds_ingest.core.api.plan import Plan
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.images.builder import ImageBuilder
@@ -25,4 +25,4 @@ class BalancedImages(ImageBuilder):
     )
 
     def plan(self, source: Source) -> Plan:
-        return Selection(source, self.builder_config).plan()
+        return Chooser(source, self.builder_config).plan()

@@ -11,14 +11,14 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.images import layouts
 from tfds_ingest.labels.layout import Layout, Row
-from tfds_ingest.labels.work import in_turn, make_plan, members_of, work_item
+from tfds_ingest.labels.work import candidates_of, in_turn, make_plan, work_item
 from tfds_ingest.objects.masks.planning import find_usual
 from tfds_ingest.splitting import dealing
 from tfds_ingest.splitting.options import RATIO_OPTIONS
 from tfds_ingest.splitting.splitter import AFRESH, LEFT_OUT, Placement, Splitter
 
 
-class Selection:
+class Chooser:
     """The state of one plan in the making."""
 
     def __init__(self, source: Source, config: BalancedImagesConfig) -> None:
@@ -113,7 +113,7 @@ class Selection:
             }
             census.confirm(wanted)
             rows = [self._train[name] for s in stocks for name in s.usable[: wanted[s]]] + given
-            members = members_of(self._layout, rows, "image")
+            members = candidates_of(self._layout, rows, "image")
             splitter = Splitter(self._source, config, members, self._ratios)
             names = [row.name for row in rows]
             earlier = self._source.earlier_splits(names)

@@ -9,7 +9,7 @@ from tfds_ingest.image_folder.options import ImageFolderConfig
 from tfds_ingest.images import layouts
 from tfds_ingest.images.builder import ImageBuilder
 from tfds_ingest.labels import planning
-from tfds_ingest.labels.work import in_turn, make_plan, members_of, work_item
+from tfds_ingest.labels.work import candidates_of, in_turn, make_plan, work_item
 from tfds_ingest.objects import discovery
 from tfds_ingest.objects import planning as objects
 from tfds_ingest.objects.encoding import encode_with_mask
@@ -38,7 +38,7 @@ class ImageFolder(ImageBuilder):
         annotated = objects.read(images, config)
         layout = annotated.layout if annotated else layouts.read_images(images)
         work = list(map(annotated.work_item if annotated else work_item, layout.rows))
-        members = members_of(layout, layout.rows, "image")
+        members = candidates_of(layout, layout.rows, "image")
         settler = Settler(source, config, members, work, _image_in)
         examples = collections.Counter(item.split for item in work)
         plan = settler.take_over(make_plan(layout, in_turn(work), examples=examples))

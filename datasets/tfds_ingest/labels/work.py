@@ -7,7 +7,7 @@ from typing import Any
 from tfds_ingest.core.api.plan import Plan, Work
 from tfds_ingest.labels import account
 from tfds_ingest.labels.layout import Layout, Row
-from tfds_ingest.splitting.members import Members
+from tfds_ingest.splitting.candidates import Candidates
 
 
 def work_item(row: Row, files: tuple[str, ...] | None = None, args: Any = None) -> Work:
@@ -15,8 +15,8 @@ def work_item(row: Row, files: tuple[str, ...] | None = None, args: Any = None) 
     return Work(row.name, row.split, label, files, args, row.fields)
 
 
-def members_of(layout: Layout, rows: Sequence[Row], noun: str) -> Members:
-    return Members(rows, noun, layout.classes, layout.group_column)
+def candidates_of(layout: Layout, rows: Sequence[Row], noun: str) -> Candidates:
+    return Candidates(rows, noun, layout.classes, layout.group_column)
 
 
 def in_turn(work: Sequence[Work]) -> list[Work]:

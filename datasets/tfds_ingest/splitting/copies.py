@@ -7,7 +7,7 @@ import numpy as np
 
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.splitting import matching, ties
-from tfds_ingest.splitting.members import Members, rank
+from tfds_ingest.splitting.candidates import Candidates, rank
 
 # In a smaller dataset, a few copies are a tenth already.
 _LARGE = 200
@@ -29,7 +29,7 @@ class Copies:
       clusters: Ties all that are copies by the option `copies`.
     """
 
-    def __init__(self, members: Members, kind: str, contents: Contents | None = None) -> None:
+    def __init__(self, members: Candidates, kind: str, contents: Contents | None = None) -> None:
         self._members, self._kind = members, kind
         rows = members.rows
         self.files = self.identical = self.clusters = np.arange(len(rows))

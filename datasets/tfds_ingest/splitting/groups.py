@@ -4,24 +4,27 @@ import collections
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.splitting import ties
-from tfds_ingest.splitting.members import Members, rank
+from tfds_ingest.splitting.candidates import Candidates, rank
 
 # What publishers and tools write into names. The first is a quick test for the second.
 _CONVENTIONS = {
     "UCF101's recordings": ("_g", r"(v_[^/]+?_g\d\d)_c\d\d"),
     "HMDB51's source videos": ("_np", r"([^/]+)_[a-z]_[cn]m_np\d+_[a-z]{2}_(?:goo|med|bad)_\d"),
     "YouTube ids": ("_0", r"(?:^|/)([\w-]{11})_0\d{5}_0\d{5}(?!\d)"),
-    "Roboflow's originals": (".rf.", r"([^/]+)\.rf\.\w+\.\w+$"),
+    "Roboflow's originals": (".rf.", r"([^/]+?)(?i:_jpe?g|_png)*\.rf\.\w+\.\w+$"),
+    "PySceneDetect's films": ("-Scene-", r"([^/]+)-Scene-\d{3}"),
 }
 # A class's only subfolder says nothing of where its pictures came from if it is named like this.
 _CONTAINER = re.compile(r"(jpe?g|png|rgb)?[ _-]?(images?|imgs?|photos?|pictures?|pics|data)?")
+
+_Place = tuple[str, Any]  # A folder, and the name of a class.
 
 
 class Grouping(NamedTuple):
@@ -41,7 +44,7 @@ class Grouping(NamedTuple):
     is_from_names: bool = False
 
 
-def find(members: Members, pattern: str | None, doubts: list[str]) -> list[Grouping]:
+def find(members: Candidates, pattern: str | None, doubts: list[str]) -> list[Grouping]:
     """Every grouping that ties some of the members together."""
     rows, names = members.rows, [row.name for row in members.rows]
     found = [Grouping("spans of one video", ties.by_key(names))] if members.noun == "video" else []
@@ -55,11 +58,13 @@ def find(members: Members, pattern: str | None, doubts: list[str]) -> list[Group
     if pattern != "":
         found += _by_convention(names)
         if members.noun == "image":
-            found.append(_by_subfolder(names, [members.label_of(row) for row in rows]))
+            found.append(_by_subfolder(members))
     return [grouping for grouping in found if (ties.sizes(grouping.tie) > 1).any()]
 
 
-def refuse_divided(members: Members, groupings: Iterable[Grouping], doubts: list[str]) -> list[str]:
+def refuse_divided(
+    members: Candidates, groupings: Iterable[Grouping], doubts: list[str]
+) -> list[str]:
     """Adds a doubt where the source's own splits divide a group that was asked for.
 
     It returns remarks on the other groups that they divide. Those rest on names alone, and the
@@ -109,32 +114,58 @@ def _by_convention(names: Sequence[str]) -> Iterable[Grouping]:
             yield Grouping(by, ties.by_key(keys), is_from_names=True)
 
 
-def _by_subfolder(names: Sequence[str], classes: Sequence[str | None]) -> Grouping:
+def _by_subfolder(members: Candidates) -> Grouping:
     """Ties the pictures below one subfolder of their class's folder, such as a video's frames."""
 
-    def places() -> Iterable[tuple[str, str | None]]:
-        return zip((name.rpartition("/")[0] for name in names), classes, strict=True)
+    def places(split: str | None = None) -> Iterable[_Place]:
+        rows = (row for row in members.rows if split in (None, row.split))
+        return ((row.name.rpartition("/")[0], members.label_of(row)) for row in rows)
 
-    within, counts = collections.defaultdict(list), collections.Counter(places())
+    counts = collections.Counter(place for place in places() if place[1])
+    within = collections.defaultdict(list)
     for folder, own in counts:
         parts = folder.split("/")
-        if own and _plain(own) in (plain := [*map(_plain, parts)]):
-            top = "/".join(parts[: plain.index(_plain(own)) + 1])
-            within[top, own].append(folder)
+        if _plain(own) in (plain := [*map(_plain, parts)]):
+            within["/".join(parts[: plain.index(_plain(own)) + 1]), own].append(folder)
     inside = sum(counts[folder, own] for (_, own), folders in within.items() for folder in folders)
-    if 2 * inside <= sum(map(bool, classes)):  # Folders such as 0/1/ fit a label only by chance.
-        within.clear()
-    keys: dict[tuple[str, str | None], str | None] = {}
-    for (_, own), folders in within.items():
-        shared = posixpath.commonpath(folders)
-        last = _plain(posixpath.basename(shared))
-        is_container = len(folders) > 1 or last == _plain(own) or _CONTAINER.fullmatch(last)
-        for folder in folders:
-            below = folder[len(shared) + 1 :].partition("/")[0]
-            keys[folder, own] = f"{shared}/{below}" if below or not is_container else None
+    # If few do, folders such as 0/1/ are named like a label only by chance.
+    if 2 * inside > counts.total():
+        keys = _in_class_folders(within)
+    else:
+        keys = _of_one_class({place for place in places("train") if place[1]})
     return Grouping(
         "subfolders of a class", ties.by_key(map(keys.get, places())), is_from_names=True
     )
+
+
+def _in_class_folders(within: Mapping[_Place, list[str]]) -> dict[_Place, str]:
+    """Subfolders of one name are one group in all classes, since that may be a subject's."""
+    keys = {}
+    for (top, own), folders in within.items():
+        shared = posixpath.commonpath(folders)
+        last = posixpath.basename(shared)
+        is_container = len(folders) > 1 or _plain(last) == _plain(own)
+        whole = "" if is_container or _CONTAINER.fullmatch(_plain(last)) else last
+        for folder in folders:
+            if name := _first_below(shared, folder) or whole:
+                keys[folder, own] = f"{posixpath.dirname(top)}/{name}"
+    return keys
+
+
+def _of_one_class(places: set[_Place]) -> dict[_Place, str]:
+    """For a table's labels. Subfolders are groups if each holds one class, which shards do not."""
+    folders = collections.defaultdict(list)
+    for folder, own in places:
+        folders[own].append(folder.lstrip("/"))
+    shared = {own: posixpath.commonpath(its) for own, its in folders.items()}
+    below = {(folder, own): _first_below(shared[own], folder.lstrip("/")) for folder, own in places}
+    keys = {place: f"{shared[place[1]]}/{name}" for place, name in below.items() if name}
+    is_pure = len({(key, own) for (_, own), key in keys.items()}) == len(set(keys.values()))
+    return keys if is_pure and len(folders) > 1 else {}
+
+
+def _first_below(top: str, folder: str) -> str:
+    return folder.removeprefix(top).lstrip("/").partition("/")[0]
 
 
 def _plain(name: str) -> str:

@@ -9,8 +9,8 @@ from tensorflow_datasets.proto import tf_example_pb2
 from tfds_ingest.core.api.plan import Encodings, Plan, Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.splitting import previews
+from tfds_ingest.splitting.candidates import Candidates
 from tfds_ingest.splitting.copies import Contents
-from tfds_ingest.splitting.members import Members
 from tfds_ingest.splitting.options import SplitConfig
 from tfds_ingest.splitting.splitter import LEFT_OUT, Splitter
 
@@ -22,7 +22,7 @@ class Settler:
         self,
         source: Source,
         config: SplitConfig,
-        members: Members,
+        members: Candidates,
         work: Sequence[Work],
         picture_in: Callable[[Any], bytes],
     ) -> None:

@@ -11,8 +11,8 @@ from tfds_ingest.core.api.plan import printable
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError
 from tfds_ingest.splitting import dealing, groups, ties, updates
+from tfds_ingest.splitting.candidates import Candidates
 from tfds_ingest.splitting.copies import Contents, Copies
-from tfds_ingest.splitting.members import Members
 from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
 
 LEFT_OUT = "it is a copy of a held-out example, or in a group with one"
@@ -37,7 +37,7 @@ class Splitter:
     """
 
     def __init__(
-        self, source: Source, config: SplitConfig, members: Members, ratios: Mapping[str, float]
+        self, source: Source, config: SplitConfig, members: Candidates, ratios: Mapping[str, float]
     ) -> None:
         """`ratios` has the share of train for each split to be made."""
         self._config, self._members, self._ratios = config, members, ratios

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.splitting import ties
-from tfds_ingest.splitting.members import rank
+from tfds_ingest.splitting.candidates import rank
 from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
 
 

@@ -10,7 +10,7 @@ from tfds_ingest.errors import BadInput, IngestError, some_of, stop_for
 from tfds_ingest.labels import planning
 from tfds_ingest.labels.layout import Layout, Row
 from tfds_ingest.labels.media import clean
-from tfds_ingest.labels.work import make_plan, members_of, work_item
+from tfds_ingest.labels.work import candidates_of, make_plan, work_item
 from tfds_ingest.splitting.settling import Settler
 from tfds_ingest.video_folder import notes, stored
 from tfds_ingest.video_folder.clip import Clip, Window
@@ -49,7 +49,9 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
             findings.bad_in[row.split, row.label if layout.label_type == "class" else None] += 1
     if gaps := sorted(catalog.with_gaps):
         findings.remarks.append(f"The numbers of the frames have gaps in {some_of(gaps)}.")
-    settler = Settler(source, config, members_of(layout, rows, "video"), work, stored.middle_frame)
+    settler = Settler(
+        source, config, candidates_of(layout, rows, "video"), work, stored.middle_frame
+    )
     return settler.take_over(make_plan(layout, work, summarize=notes.summarize))
 
 

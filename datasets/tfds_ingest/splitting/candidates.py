@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 
-class Member(Protocol):
+class Candidate(Protocol):
     """An example to be: a medium, or a span of one, in the split that the source gives it.
 
     Attributes:
@@ -20,7 +20,7 @@ class Member(Protocol):
     group: str | None
 
 
-class Members(NamedTuple):
+class Candidates(NamedTuple):
     """
     Attributes:
       noun: `image` or `video`.
@@ -28,12 +28,12 @@ class Members(NamedTuple):
       group_column: The column that gave the groups, unless a publisher's format did.
     """
 
-    rows: Sequence[Member]
+    rows: Sequence[Candidate]
     noun: str
     classes: Sequence[str] = ()
     group_column: str | None = None
 
-    def label_of(self, row: Member) -> str | None:
+    def label_of(self, row: Candidate) -> str | None:
         """In words, or None if it has no label."""
         if isinstance(row.label, tuple):
             return ", ".join(sorted(self.classes[label] for label in row.label)) or None
