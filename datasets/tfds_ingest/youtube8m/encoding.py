@@ -41,7 +41,7 @@ class Expected:
     encoding: str | None = None
 
 
-class Note(NamedTuple):
+class ShardNote(NamedTuple):
     """What a shard tells the report. The ids are one text, a line each, which is compact."""
 
     ids: str
@@ -74,7 +74,7 @@ def encode_shard(work: Work, job: Job) -> Iterator[tuple[str, bytes]]:
                     raise _unknown_label(work.name, id, label, expected)
         # The id is no key: a repeated one is reported, and must not fail the build.
         yield f"{work.name}:{len(ids)}", _serialize(example)
-    job.note = list(Note("\n".join(ids), with_youtube_id, gone))
+    job.note = list(ShardNote("\n".join(ids), with_youtube_id, gone))
 
 
 def _with_ids(shard: Iterator[Record], table: IdTable) -> Iterator[tuple[Record, str, str | None]]:

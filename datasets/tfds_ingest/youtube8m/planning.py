@@ -13,7 +13,7 @@ from tfds_ingest.core.api.plan import Bad, Plan, Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput, IngestError, some_of
 from tfds_ingest.youtube8m import id_table, layout, records
-from tfds_ingest.youtube8m.encoding import Expected, Note, check_kind
+from tfds_ingest.youtube8m.encoding import Expected, ShardNote, check_kind
 from tfds_ingest.youtube8m.options import Youtube8mFramesConfig
 from tfds_ingest.youtube8m.records import Level, Release
 from tfds_ingest.youtube8m.vocabulary import ATTACHMENT, find_vocabulary
@@ -99,7 +99,7 @@ def _check_id_files(
 
 
 def _summarize(keep_repeats: bool, plan: Plan, results: Sequence[tuple[Work, Any]]) -> None:
-    notes = [(work, Note(*note)) for work, note in results if note]
+    notes = [(work, ShardNote(*note)) for work, note in results if note]
     ids = [np.array(note.ids.encode().split(b"\n")) for _, note in notes]
     everything = np.sort(np.concatenate([np.empty(0, "S1"), *ids]), kind="stable")
     repeated = np.unique(everything[1:][everything[1:] == everything[:-1]])
