@@ -24,16 +24,18 @@ CONFIGS = {
 } | {
     "video_folder/small": {"fps": 4, "file_format": "array_record"},
     "video_folder/h264": {"storage": "h264"},
+    "image_folder/objects": {"source": "objects", "short_side": 32},
     # SVHN's dummy train file has thousands of rows.
     "svhn_semisupervised/default": {"download_config": {"max_examples_per_split": 3}},
 }
 
 
-def build(dataset, data_dir, *, sources=helpers.DUMMY, update=False):
+def build(dataset, data_dir, *, update=False):
     name, config = dataset.split("/")
     arguments = {"download_config": {}, **CONFIGS[dataset]}
     arguments["download_config"] = arguments["download_config"] | (helpers.UPDATE if update else {})
-    return helpers.build(BUILDERS[name], sources / name, data_dir, name=config, **arguments)
+    source = helpers.DUMMY / arguments.pop("source", name)
+    return helpers.build(BUILDERS[name], source, data_dir, name=config, **arguments)
 
 
 def digests(directory):
@@ -52,12 +54,10 @@ def digests(directory):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        # A copy, since a dataset records where its source was.
-        sources = shutil.copytree(helpers.DUMMY, Path(scratch, "sources"))
         for dataset in CONFIGS:
             target = DATA_DIR / dataset / str(BUILDERS[dataset.split("/")[0]].VERSION)
             if not target.exists():
-                shutil.copytree(build(dataset, scratch, sources=sources).data_dir, target)
+                shutil.copytree(build(dataset, scratch).data_dir, target)
     expected = json.loads(EXPECTED.read_text()) if EXPECTED.exists() else {}
     for directory in DATA_DIR.glob("*/*/*.*.*"):
         expected.setdefault(directory.relative_to(DATA_DIR).as_posix(), digests(directory))

@@ -17,8 +17,6 @@ from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.dataset.verify import find_damage
 
 EXPECTED = json.loads(add.EXPECTED.read_text())
-# The oldest version of each.
-RELEASED = {name.rpartition("/")[0]: name for name in sorted(EXPECTED, reverse=True)}
 
 
 def pixels(value):
@@ -40,6 +38,8 @@ def assert_alike(found, stored, tolerance):
             if key in ("image", "video"):
                 error = np.abs(pixels(ours[key]) - pixels(value)).mean((-3, -2, -1))
                 assert error.max() < tolerance, printable(str(theirs.get("filename")))
+            elif key == "mask":
+                np.testing.assert_equal(pixels(ours[key]).squeeze(), pixels(value))
             else:
                 np.testing.assert_equal(ours[key], value)
 
@@ -66,17 +66,21 @@ def test_a_released_dataset_opens_whole_with_no_version_given(full_name, tmp_pat
         assert_alike(loaded, stored.examples(split), tolerance=3)
 
 
-@pytest.mark.parametrize("dataset", add.CONFIGS)
-def test_a_released_dataset_is_reused_and_updates_to_the_same_examples(tmp_path, capsys, dataset):
-    released = add.DATA_DIR / RELEASED[dataset]
-    shutil.copytree(released, tmp_path / RELEASED[dataset])
+@pytest.mark.parametrize("full_name", EXPECTED)
+def test_a_released_dataset_is_reused_and_updates_to_the_same_examples(tmp_path, capsys, full_name):
+    dataset, released = full_name.rpartition("/")[0], add.DATA_DIR / full_name
+    shutil.copytree(released, tmp_path / full_name)
     add.build(dataset, tmp_path)
     assert "Reusing" in capsys.readouterr().out
     updated = add.build(dataset, tmp_path, update=True)
     assert tfds.builder(dataset, data_dir=tmp_path).version == updated.VERSION
     assert_same_examples(updated.data_dir, released)
-    # The records of one version never change.
-    assert_same_examples(updated.data_dir, add.DATA_DIR / updated.info.full_name)
+
+
+@pytest.mark.parametrize("dataset", add.CONFIGS)
+def test_the_records_of_a_version_never_change(tmp_path, dataset):
+    built = add.build(dataset, tmp_path)
+    assert_same_examples(built.data_dir, add.DATA_DIR / built.info.full_name)
 
 
 def test_an_update_of_a_stored_dataset_encodes_no_video_again(tmp_path, capsys):
