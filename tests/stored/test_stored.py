@@ -40,6 +40,9 @@ def assert_alike(found, stored, tolerance):
                 assert error.max() < tolerance, printable(str(theirs.get("filename")))
             elif key == "mask":
                 np.testing.assert_equal(pixels(ours[key]).squeeze(), pixels(value))
+            elif key == "objects":
+                for name in value:
+                    np.testing.assert_equal(np.ravel(ours[key][name]), np.ravel(value[name]))
             else:
                 np.testing.assert_equal(ours[key], value)
 
