@@ -69,5 +69,5 @@ def run(bench: Bench) -> None:
     cases = {"ours": Case(check, (source,)), "pycocotools": Case(pycocotools, (source,))}
     timings = bench.measure(cases, repeats=1)
     size = megabytes((source / _FILE).stat().st_size)
-    work = f"Planning COCO: {size} of JSON, and the headers of {images:,} images"
+    work = f"Planning COCO: {size} of JSON, and the headers of {images:,} images (one run)"
     bench.compare(work, "pycocotools, loading the JSON", timings["ours"], timings["pycocotools"])
