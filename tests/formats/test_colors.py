@@ -91,6 +91,7 @@ DEEP = {
     "rgba": deep_png([[*values, 65535] for values in IN_RGB], 6),
     "tiff": saved(np.array([TWELVE], np.uint16), "TIFF"),
     "pgm": b"P5 3 1 65535 " + np.array(TWELVE, ">u2").tobytes(),
+    "ppm": b"P6 3 1 65535 " + np.array(IN_RGB, ">u2").tobytes(),
     **{f"tiff {o} {c}": rgb_tiff(IN_RGB, o, c) for o in "<>" for c in (False, True)},
 }
 
@@ -109,6 +110,26 @@ def test_twelve_bits_in_sixteen_stop_until_white_level_is_set(kind):
 @pytest.mark.parametrize("values", [[0, 0], [257, 2570], [9, 40_000]])
 def test_black_or_widened_or_full_sixteen_bits_need_no_option(values):
     assert pixels(deep_png(values, 0))[0, :, 0].tolist() == [round(v / 257) for v in values]
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("bright", [[30_000, 41_000], [65535] * 300], ids=["hot", "lettering"])
+def test_a_few_bright_pixels_do_not_hide_twelve_bits(bright, channels):
+    values = [*bright, *range(4096)]
+    data = deep_png(values, 0) if channels == 1 else deep_png([[v] * 3 for v in values], 2)
+    with pytest.raises(IngestError, match=r"only 4,095 of 65,535, but for a few"):
+        images.check(data)
+    assert pixels(data, white_level=4095)[0, [0, -2048, -1], 0].tolist() == [255, 128, 255]
+
+
+def test_a_drawing_in_black_and_white_needs_no_option():
+    values = [0] * 3000 + [900, 30_000] + [65535] * 300
+    assert pixels(deep_png(values, 0))[0, 2999:3003, 0].tolist() == [0, 4, 117, 255]
+
+
+def test_white_level_refuses_a_picture_that_it_would_turn_white():
+    with pytest.raises(BadInput, match="stored white"):
+        images.check(deep_png([100, 20_000, 60_000], 0), white_level=4095)
 
 
 def test_white_level_settles_32_bits_and_leaves_8_alone():
