@@ -87,6 +87,14 @@ def test_a_number_under_meta_keeps_every_digit(tmp_path):
     assert built.info.features["meta"]["weight"].np_dtype == np.float32
 
 
+def test_a_class_that_is_spelled_anew_keeps_its_number_in_an_update(tmp_path):
+    source = write(tmp_path / "s", "", {"ant/a.jpg": jpeg(0), "cat/b.jpg": jpeg(99)})
+    helpers.build(ImageFolder, source, tmp_path / "d")
+    (source / "cat").rename(source / "Cat")
+    built = helpers.build(ImageFolder, source, tmp_path / "d", download_config=helpers.UPDATE)
+    assert built.info.features["label"].names == ["ant", "Cat"]
+
+
 def workbook(sheets):
     """The least that makes an xlsx file."""
     space = "http://schemas.openxmlformats.org"

@@ -122,6 +122,7 @@ def test_a_row_s_label_tells_namesakes_in_class_folders_apart(tmp_path):
 
 def test_files_of_an_unknown_kind_among_class_folders_are_bad_input(tmp_path):
     others = "cat/download0 eel/x.dng cat/a.cr2 cat/notes.md cat/.hidden LICENSE tools/run.py"
+    others += " cat/z.jpg:Zone.Identifier dog/x.npy"
     plan = images(tmp_path, f"{TREE} {others}")
     assert [bad.source for bad in plan.bad] == ["cat/download0", "eel/x.dng"]
 

@@ -33,7 +33,7 @@ CASES = {
         "north/cat/a.jpg north/dog/b.jpg south/cat/c.jpg south/dog/d.jpg",
         {},
         "north/, south/",
-        ["a cat, b dog, c cat, d dog", "a north, b north, c south, d south"],
+        ["a cat, b dog, c test cat, d test dog", "a north, b north, c south, d south"],
     ),
     "two splits beside a class": (
         "train/a.jpg test/b.jpg car/c.jpg",
@@ -82,6 +82,40 @@ CASES = {
         {"train1.txt": "a", "test1.txt": "b", "train2.txt": "a\nb"},
         r"train1\.txt:1.*train2\.txt:1",
         ["a cat, b test dog"],
+    ),
+    "a table of an unknown split": (
+        AB,
+        train("a,cat") | {"eval.csv": "file,label\nb,dog"},
+        r"eval\.csv names no split",
+        ["a cat, b validation dog"],
+    ),
+    "a partition by numbers": (
+        f"{AB} c.jpg",
+        {"labels.csv": "id,label\na,x\nb,x\nc,x", "partition.csv": "id,partition\na,0\nb,1\nc,2"},
+        "`partition`",
+        ["a x, b validation x, c test x", "a x, b x, c x"],
+    ),
+    "plurals in one split": (
+        "train/cat/a.jpg train/dog/b.jpg val/cats/c.jpg",
+        {},
+        "only validation has cats",
+        ["a cat, b dog, c validation cats"],
+    ),
+    "numbers in one split": (AB, train("a,cat") | {"val.csv": "id,label\nb,0"}, "has 0", []),
+    "labels of -1 and 1": (AB, train("a,1 b,-1"), "-1 and 1", ["a 1, b None", "a 1", "a 1, b -1"]),
+    "percentages": (AB, train("a,7.5% b,15.0%"), "7.5%", ["a 7.5, b 15.0"]),
+    "numbers for captions": (AB, {"a.txt": "0", "b.txt": "1"}, "`caption`", ["a 0, b 1"]),
+    "tags that never stand alone": (
+        f"{AB} c.jpg d.jpg",
+        {"train.csv": "id,tags\na,clear\nb,clear wood\nc,haze wood\nd,wood clear sea"},
+        "several in one",
+        ["a ['clear'], b ['clear', 'wood'], c ['haze', 'wood'], d ['wood', 'clear', 'sea']"],
+    ),
+    "labels joined by a plus": (
+        f"{AB} c.jpg",
+        train("a,cat b,dog c,cat+dog"),
+        "several in one",
+        ["a ['cat'], b ['dog'], c ['cat', 'dog']"],
     ),
     "two lists": (
         "a.mp4",
@@ -279,6 +313,17 @@ def test_times_of_unknown_columns_are_not_passed_over(tmp_path):
     assert windows == [(1, 2), (0, None)]
 
 
+@pytest.mark.parametrize("header", ["patient_id", "video_id", "StudyInstanceUID"])
+def test_a_table_of_groups_counts_where_a_ratio_divides_the_source(tmp_path, header):
+    names = [f"i{n}.jpg" for n in range(20)]
+    groups = "".join(f"{name},{'pP'[n % 2]}{n // 4}\n" for n, name in enumerate(names))
+    tables = train(" ".join(f"{name},x" for name in names)) | {
+        "who.csv": f"file,{header}\n{groups}"
+    }
+    plan = images(tmp_path, names, tables, val_ratio=0.4)
+    assert len({(int(work.name[1:-4]) // 4, work.split) for work in plan.work}) == 5
+
+
 def test_one_message_has_all_doubts_and_all_its_advice_settles_them(tmp_path):
     tables = train("a,cat|dog,0 b,dog,1", "file,label,valid")
     with pytest.raises(IngestError, match=r"^3 things") as raised:
@@ -339,6 +384,11 @@ ORDINARY = {
         AB,
         train("a,1,0,0 b,0,1,0", "file,action,horror,comedy"),
         "a action, b horror",
+    ),
+    "masks beside the splits": (
+        "train/good/a.png test/good/b.png test/crack/c.png ground_truth/crack/c_mask.png",
+        {},
+        "a good, b test good, c test crack",
     ),
     "a folder for each patient": (
         "p1/a.jpg p1/b.jpg p2/c.jpg",

@@ -12,7 +12,14 @@ from tfds_ingest.files.archives.listing import is_archive
 from tfds_ingest.files.folders import is_junk
 from tfds_ingest.labels.layout import Findings, Reading, Row
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import SPLIT_NAMES, is_filler, split_folders, split_in
+from tfds_ingest.labels.names import (
+    APART,
+    HELD_OUT,
+    SPLIT_NAMES,
+    is_filler,
+    split_folders,
+    split_in,
+)
 from tfds_ingest.labels.options import is_paperwork
 
 Folder = tuple[str, ...]
@@ -26,10 +33,11 @@ _PART = re.compile(
 _NUMBERED = re.compile(r"(?!class|label)(?:.*[-_.])?([0-9]+)(-of-[0-9]+)?", re.IGNORECASE)
 _NO_MEDIUM = re.compile(
     r"\.(md|rst|pdf|docx?|html?|xml|ya?ml|toml|cfg|ini|log|db|py|ipynb|m|sh|bat|url|lnk|cache"
-    r"|xmp|aae|srt|vtt|md5|sha[0-9]*|part|tmp)$",
+    r"|xmp|aae|srt|vtt|md5|sha[0-9]*|part|tmp|np[yz]|pkl|mat|pth?|h5|wav|mp3|flac|mp4|mov|avi)$"
+    r"|:Zone\.Identifier$",
     re.IGNORECASE,
 )
-_HELD_OUT = re.compile(r"h[oe]ld[\W_]*out|^eval|unseen", re.IGNORECASE)
+_SHARD = re.compile(r"(.*[\W_])?(shard|part|chunk)[\W_][a-z]{1,3}", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -64,7 +72,7 @@ class Folders(NamedTuple):
 
 def survey(media: Media, described: Collection[str]) -> Folders:
     """`described` has the media that have a sidecar."""
-    parts = _numbered_parts(media, described)
+    parts = _numbered_parts(media, described) if media.config.split_map() != {} else set()
     folders = _tidied({path: _without(parts, path) for path in media.folders})
     counts = _Counts()
     for path, count in media.folders.items():
@@ -112,6 +120,11 @@ def read(folders: Folders, media: Media, findings: Findings, rows: Iterable[Row]
                 strays.append(name)
     _count_unknown_files(folders, media, findings)
     findings.doubts += folders.doubts
+    if len(folders.parts) > 1 and not folders.classes:
+        findings.remarks.append(
+            f"{some_of(sorted(folders.parts), 3)} are taken for numbered parts. If they are "
+            "classes, set `split_names` to ''."
+        )
     if folders.doubts:  # Whatever settles them gives the strays a place.
         findings.unused["its folder is in doubt"] += strays
     elif not rows or (len(strays) > len(rows) and not media.nests):
@@ -150,7 +163,10 @@ def _numbered_parts(media: Media, described: Collection[str]) -> set[str]:
     """Folders such as `part_0`, and those that `00000.tar` unpacks to, only divide a download."""
     parts = {name for path in media.folders for name in path.split("/") if _PART.fullmatch(name)}
     for path, medium in {name.rpartition("/")[0]: name for name in media.names}.items():
-        if numbered := _NUMBERED.fullmatch(name := path.rpartition("/")[2]):
+        name = path.rpartition("/")[2]
+        if _SHARD.fullmatch(name) and media.archive_stem(medium) == name:
+            parts.add(name)
+        elif numbered := _NUMBERED.fullmatch(name):
             digits, has_sidecar = len(numbered[1]), medium in described
             if media.archive_stem(medium) == name:
                 is_part = digits >= 3 or has_sidecar
@@ -202,19 +218,19 @@ def _splits(counts: _Counts, given: Mapping[str, str] | None) -> tuple[dict[str,
         bool(deep & named.keys()) and sum(sizes[top] for top in named) >= 0.9 * sizes.total()
     )
     others = sorted(sizes.keys() - named.keys())
+    others = [top for top in others if not (are_splits and APART.search(top))]
     unknown = _like_splits(counts, others, bool(named))
     if not unknown and (are_splits or len(set(named.values())) < 2):
         return named if are_splits else {}, []
     taken, advice = set(named.values()), []
-    for top in unknown or sorted(named):
+    for top in sorted(unknown or named, key=lambda top: -sizes[top]):  # The largest is train.
         free = [split for split in ("train", "test", "validation") if split not in taken]
-        split = named.get(top) or split_in(top) or (free[0] if free and named else "train")
-        taken.add(split)
+        taken.add(split := named.get(top) or split_in(top) or next(iter(free), "train"))
         advice.append(f"{top}={split}")
     return named, [
         f"The folders {some_of([f'{top}/' for top in sorted(sizes)])} could be splits or classes. "
-        f"If they are splits, set `split_names` to '{','.join(advice)}', or as it should be. "
-        "If they are classes, set `split_names` to ''."
+        f"If they are splits, set `split_names` to '{','.join(advice)}', or as it should be "
+        "(several may be train). If they are classes, set `split_names` to ''."
     ]
 
 
@@ -231,7 +247,7 @@ def _like_splits(counts: _Counts, tops: list[str], has_named: bool) -> list[str]
         own = [name for name in inside[top] if has_named or not re.search("[0-9]", name)]
         return 2 * sum(holders[name] > 1 for name in own) > max(len(inside[top]), 2 - has_named)
 
-    return [top for top in tops if is_alike(top) or (has_named and _HELD_OUT.search(top))]
+    return [top for top in tops if is_alike(top) or (has_named and HELD_OUT.search(top))]
 
 
 def _depth(counts: _Counts, nests: bool) -> int:

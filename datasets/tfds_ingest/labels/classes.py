@@ -53,13 +53,16 @@ class ClassMap(NamedTuple):
     def as_before(self, earlier: Sequence[str]) -> "ClassMap":
         """For an update: each class keeps its number, also if it is gone, and new ones follow.
 
-        Where the labels are numbers, a new name in the place of an old one only renames it.
+        Where the labels are numbers, a new name in the place of an old one only renames it. So
+        does another spelling, as `Cat` for `cat`.
         """
         stored, kept = storable_names(self.names), list(earlier)
         now, before = set(stored), set(earlier)
         for number, name in enumerate(stored[: len(kept)] if self.are_numbers else ()):
             if kept[number] not in now and name not in before:
                 kept[number] = name
+        respelled = {likeness(name): name for name in stored if name not in before and name[2:]}
+        kept = [name if name in now else respelled.pop(likeness(name), name) for name in kept]
         slots = {name: number for number, name in enumerate(dict.fromkeys([*kept, *stored]))}
         written = dict(zip(stored, self.names, strict=True))
         renumbered = {label: slots[stored[number]] for label, number in self.numbers.items()}
@@ -179,6 +182,13 @@ def _classes(
         known = [name for name in known if name not in spelling]
         for other, name in spelling.items():
             each[name] += each.pop(other)
+    if each.keys() == {"-1", "1"} and not (known or media.config.unlabeled):
+        known = ["-1", "1"]  # They may be the two classes, as for a support vector machine.
+        if not media.config.label_type:
+            findings.doubts.append(
+                f"The labels are -1 and 1, as at {where('-1')}. If -1 means no label, set "
+                f'`unlabeled` to "keep", or set `unlabeled` to "drop". {_ONE_EACH}'
+            )
     highest = max(each, key=lambda label: whole(label) or 0, default="")
     if reading.shape and _are_numbered(known):
         found = _numbered_folders(known)
@@ -193,6 +203,7 @@ def _classes(
     if not media.config.label_type:
         is_listed = any(sheet.is_list for sheet in reading.sheets)
         findings.doubts += _twins(each, in_train, where) if reading.shape or not known else []
+        findings.doubts += _unmatched(rows) if reading.shape or not known else []
         findings.doubts += _other_kinds(found, each, where, is_listed) if not known else []
 
     def value_of(cell: Any) -> Any:
@@ -206,7 +217,10 @@ def _classes(
 
 def _labels_in(cells: Iterable[Any], known: set[str], is_multiple: bool) -> dict[Any, list[str]]:
     texts = [cell for cell in cells if isinstance(cell, str) and as_list(cell) is None]
+    # These may be parts of a name too, as in `N/A`, unless what they join are labels.
+    joining = (m for m in "+/&" for cell in texts if m in cell and set(cell.split(m)) <= {*texts})
     separator = next((mark for mark in ";|," if any(mark in cell for cell in texts)), None)
+    separator = separator or (next(joining, None) if is_multiple else None)
 
     def labels_in(cell: Any) -> list[str]:
         items = as_list(cell)
@@ -290,6 +304,29 @@ def _other_kinds(
 
 def _joined_by_spaces(words: list[str], each: Counts) -> list[str]:
     """Labels that are made of others. Among many names, a `sea lion` may be so by chance."""
-    spaced = {word: parts for word in words if len(parts := re.split(r"[\s,]+", word)) > 1}
+    spaced = {word: parts for word in words if len(parts := re.split(r"[\s,+/&]+", word)) > 1}
     joined = [word for word, own in spaced.items() if all(p in each or p.isdecimal() for p in own)]
+    # Tags that never stand alone show in how few words make up labels of several lengths.
+    lengths = {*map(len, spaced.values()), *(1 for word in words if word not in spaced)}
+    if len(lengths) > 2 and len(set().union(*spaced.values())) <= len(spaced) + 1:
+        return list(spaced)
     return joined if 4 * len(joined) > len(spaced) else []
+
+
+def _unmatched(rows: Sequence[Row]) -> list[str]:
+    """The doubt about splits that name their classes differently: `cats` or `0` for `cat`."""
+    by_split = collections.defaultdict(set)
+    for split, label in {(row.split, row.label) for row in rows if isinstance(row.label, str)}:
+        if label and whole(label) != -1 and label.lower() not in _NO_LABEL:
+            by_split[split].add(likeness(label))
+    train = by_split.pop("train", set())
+    for split, own in sorted(by_split.items()):
+        lost, new = sorted(train - own), sorted(own - train)
+        kinds = [{label.isdecimal() for label in side} for side in (train, own)]
+        plurals = {label.rstrip("s") for label in lost} & {label.rstrip("s") for label in new}
+        if lost and (plurals or kinds[0].isdisjoint(kinds[1])):
+            return [
+                f"Only train has the classes {some_of(lost, 3)}, and only {split} has "
+                f"{some_of(new, 3)}. If they are the same, name them alike. {_ONE_EACH}"
+            ]
+    return []

@@ -9,7 +9,7 @@ from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.labels import spans
 from tfds_ingest.labels.layout import Cell, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_in, words
+from tfds_ingest.labels.names import HELD_OUT, SPLIT_NAMES, plain, words
 
 _PATH = re.compile(r"(image|img|photo|video|vid|clip|file)*(path|filename|name|ids?)?")
 _LABEL = re.compile(
@@ -23,16 +23,20 @@ _NO_LABEL = re.compile(
     r"|width|height|size|duration|length|frame|fps|date|time|timestamp|start|^end|fold|dir|folder"
     r"|format|exif|sha|md|path)s?$"
 )
-_SPLIT = re.compile(r"(data)?(sub)?set|partition|phase|usage|splitname")
+_SPLIT = re.compile(r"(data)?(sub)?set|.*(partition|split).*|phase|usage")
+_FLAG_WORDS = ("is", "in", "use", "used")
+_ID = r"(id|uid|instanceuid|no|number)"
 # The earlier is the wider: one patient has several studies.
 _GROUPS = (
-    r"(patient|subject|participant|person|speaker|signer)(id|no|number|name|code)?",
+    rf"(id)?(patient|subject|subj|participant|volunteer|person|speaker|signer)({_ID}|name|code)?",
     r"group(id)?",
-    r"(case|study|session|recording|lesion)(id|no|number)",
+    rf"(case|study|session|recording|lesion){_ID}",
 )
+# The splits of a source may well share these, so they count only where a ratio divides it.
+_LESSER_GROUPS = rf"(animal|user|slide|scan|series|sequence|video){_ID}|pid"
 _INDEX = re.compile(r"unnamed[0-9]*|indexlevel0|column1")  # As pandas writes its row numbers.
-_TRUTH = dict.fromkeys(("1", "1.0", "1,0", "true", "yes"), True) | dict.fromkeys(
-    ("0", "0.0", "0,0", "false", "no"), False
+_TRUTH = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True) | dict.fromkeys(
+    ("0", "0.0", "0,0", "false", "f", "no", "n"), False
 )
 _SAMPLE = 1000
 
@@ -84,14 +88,15 @@ def choose(sheet: Sheet, media: Media, *, may_guess: bool) -> None:
     if "split" not in settled:
         _choose_split(sheet, media, may_guess)
     if "group" not in settled:
-        groups = [name for pattern in _GROUPS for name in _named(sheet, pattern, _free(sheet))]
+        patterns = (*_GROUPS, _LESSER_GROUPS) if media.config.held_out else _GROUPS
+        groups = [name for pattern in patterns for name in _named(sheet, pattern, _free(sheet))]
         take(sheet, "group", groups[:1], media)
     if media.has_time:
         spans.choose(sheet, _free(sheet), media.config)
     if "label" not in settled:
         _choose_label(sheet, media, may_guess)
     if "split" not in {*settled, *sheet.roles}:
-        _doubt_flags(sheet, media)
+        _doubt_splits(sheet, media)
 
 
 def apply_option(sheet: Sheet, media: Media) -> None:
@@ -136,6 +141,8 @@ def possible_labels(sheet: Sheet) -> list[str]:
     # Tables of captions and of metadata often have no label, whatever else they hold.
     has_prose = any(_PROSE.search(plain(name)) for name in sheet.others())
     is_metadata = bool(sheet.glob) or "metadata" in sheet.name.rpartition("/")[2].lower()
+    if sheet.glob and (texts := sample(sheet.columns.get("caption", ()))):
+        return ["caption"] * all(map(str.isdecimal, texts))
     if is_metadata and "file_name" in sheet.columns:  # Hugging Face's, whose label is `label`.
         return []
     if has_prose or is_metadata:
@@ -145,47 +152,65 @@ def possible_labels(sheet: Sheet) -> list[str]:
 
 def _choose_split(sheet: Sheet, media: Media, may_guess: bool) -> None:
     free = [name for name in _free(sheet) if not is_label_word(name)]
-    flags = [name for name in free if _is_flag(sheet, name) and words(name)[0] in ("is", "in")]
-    if names := _named(sheet, "split", free) or [n for n in free if _holds_splits(sheet, n)]:
+    flags = [name for name in free if _is_flag(sheet, name) and words(name)[0] in _FLAG_WORDS]
+    alike = [name for name in free if _holds_splits(sheet, name, media)]
+    if names := _named(sheet, "split", free) or alike:
         take(sheet, "split", names, media)
     elif flags and not (may_guess and flags == _free(sheet)):  # All alone, it may be the label.
         _read_flags(sheet, flags)
 
 
-def _holds_splits(sheet: Sheet, name: str) -> bool:
+def _holds_splits(sheet: Sheet, name: str, media: Media) -> bool:
     """A `subset` may have a split of any name beside train. Other headers need known ones."""
-    splits = {SPLIT_NAMES.get(cell.lower()) for cell in sample(sheet.columns[name])}
+    given = media.config.split_map() or {}
+    splits = {
+        given.get(cell) or SPLIT_NAMES.get(cell.lower()) or (HELD_OUT.search(cell) and "test")
+        for cell in set(sample(sheet.columns[name]))
+    }
     if _SPLIT.fullmatch(plain(name)):
         return "train" in splits or (bool(splits) and None not in splits)
     return len(splits) > 1 and None not in splits
 
 
+def _flagged_split(header: str) -> str | None:
+    """The split that a header such as fastai's is_valid or CUB's is_training_image is about."""
+    word = "".join(
+        w for w in words(header) if w not in (*_FLAG_WORDS, "for", "image", "img", "set")
+    )
+    return SPLIT_NAMES.get(word.removesuffix("split")) or ("test" if HELD_OUT.match(word) else None)
+
+
 def _is_flag(sheet: Sheet, name: str) -> bool:
-    """Whether a column is like fastai's is_valid, or CUB's is_training_image."""
-    rest = set(words(name)) - SPLIT_NAMES.keys() - {"is", "in", "image", "img", "set", "split"}
-    return bool(split_in(name)) and not rest and is_binary(sheet, name)
+    return bool(_flagged_split(name)) and is_binary(sheet, name)
 
 
 def _read_flags(sheet: Sheet, names: list[str]) -> None:
     """A row that no flag claims is in train, or else in test, or else in validation."""
-    claimed = [split_in(name) for name in names]
+    claimed = [_flagged_split(name) for name in names]
     rest = next((split for split in ("train", "test", "validation") if split not in claimed), None)
     flags = zip(*(map(_truth, sheet.columns.pop(name)) for name in names), strict=True)
-    splits = [
-        claimed[own.index(True)] if any(own) else None if None in own else rest for own in flags
-    ]
-    sheet.columns["+".join(names)] = splits
+    sheet.columns["+".join(names)] = [claimed[f.index(True)] if any(f) else rest for f in flags]
     sheet.roles["split"] = "+".join(names)
 
 
-def _doubt_flags(sheet: Sheet, media: Media) -> None:
-    """A column `valid` of 0 and 1 may hold a split out, or say that a row is sound."""
+def _doubt_splits(sheet: Sheet, media: Media) -> None:
+    """A `valid` of 0 and 1 may say that a row is sound, and a `partition` has no names."""
+    config = media.config
     if names := [name for name in sheet.columns if _is_flag(sheet, name)]:
-        advice = [media.config.columns_with(split=value) for value in ("+".join(names), "")]
-        sheet.doubts.append(
-            f"{sheet.name} has {shown(sheet, names)}, which may give the split. If it does, set "
-            f"`columns` to '{advice[0]}'. If not, set `columns` to '{advice[1]}'."
-        )
+        advice = f"`columns` to '{config.columns_with(split='+'.join(names))}'"
+    elif names := _named(sheet, r".*(partition|split).*|subset", _free(sheet))[:1]:
+        values = sorted(set(sample(sheet.columns[names[0]])))
+        if not 1 < len(values) <= 3:
+            return
+        splits = ("train", "validation", "test") if values[2:] else ("train", "test")
+        pairs = ",".join(map("=".join, zip(values, splits, strict=True)))
+        advice = f"`split_names` to '{pairs}', or as it should be"
+    else:
+        return
+    sheet.doubts.append(
+        f"{sheet.name} has {shown(sheet, names)}, which may give the split. If it does, set "
+        f"{advice}. If not, set `columns` to '{config.columns_with(split='')}'."
+    )
 
 
 def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
@@ -230,7 +255,8 @@ def _read_one_hot(sheet: Sheet, names: list[str]) -> None:
 def _may_be_label(sheet: Sheet, name: str) -> bool:
     """Whether its cells are short, and its header does not say that it is something else."""
     last = "".join(words(name)[-1:])
-    if is_path_word(name) or _PROSE.search(last) or _NO_LABEL.search(last):
+    is_other = is_path_word(name) or re.search("partition|split", plain(name))
+    if is_other or _PROSE.search(last) or _NO_LABEL.search(last):
         return False
     cells = [cell for cell in sheet.columns[name][:_SAMPLE] if cell]
     texts = [cell[0] if isinstance(cell, list) else cell for cell in cells]
@@ -244,8 +270,9 @@ def _truth(cell: Cell) -> bool | None:
 
 
 def is_binary(sheet: Sheet, name: str) -> bool:
-    cells = sheet.columns[name]
-    return any(cells) and all(_truth(cell) is not None for cell in cells if cell)
+    """Whether a column is of 0 and 1, or of -1 and 1 as CelebA's are."""
+    cells = set(map(str, filter(None, sheet.columns[name])))
+    return bool(cells) and (cells == {"-1", "1"} or None not in map(_truth, cells))
 
 
 def _says_the_same(sheet: Sheet, one: str, other: str) -> bool:

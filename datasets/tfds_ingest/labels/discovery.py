@@ -19,9 +19,8 @@ Lists = Mapping[str, Sequence[str]]  # Files that are known to be lists, with th
 
 _MAX_TABLES = 500
 _WORTH_A_PEEK_BYTES = 8 << 20
-_TELLING = frozenset(
-    {"metadata", "labels", "label", "annotations", "annotation", "split", "splits"}
-)
+_TELLING = re.compile(r"metadata|(label|annotation|split|partition)s?|(ground)?truth|gt|targets")
+_UNKNOWN_SPLIT = re.compile(r"(eval|evaluation|h[oe]ldout|trainval)(set|data)?")
 _RESULTS = re.compile(r"submission|(?<![a-z])pred(s|ict[a-z]*)?(?![a-z])", re.IGNORECASE)
 
 
@@ -39,7 +38,8 @@ def claim(name: str, media: Media) -> Claim:
     if stem.lower() in (*SPLIT_NAMES, "metadata") or stem in (media.config.split_map() or ()):
         return Claim.EXACT
     in_split = split_folders(name.split("/")[-2:-1], media.config.split_map())
-    is_telling = _TELLING.intersection(words(posixpath.basename(name))) or name == sidecars.NAME
+    is_telling = any(map(_TELLING.fullmatch, words(posixpath.basename(name))))
+    is_telling = is_telling or name == sidecars.NAME or bool(_UNKNOWN_SPLIT.fullmatch(plain(stem)))
     return Claim.PARTIAL if is_telling or in_split or split_in(stem) else Claim.NONE
 
 
@@ -111,7 +111,7 @@ def open_all(
 
 
 def _fitting(glob: str, media: Media) -> list[str]:
-    files = media.source.files
+    files, glob = media.source.files, glob.removeprefix(f"{media.source.location}/")
     found = [glob] if glob in files else [name for name in media.others if matches(name, glob)]
     if not found:
         tables = [name for name in media.others if is_annotation(name)]

@@ -30,6 +30,7 @@ class Media:
 
     noun = "image"
     has_time = False  # Whether a row may have a start and an end.
+    span_unit: str | None = None  # That of all times, whatever their headers say.
     nests = True  # Whether what lies in a subfolder of a class belongs to that class.
     layouts = ""  # Those that the builder accepts, for a message.
     lists_are_all = False  # Whether the user named the lists, so that no other table is read.

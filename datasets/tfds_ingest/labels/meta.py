@@ -80,6 +80,8 @@ def _wanted(sheets: Sequence[Sheet], config: LabelledConfig) -> dict[str, str]:
             # Two tables may spell one header in two ways. In one table, `A+` and `A-` are two.
             earlier = set(map(plain, names)) - {""}
             names |= {name: "" for name in sheet.others() if plain(name) not in earlier}
+        if any(sheet.glob and "caption" in sheet.others() for sheet in sheets):
+            names["caption"] = "text"
         return names
     for wanted in kinds:
         if not any(columns.find(sheet, wanted) for sheet in sheets):

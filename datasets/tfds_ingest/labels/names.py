@@ -25,6 +25,12 @@ _FILLER = frozenset(
         "png set split v video videos",
     )
 )
+# Names that suggest a split and do not say which, and folders that hold no examples to train on.
+HELD_OUT = re.compile(r"h[oe]ld[\W_]*out|^eval|unseen", re.IGNORECASE)
+APART = re.compile(
+    r"unlabell?ed|unsup|ground.?truth|(?<![a-z])(masks?|preds?|predict[a-z]*)(?![a-z])",
+    re.IGNORECASE,
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 

@@ -12,7 +12,7 @@ from tfds_ingest.labels.layout import Sheet
 NOT_A_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "null", "none"})
 
 _WHOLE = re.compile(r"([+-]?[0-9]{1,18})(?:[.,]0*)?")
-_FRACTION = re.compile(r"[+-]?([0-9]*[.,][0-9]+|[0-9]+(\.[0-9]*)?[eE][+-][0-9]+)")
+_FRACTION = re.compile(r"[+-]?([0-9]*[.,][0-9]+|[0-9]+(\.[0-9]*)?[eE][+-][0-9]+)%?")
 _GROUPED = r"-?[1-9][0-9]{0,2}(\.[0-9]{3})+"
 _WITH_COMMA = re.compile(rf"({_GROUPED}|-?[0-9]+)(,[0-9]+)?")
 
@@ -49,9 +49,10 @@ def as_number(cell: Any, has_commas: bool = False) -> float:
     if not cell or str(cell).lower() in NOT_A_NUMBER:
         return math.nan
     try:
+        cell = cell.removesuffix("%")
         # Elsewhere, a comma before three digits could as well set off thousands.
         value = float(with_point(cell) if has_commas else re.sub(r",(?![0-9]{3}$)", ".", cell))
-    except (ValueError, TypeError):
+    except (ValueError, AttributeError):
         value = math.inf
     if abs(value) > float(np.finfo(np.float32).max):
         raise BadInput(f'its label is {cell!r}, but `label_type` is "number"')

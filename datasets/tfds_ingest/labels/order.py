@@ -68,6 +68,8 @@ def _choose(
     used = _without_rivals(named, claims, rivals)
     if any(part.sheet.has_labels for part in used):
         taken = {key for part in used for row in part.rows for key in (row.name, row.split)}
+        if media.config.held_out:  # A table of patients must keep them in one split.
+            used += [p for p in others if "group" in p.sheet.roles and not p.sheet.has_labels]
         others = [p for p in others if not any({r.name, r.split} & taken for r in p.rows)]
     elif folders.has_classes and not folder_labels.wants_table(media):
         is_alone = all(part.sheet.glob for part in used)

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.labels import columns, paths, spans
 from tfds_ingest.labels.layout import Cell, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import SPLIT_NAMES
+from tfds_ingest.labels.names import SPLIT_NAMES, likeness
 from tfds_ingest.labels.options import is_split_name
 
 BACKWARDS = "is not after its `start`"
@@ -36,8 +35,9 @@ def read(sheet: Sheet, media: Media, reaches_out: bool) -> Reading:
     failed = {bad.source for bad in sheet.bad}
     find = paths.Finder(sheet, media, reaches_out).find
     has_splits, blank = "split" in sheet.roles, "" if sheet.has_labels else None
-    given = media.config.split_map() or {}
-    roles = ("path", "label", "split", "group", "start", "end", "duration")
+    given, group_of = media.config.split_map() or {}, functools.cache(_group)
+    scales = [spans.per_second(sheet.roles.get(role, ""), media) for role in spans.ROLES]
+    roles = ("path", "label", "split", "group", *spans.ROLES)
     for index, (path, label, split, group, *times) in enumerate(
         zip(*map(sheet.cells, roles), strict=True)
     ):
@@ -49,15 +49,15 @@ def read(sheet: Sheet, media: Media, reaches_out: bool) -> Reading:
                 given.get(str(split)) or _split(str(split or "")) if has_splits else sheet.split
             )
             if any(times):
-                row.start, row.end = _span(*times)
+                row.start, row.end = _span(times, scales)
         except BadInput as error:
             sheet.bad.append(Bad(row.where, str(error)))
             sheet.spoilt.update(media.like(path) if isinstance(path, str) else ())
             continue
         if path in failed:
             continue
-        if group and str(group).lower() not in _NO_GROUP:
-            row.group = sys.intern(str(group))
+        if group:
+            row.group = group_of(str(group))
         found = find(path, own_split, label)
         if len(found) == 1:
             row.name = found[0]
@@ -91,9 +91,16 @@ def _split(cell: str) -> str:
     return SPLIT_NAMES.get(split, split)
 
 
-def _span(start: Cell, end: Cell, duration: Cell) -> tuple[float, float | None]:
-    first, last = spans.seconds(start, "start") or 0.0, spans.seconds(end, "end")
-    if last is None and (length := spans.seconds(duration, "duration")) is not None:
+def _group(cell: str) -> str | None:
+    """`P3` is `p3`, and `3.0` is `3`."""
+    return None if cell.lower() in _NO_GROUP else likeness(cell)
+
+
+def _span(cells: Sequence[Cell], scales: Sequence[int]) -> tuple[float, float | None]:
+    times = map(spans.seconds, cells, spans.ROLES)
+    start, last, length = (time and time / scale for time, scale in zip(times, scales, strict=True))
+    first = start or 0.0
+    if last is None and length is not None:
         last = round(first + length, 9)
     if last is not None and last <= first:
         raise BadInput(f"its `end` ({last:g}) {BACKWARDS} ({first:g})")

@@ -16,6 +16,7 @@ from tfds_ingest.labels.names import SPLIT_NAMES
 NAME = "sidecars"
 _KINDS = ("json", "txt", "cls")  # What a later one says goes before.
 _MAX_BYTES = 1 << 20
+_PRIVATE = ("imageData", "imagePath")  # LabelMe's: the file with its EXIF, and where it lay.
 _BOXES = re.compile(r"([0-9]+([ \t]+[0-9.eE+-]+){4,}\s*)+")  # As Darknet and YOLO write them.
 
 
@@ -84,7 +85,7 @@ def _cells(name: str, content: str | BadInput, encoding: str | None) -> dict[str
     if any(isinstance(value, list | dict) for value in document.values()):
         nested = {k: v for k, v in json.loads(content).items() if isinstance(v, list | dict)}
         document |= nested  # With their numbers as numbers, since they are stored as JSON.
-    return {key: _cell(value) for key, value in document.items()}
+    return {key: _cell(value) for key, value in document.items() if key not in _PRIVATE}
 
 
 def _cell(value: Any) -> Cell:

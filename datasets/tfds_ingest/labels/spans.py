@@ -6,25 +6,33 @@ import re
 
 from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.labels.layout import Cell, Sheet
+from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import plain, words
 from tfds_ingest.labels.options import LabelledConfig
+
+ROLES = ("start", "end", "duration")
 
 _UNIT = (
     r"(time|timestamp|ts|t|clip|segment|event|action|at|s|secs?|seconds"
     r"|ms|msecs?|millis|milliseconds|frames?|index|idx){0,2}"
 )
 _HEADERS = {
-    "start": re.compile(rf"{_UNIT}(start|begin|from|onset|in){_UNIT}"),
-    "end": re.compile(rf"{_UNIT}(end|stop|to|until|finish|offset|out){_UNIT}"),
+    "start": re.compile(rf"{_UNIT}(start|begin|first|from|onset|in){_UNIT}"),
+    "end": re.compile(rf"{_UNIT}(end|stop|last|to|until|finish|offset|out){_UNIT}"),
     "duration": re.compile(rf"{_UNIT}(duration|dur|length|len){_UNIT}"),
 }
 _TELLING = frozenset({"start", "begin", "onset", "stop", "end"})
+_MILLISECONDS = re.compile(r".*(ms|msecs?|millis|milliseconds)|ms(start|begin|end|stop)")
+_BOTH = re.compile(r"(time)?(segment|span|interval|range|window|timestamps?|times?)")
+_PAIR = re.compile(r"[\[(]?\s*'?([0-9:.]+)'?\s*(?:,|-|\u2013|to)\s*'?([0-9:.]+)'?\s*[\])]?")
 _SAMPLE = 100
 
 
 def choose(sheet: Sheet, free: list[str], config: LabelledConfig) -> None:
     """Gives the roles `start` and `end`, or `duration`. Times that get none are a doubt."""
     given = config.roles()
+    if not given.keys() & set(ROLES) and _read_pairs(sheet, free):
+        return
     timed = [name for name in free if _holds_times(sheet.columns[name][:_SAMPLE])]
     found = {}
     for role, header in _HEADERS.items():
@@ -40,7 +48,7 @@ def choose(sheet: Sheet, free: list[str], config: LabelledConfig) -> None:
     is_pair = "start" in roles and bool({"end", "duration"} & roles)
     sheet.roles |= {role: name for role, name in found.items() if is_pair or plain(name) == role}
     unread = [name for name in timed if name not in sheet.roles.values()]
-    unread = [name for name in unread if _TELLING & set(words(name)) or plain(name) == "offset"]
+    unread = [name for name in unread if _TELLING & set(words(name)) or _is_bare_time(name)]
     if unread and not is_pair and not given.keys() & _HEADERS.keys():
         advice = _advice(unread)
         sheet.doubts.append(
@@ -48,6 +56,11 @@ def choose(sheet: Sheet, free: list[str], config: LabelledConfig) -> None:
             f"`columns` to '{config.columns_with(**advice)}', or as it should be. For whole "
             f"videos, set `columns` to '{config.columns_with(start='', end='')}'."
         )
+
+
+def per_second(header: str, media: Media) -> int:
+    """How many of a column's units make a second, going by its header."""
+    return 1000 if not media.span_unit and _MILLISECONDS.fullmatch(plain(header)) else 1
 
 
 def seconds(cell: Cell, role: str) -> float | None:
@@ -62,8 +75,30 @@ def seconds(cell: Cell, role: str) -> float | None:
     return sum(part * 60.0**power for power, part in enumerate(reversed(parts)))
 
 
+def _is_bare_time(header: str) -> bool:
+    return bool(re.fullmatch(r"offset|(t|time)[012]", plain(header)))
+
+
+def _read_pairs(sheet: Sheet, free: list[str]) -> bool:
+    """Parts a column such as `segment`, with `[0.2, 0.8]` or `0:02-0:08`, into two."""
+    if any(plain(name) in ROLES[:2] for name in free):
+        return False
+    for name in filter(lambda name: _BOTH.fullmatch(plain(name)), free):
+        cells = sheet.columns[name]
+        pairs = [_PAIR.fullmatch(str(cell)) for cell in cells]
+        if 2 * sum(map(bool, pairs)) > len(cells):
+            for group, role in enumerate(ROLES[:2], 1):
+                sheet.roles[role] = f"{name} ({role})"
+                own = zip(pairs, cells, strict=True)
+                sheet.columns[sheet.roles[role]] = [p[group] if p else cell for p, cell in own]
+            del sheet.columns[name]
+            return True
+    return False
+
+
 def _advice(unread: list[str]) -> dict[str, str]:
     ends = [name for name in unread if {"stop", "end"} & set(words(name))]
+    ends = ends or unread[1:]
     starts = [name for name in unread if name not in ends]
     return {role: names[0] for role, names in (("start", starts), ("end", ends)) if names}
 

@@ -8,11 +8,11 @@ from tfds_ingest.formats import text
 from tfds_ingest.labels import classes, columns, discovery, sheets
 from tfds_ingest.labels.layout import Findings, Reading, Row
 from tfds_ingest.labels.media import Media
+from tfds_ingest.labels.names import APART
 
 # Up to this share of the media may be left over with no question, and so may a cover or two.
 _FEW, _COVERS = 0.05, 3
 _TRIED = 20  # Tables that are searched for the names of media, if none gives labels.
-_APART = re.compile(r"(unlabell?ed|unsup|(?<![a-z])pred(s|ict[a-z]*)?(?![a-z]))[^/]*/", re.I)
 _EITHER = (
     'To store them with no label, set `unlabeled` to "keep". '
     'To leave them out, set `unlabeled` to "drop".'
@@ -90,7 +90,7 @@ def _are_many(unused: list[str], reading: Reading, media: Media) -> bool:
     covers = [name for name in unused if "/" not in name]
     if len(covers) <= _COVERS and all("/" in row.name for row in reading.rows):
         unused = [name for name in unused if "/" in name]
-    left = {name for name in unused if not _APART.search(name)}
+    left = {name for name in unused if not APART.search(name.rpartition("/")[0])}
     left.difference_update(*(sheet.spoilt for sheet in reading.sheets))
     for name in media.others if len(left) > _FEW * len(media.names) else ():
         if "submission" in name.lower() and discovery.is_result(name):

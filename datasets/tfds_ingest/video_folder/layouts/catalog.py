@@ -37,7 +37,7 @@ The source folder (`manual_dir`) holds video files or folders of frames, in one 
 _DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 
 
-class Catalog(Media):
+class Videos(Media):
     """
     Attributes:
       overshadowed: Folders of pictures that are not taken for videos, as they hold frame folders.
@@ -52,7 +52,7 @@ class Catalog(Media):
 
     def __init__(self, source: Source, config: VideoFolderConfig, lists: Collection[str]) -> None:
         """`lists` has the files of `list_files`, which may have any extension."""
-        self.config = config
+        self.config, self.span_unit = config, config.span_unit
         self.lists_are_all = bool(lists) and config.annotations is None
         self.with_gaps: set[str] = set()
         self._frames: dict[str, tuple[str, ...] | str] = {}  # Or why they are no video.

@@ -12,17 +12,17 @@ from tfds_ingest.labels import rows
 from tfds_ingest.labels.layout import Findings, Publisher, Reading, Sheet
 from tfds_ingest.labels.names import composed
 from tfds_ingest.labels.planning import named
-from tfds_ingest.video_folder.layouts.catalog import Catalog
+from tfds_ingest.video_folder.layouts.catalog import Videos
 
 REPLACEMENTS = "replacement_for_corrupted_k400"  # Kinetics' folder of clips that win over others.
 _HMDB_LIST = re.compile(r"(.+)_test_split([123])\.txt")
 _OTHER_FOLD = "it lists another fold"
 
 
-class Finder:
+class VideoIndex:
     """Finds a video at any depth and with any extension."""
 
-    def __init__(self, catalog: Catalog, findings: Findings) -> None:
+    def __init__(self, catalog: Videos, findings: Findings) -> None:
         self._catalog = catalog
         self._findings = findings
         self._by_stem = collections.defaultdict(list)
@@ -43,7 +43,7 @@ class Finder:
         return found
 
 
-def lines(catalog: Catalog, name: str, bad: list[Bad]) -> Iterator[tuple[int, str]]:
+def lines(catalog: Videos, name: str, bad: list[Bad]) -> Iterator[tuple[int, str]]:
     """Those that are not blank, with their numbers."""
     for number, line in catalog.lines(name):
         if line is None:
@@ -52,7 +52,7 @@ def lines(catalog: Catalog, name: str, bad: list[Bad]) -> Iterator[tuple[int, st
             yield number, line.strip()
 
 
-def _ucf101(catalog: Catalog, files: list[str], findings: Findings) -> Reading:
+def _ucf101(catalog: Videos, files: list[str], findings: Findings) -> Reading:
     lists = named(r"(train|test)list0[123]\.txt")(catalog, catalog.others)
     index, numbered = files[0], []
     for number, line in lines(catalog, index, findings.bad):
@@ -62,7 +62,7 @@ def _ucf101(catalog: Catalog, files: list[str], findings: Findings) -> Reading:
     labels = {name.lower(): name for _, name in sorted(numbered)}
     findings.read.add(index)
     findings.ignored[_OTHER_FOLD] += lists
-    finder, sheets = Finder(catalog, findings), []
+    finder, sheets = VideoIndex(catalog, findings), []
     for split in ("train", "test"):
         wanted = posixpath.join(posixpath.dirname(index), f"{split}list0{catalog.config.fold}.txt")
         if not (name := next((n for n in lists if n.lower() == wanted.lower()), None)):
@@ -83,7 +83,7 @@ def _ucf101(catalog: Catalog, files: list[str], findings: Findings) -> Reading:
     return rows.read_all(sheets, catalog, known={"": list(labels.values())})
 
 
-def _hmdb51(catalog: Catalog, files: list[str], findings: Findings) -> Reading:
+def _hmdb51(catalog: Videos, files: list[str], findings: Findings) -> Reading:
     fold = str(catalog.config.fold)
     matches = {name: _HMDB_LIST.fullmatch(posixpath.basename(name)) for name in files}
     classes = {name: match[1] for name, match in matches.items() if match and match[2] == fold}
@@ -93,7 +93,7 @@ def _hmdb51(catalog: Catalog, files: list[str], findings: Findings) -> Reading:
             "Unpack all of them, or choose another `fold`."
         )
     findings.ignored[_OTHER_FOLD] += files
-    finder, sheets = Finder(catalog, findings), []
+    finder, sheets = VideoIndex(catalog, findings), []
     for name, label in classes.items():
         found = []
         for number, line in lines(catalog, name, findings.bad):

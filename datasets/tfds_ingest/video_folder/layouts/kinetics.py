@@ -14,8 +14,8 @@ from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, class_name, plain, split_folders, split_in
 from tfds_ingest.labels.numbers import whole
 from tfds_ingest.labels.options import is_annotation
-from tfds_ingest.video_folder.layouts.catalog import Catalog
-from tfds_ingest.video_folder.layouts.classic import REPLACEMENTS, Finder, lines
+from tfds_ingest.video_folder.layouts.catalog import Videos
+from tfds_ingest.video_folder.layouts.classic import REPLACEMENTS, VideoIndex, lines
 from tfds_ingest.video_folder.layouts.spans import Timing
 
 _COLUMNS = ("youtube_id", "time_start", "time_end")
@@ -28,7 +28,7 @@ _BOTH_HALVES = (
 )
 
 
-def refuse_clips_alone(catalog: Catalog) -> None:
+def refuse_clips_alone(catalog: Videos) -> None:
     """Stops for CVDF's archives without their tables, which would give no labels."""
     if catalog.config.annotations is not None or any(map(is_annotation, catalog.others)):
         return
@@ -58,13 +58,13 @@ def files(media: Media, names: list[str]) -> list[str]:
     return found
 
 
-def _read(catalog: Catalog, names: list[str], findings: Findings) -> Reading:
+def _read(catalog: Videos, names: list[str], findings: Findings) -> Reading:
     if not catalog.names:
         raise IngestError(
             f"{catalog.source.root} has Kinetics' tables ({some_of(names, 3)}), but no video. "
             f"{_BOTH_HALVES}: {_parent(catalog)}."
         )
-    finder, tables, classes = Finder(catalog, findings), [], set[str]()
+    finder, tables, classes = VideoIndex(catalog, findings), [], set[str]()
     for table in _tables(catalog, names, finder, classes):
         sheet = _clips(table, finder)
         is_absent = not any(map(catalog.has, sheet.cells("path")))
@@ -84,7 +84,7 @@ def _read(catalog: Catalog, names: list[str], findings: Findings) -> Reading:
     return reading
 
 
-def _parent(catalog: Catalog) -> str:
+def _parent(catalog: Videos) -> str:
     """The folder above `k400` or `k400_targz`, or else just above the source."""
     root = catalog.source.location
     inside = re.fullmatch(r"(.+)/k[467]00[^/]*(/(annotations|train|val|test)(/[^/]+\.gz)?)?", root)
@@ -103,7 +103,9 @@ def _has_header(media: Media, name: str) -> bool:
     return any(all(plain(word) in plain(line) for word in _COLUMNS) for line in _head(media, name))
 
 
-def _tables(catalog: Catalog, names: list[str], finder: Finder, classes: set[str]) -> list[Sheet]:
+def _tables(
+    catalog: Videos, names: list[str], finder: VideoIndex, classes: set[str]
+) -> list[Sheet]:
     """Of a .csv and a .txt of one name, the longer: CVDF's .csv is incomplete."""
     longest: dict[str, Sheet] = {}
     for name in names:  # The tables come first, and win a tie.
@@ -117,7 +119,7 @@ def _tables(catalog: Catalog, names: list[str], finder: Finder, classes: set[str
     return list(longest.values())
 
 
-def _list(catalog: Catalog, name: str, finder: Finder, classes: set[str]) -> Sheet:
+def _list(catalog: Videos, name: str, finder: VideoIndex, classes: set[str]) -> Sheet:
     """Reads lines with an id and two times, and adds to `classes` any that are only named.
 
     CVDF's lists are the output of `ls -R`: `val:` and the names of the classes, and then the clips
@@ -145,7 +147,7 @@ def _trimmed(id: str, start: int | str, end: int | str) -> str:
     return f"{id}_{int(start):06}_{int(end):06}.mp4"
 
 
-def _clips(table: Sheet, finder: Finder) -> Sheet:
+def _clips(table: Sheet, finder: VideoIndex) -> Sheet:
     """Finds the file of each row. A clip that CVDF has replaced is never used."""
     headers = [columns.find(table, column) for column in (*_COLUMNS, "label", "split")]
     cells = [table.columns.get(header or "", [None] * len(table.lines)) for header in headers]

@@ -16,7 +16,7 @@ from tfds_ingest.video_folder import notes, stored
 from tfds_ingest.video_folder.clip import Clip, Window
 from tfds_ingest.video_folder.decode.loader import resolve_loader
 from tfds_ingest.video_folder.layouts import classic, kinetics, lists, published, spans
-from tfds_ingest.video_folder.layouts.catalog import Catalog, frame_number
+from tfds_ingest.video_folder.layouts.catalog import Videos, frame_number
 from tfds_ingest.video_folder.layouts.spans import Timing
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
@@ -28,7 +28,7 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     if config.loader:
         resolve_loader(config.loader)  # So that a mistyped one is refused before any work.
     given = lists.given(source, config)
-    catalog = Catalog(source, config, given)
+    catalog = Videos(source, config, given)
     kinetics.refuse_clips_alone(catalog)
     layout = planning.read_layout(catalog, published.PUBLISHERS, given or lists.by_name(catalog))
     is_published = any(publisher.name == layout.name for publisher in published.PUBLISHERS)
@@ -55,7 +55,7 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     return settler.take_over(make_plan(layout, work, summarize=notes.summarize))
 
 
-def _refuse_idle_options(layout: Layout, catalog: Catalog, is_published: bool) -> None:
+def _refuse_idle_options(layout: Layout, catalog: Videos, is_published: bool) -> None:
     config = catalog.config
     for name, is_idle in (
         ("root", config.root and not layout.sheets),
@@ -69,7 +69,7 @@ def _refuse_idle_options(layout: Layout, catalog: Catalog, is_published: bool) -
             )
 
 
-def _work_item(row: Row, catalog: Catalog) -> Work:
+def _work_item(row: Row, catalog: Videos) -> Work:
     config, timing = catalog.config, row.payload or _UNTOLD
     filename, window = _filename(row, catalog.root), _WHOLE
     if row.is_span:

@@ -16,7 +16,7 @@ from tfds_ingest.labels.names import class_name, split_in
 from tfds_ingest.labels.numbers import whole
 from tfds_ingest.labels.planning import named
 from tfds_ingest.video_folder.layouts import classic, kinetics
-from tfds_ingest.video_folder.layouts.catalog import Catalog
+from tfds_ingest.video_folder.layouts.catalog import Videos
 from tfds_ingest.video_folder.layouts.spans import Timing
 
 _SOMETHING = r"(something-something-v2-)?"
@@ -84,7 +84,7 @@ def _something(media: Media, files: list[str], findings: Findings) -> Reading:
     return rows.read_all(tables, media, known=known)
 
 
-def _charades(media: Catalog, files: list[str], findings: Findings) -> Reading:
+def _charades(media: Videos, files: list[str], findings: Findings) -> Reading:
     names = [f"c{number:03}" for number in range(157)]
     if name := _side_file(media, r"Charades_v1_classes\.txt", findings):
         lines = (line or "" for _, line in media.lines(name))
@@ -121,7 +121,7 @@ def _charades(media: Catalog, files: list[str], findings: Findings) -> Reading:
     return reading
 
 
-def _epic(media: Catalog, files: list[str], findings: Findings) -> Reading:
+def _epic(media: Videos, files: list[str], findings: Findings) -> Reading:
     known, tables = {}, []
     for part in ("verb", "noun"):
         if name := _side_file(media, rf"EPIC_100_{part}_classes\.csv", findings):

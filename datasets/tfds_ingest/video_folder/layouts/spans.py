@@ -1,7 +1,6 @@
 """Brings the spans of rows into seconds, and doubts those that do not fit their videos."""
 
 import os
-import re
 from typing import NamedTuple
 
 from tfds_ingest.core.api.job import Job
@@ -10,12 +9,12 @@ from tfds_ingest.errors import BadInput
 from tfds_ingest.files import folders
 from tfds_ingest.labels.layout import Row, Sheet
 from tfds_ingest.labels.names import plain
+from tfds_ingest.labels.spans import ROLES
 from tfds_ingest.video_folder import kinds
 from tfds_ingest.video_folder.clip import Clip, Window
-from tfds_ingest.video_folder.layouts.catalog import Catalog
+from tfds_ingest.video_folder.layouts.catalog import Videos
 
 _SAMPLE = 16  # Videos that are opened, to see how long they are.
-_MILLISECONDS = re.compile(r".*(ms|msecs?|millis|milliseconds)|ms(start|begin|from)")
 
 
 class Timing(NamedTuple):
@@ -32,36 +31,27 @@ class Timing(NamedTuple):
     is_mostly_trimmed: bool = False
 
 
-def to_seconds(rows: list[Row], catalog: Catalog) -> None:
+def to_seconds(rows: list[Row], catalog: Videos) -> None:
     """Applies `span_unit` to the rows of the user's own tables. Unset, it checks them."""
-    config, spans = catalog.config, [row for row in rows if row.is_span]
-    units = {sheet: config.span_unit or _unit_of(sheet) for sheet in {r.sheet for r in spans}}
-    if config.span_unit == "frames":
-        measures = _measure(list(dict.fromkeys(row.name for row in spans)), catalog)
-        rates = {name: rate for name, (_, rate) in measures.items()}
-    elif counted := next((row for row in spans if units[row.sheet] == "frames"), None):
-        _doubt(f"{counted.where} gives its span by the numbers of frames.", "frames", catalog)
-        return
-    for row in spans:
-        if units[row.sheet] != "seconds":
-            rate = rates.get(row.name, 1) if units[row.sheet] == "frames" else 1000
+    unit, spans = catalog.config.span_unit, [row for row in rows if row.is_span]
+    counting = {sheet for sheet in {row.sheet for row in spans} if sheet and _counts_frames(sheet)}
+    if unit in ("frames", "milliseconds"):
+        names = list(dict.fromkeys(row.name for row in spans))
+        measures = _measure(names, catalog) if unit == "frames" else {}
+        for row in spans:  # A video that cannot be measured cannot be encoded either.
+            rate = measures[row.name][1] if row.name in measures else 1000
             row.start, row.end = row.start / rate, row.end and row.end / rate
-    if spans and not config.span_unit:
+    elif not unit and (counted := next((row for row in spans if row.sheet in counting), None)):
+        _doubt(f"{counted.where} gives its span by the numbers of frames.", "frames", catalog)
+    elif not unit and spans:
         _check_lengths(spans, catalog)
 
 
-def _unit_of(sheet: Sheet | None) -> str:
-    header = plain(sheet.roles.get("start", "")) if sheet else ""
-    return (
-        "frames"
-        if "frame" in header
-        else "milliseconds"
-        if _MILLISECONDS.fullmatch(header)
-        else "seconds"
-    )
+def _counts_frames(sheet: Sheet) -> bool:
+    return any("frame" in plain(sheet.roles.get(role, "")) for role in ROLES)
 
 
-def _check_lengths(spans: list[Row], catalog: Catalog) -> None:
+def _check_lengths(spans: list[Row], catalog: Videos) -> None:
     """People round an end up to the next second, so only a span that goes further overruns."""
     names = list(dict.fromkeys(row.name for row in spans))
     measures = _measure(names[:: len(names) // _SAMPLE + 1], catalog)
@@ -80,7 +70,7 @@ def _check_lengths(spans: list[Row], catalog: Catalog) -> None:
         _doubt(evidence, "milliseconds", catalog)
 
 
-def _doubt(evidence: str, unit: str, catalog: Catalog) -> None:
+def _doubt(evidence: str, unit: str, catalog: Videos) -> None:
     others = (
         'If they are milliseconds, set `span_unit` to "milliseconds". If they are seconds, to be '
         'cut at the end, set `span_unit` to "seconds". '
@@ -92,7 +82,7 @@ def _doubt(evidence: str, unit: str, catalog: Catalog) -> None:
     )
 
 
-def _measure(names: list[str], catalog: Catalog) -> dict[str, tuple[float, float]]:
+def _measure(names: list[str], catalog: Videos) -> dict[str, tuple[float, float]]:
     """The seconds (or 0) and the frames a second of each video that can be opened."""
     rate = catalog.config.frame_rate
     found = {name: (count / rate, rate) for name in names if (count := catalog.frame_count(name))}
