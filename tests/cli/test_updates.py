@@ -139,3 +139,14 @@ def test_a_default_that_has_changed_stays_until_it_is_given(run, data_dir, name)
     assert (code, "`split_by` was" in output) == (1, True)
     assert "time_last" in run(*shlex.split(output.splitlines()[-1])[1:])[1]
     assert "Reusing" in run(*command)[1]
+
+
+def test_an_update_that_would_empty_every_class_stops_and_a_lost_split_is_told(build, pets):
+    build()
+    shutil.rmtree(pets / "test_images")
+    for path in pets.glob("*.csv"):
+        path.unlink()
+    code, output = build("--update")
+    assert (code, "no example in any of the dataset's classes (circle, " in output) == (1, True)
+    code, output = build("--update", "--allow-shrink")
+    assert (code, "had a split `test`, which is gone now" in output) == (0, True)

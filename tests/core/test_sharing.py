@@ -105,3 +105,10 @@ def test_any_path_is_hidden_and_found_again(source, other, form):
 )
 def test_other_text_with_slashes_is_left_alone(text):
     assert Paths("/tmp/source").hide(text) == text
+
+
+def test_a_relative_path_that_climbs_to_the_top_is_hidden_too():
+    paths = Paths("/tmp/source")
+    assert paths.hide_name("../videos/a.mp4") == "../videos/a.mp4"
+    assert paths.hide_name("../../usr/alice/a.mp4") == paths.hide_name("/usr/alice/a.mp4")
+    assert "alice" not in paths.hide("no such file: ../../usr/alice/a.mp4")

@@ -19,7 +19,7 @@ from tfds_ingest.core.api.source import Host
 from tfds_ingest.core.build import report, settling, space, writing
 from tfds_ingest.core.build.scheduler import Scheduler, worker_spec
 from tfds_ingest.core.build.workspace import Workspace
-from tfds_ingest.core.dataset import checksums, earlier
+from tfds_ingest.core.dataset import checksums, earlier, staleness
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.manifest import Manifest
 from tfds_ingest.core.dataset.paths import Paths
@@ -239,7 +239,11 @@ class Build:
             plan.summarize(plan, Lazy(len(used), lambda at: (used.work[at], used[at].note)))
         if spec.cap:
             plan.remarks.append(f"This is a trial: each split is capped at {spec.cap:,} examples.")
+        for split in sorted(self._existing.examples.keys() - self.splits.keys()):
+            plan.remarks.append(f"The earlier dataset had a split `{split}`, which is gone now.")
         self.report = self._paths.hide(report.make(config, self._source, plan, tally))
+        if self._earlier and not spec.allow_shrink and self._has_labelled_work():
+            settling.refuse_new_labels(self._earlier, self.report["classes"])
         settings = [self._paths.hide(config.departures("encode", "plan")), spec.cap]
         files = ((self._paths.hide_name(name), seen) for name, seen in self._source.signatures())
         self.metadata = {
@@ -251,6 +255,14 @@ class Build:
             "default_source": spec.download.manual_dir is None and self._root is not None,
             "has_checksums": True,
         }
+
+    def _has_labelled_work(self) -> bool:
+        """Whether the report counts the work's own labels, read by the same options as before."""
+        plan, config = self._plan, self._spec.config
+        if not (plan.items_are_inputs or plan.settle) or plan.class_counts:
+            return False
+        stored = self._existing.options_for(config, self._paths)
+        return not staleness.option_changes(config, stored, self._paths, "plan")
 
     def _contents(self) -> tuple[str, str]:
         """A digest of all that a reader sees, and what the shards' names are to end in.

@@ -1,6 +1,6 @@
 """Decides what of the encoded work goes into the dataset, and whether it may replace the old."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.dataset.earlier import Earlier
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.store.results import Encoded, Lazy, Outcomes
-from tfds_ingest.errors import IngestError
+from tfds_ingest.errors import IngestError, some_of
 
 _NEARLY_ALL = 0.9
 _GO_ON = "add --allow-shrink (or set TFDS_INGEST_ALLOW_SHRINK=1)"
@@ -70,7 +70,7 @@ def refuse_loss(existing: Existing, examples: int, lost: int = 0) -> None:
 
     New examples make up for lost ones, unless hardly any old one is left, as with a wrong path.
     """
-    before = existing.examples
+    before = sum(existing.examples.values())
     if lost <= before * _NEARLY_ALL:
         lost = before - examples
     if 2 * lost > before:
@@ -78,4 +78,15 @@ def refuse_loss(existing: Existing, examples: int, lost: int = 0) -> None:
             f"This update would lose {lost:,} of the {before:,} examples in {existing.directory}, "
             "which is left as it is. Is the source's path wrong, or a disk not mounted? "
             f"If the loss is meant, {_GO_ON}."
+        )
+
+
+def refuse_new_labels(earlier: Earlier, counts: Mapping[str, Mapping[str, int]]) -> None:
+    """Stops an update that leaves no example in any earlier class, as when a table is missing."""
+    used = {name for own in counts.values() for name, count in own.items() if count}
+    if earlier.classes and used.isdisjoint(earlier.classes):
+        raise IngestError(
+            f"This update would leave no example in any of the dataset's classes "
+            f"({some_of(earlier.classes)}), and give them {some_of(sorted(used)) or 'none'}. "
+            f"Is a table of labels missing from the source? If the change is meant, {_GO_ON}."
         )

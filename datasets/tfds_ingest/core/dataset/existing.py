@@ -96,11 +96,10 @@ class Existing:
         return self.manifest and self.manifest.listings
 
     @property
-    def examples(self) -> int:
-        """How many it has, or 0 if that is lost."""
-        if splits := self._json(REPORT_FILE).get("splits"):
-            return int(sum(splits.values()))
-        return sum(sum(lengths) for _, lengths in self.shards.splits.values())
+    def examples(self) -> dict[str, int]:
+        """How many each split has, unless that is lost."""
+        by_shards = {split: sum(lengths) for split, (_, lengths) in self.shards.splits.items()}
+        return dict(self._json(REPORT_FILE).get("splits") or by_shards)
 
     @property
     def file_format(self) -> str | None:

@@ -35,6 +35,8 @@ class Paths:
             folder = posixpath.dirname(folder)
         own = "|".join(map(re.escape, self._folders)) or "(?!)"
         self._own = re.compile(f"{_STARTS}(?:{own}){_ENDS}")
+        # A relative path that climbs to the top is an absolute one in all but name.
+        self._climbing = re.compile(rf"{_STARTS}(?:\.\./){{{len(self._folders) or 99},}}")
         tops = "|".join(map(re.escape, os.listdir("/")))
         self._other = re.compile(rf"{_STARTS}/(?:{tops})(?:/[^/\n'\"`,:;()]+)*(?=/)")
 
@@ -43,7 +45,11 @@ class Paths:
 
     def hide_name(self, name: str) -> str:
         """As `hide`, for a name among the source's files. Nearly all are relative already."""
-        return self._hide(name) if name[:1] == "/" or not folders.is_local(name) else name
+        return (
+            self._hide(name)
+            if name.startswith(("/", "../")) or not folders.is_local(name)
+            else name
+        )
 
     def reveal(self, value: Any) -> Any:
         """What cannot be found from this source stays hidden."""
@@ -59,6 +65,7 @@ class Paths:
         if "/" not in text:
             return text
         text = _URL.sub(self._without_credentials, text)
+        text = self._climbing.sub("/", text)
         text = self._own.sub(lambda found: _SOURCE + "/.." * self._folders.index(found[0]), text)
         return self._other.sub(lambda found: _elsewhere(found[0]), text)
 
