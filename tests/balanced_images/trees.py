@@ -10,7 +10,7 @@ from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.balanced_images.selection import Chooser
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
-from tfds_ingest.core.api.source import Host, Source
+from tfds_ingest.core.api.source import Services, Source
 from tfds_ingest.errors import BadInput
 from tfds_ingest.files.scan import Rules
 from tfds_ingest.images.encode import check_image
@@ -54,7 +54,7 @@ def plan_of(root, *, decoded=None, listing=sorted, **options):
                 results.append(error)
         return results
 
-    source = Source(root, Rules(lambda name: name.endswith(".jpg")), Host(prober=probe))
+    source = Source(root, Rules(lambda name: name.endswith(".jpg")), Services(prober=probe))
     source.files = dict(listing(source.files.items()))
     return source.planned_by(lambda source: Chooser(source, config).plan())
 

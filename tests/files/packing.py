@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 from typing import NamedTuple
 
-from tfds_ingest.core.api.source import Host, Source
+from tfds_ingest.core.api.source import Services, Source
 from tfds_ingest.files import ranges
 from tfds_ingest.files.scan import Rules
 
@@ -75,7 +75,7 @@ def files_of(folder, prefix=""):
     return {prefix + path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
-def source(path, archives=None, encoding=None, **host):
+def source(path, archives=None, encoding=None, **services):
     """A source whose data is .txt files, with .csv tables."""
     rules = Rules(
         lambda name: name.endswith((".txt", ".csv")),
@@ -83,7 +83,7 @@ def source(path, archives=None, encoding=None, **host):
         archives=archives,
         encoding=encoding,
     )
-    return Source(path, rules, Host(**host))
+    return Source(path, rules, Services(**services))
 
 
 def contents(path, **options):

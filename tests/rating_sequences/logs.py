@@ -16,7 +16,7 @@ from etils import epath
 from tensorflow_datasets.proto import tf_example_pb2
 
 from tfds_ingest import IngestError, RatingSequences
-from tfds_ingest.core.api.source import Host, Source
+from tfds_ingest.core.api.source import Services, Source
 from tfds_ingest.files.scan import Rules
 from tfds_ingest.rating_sequences.encode import encode_chunk
 
@@ -39,7 +39,7 @@ def make_plan(folder, previous=None, **options):
     source = Source(
         folder,
         Rules(lambda name: RatingSequences.accepts(builder, name)),
-        Host(
+        Services(
             scratch=epath.Path(scratch.name),
             previous=(previous.attachments if previous else {}).get,
         ),

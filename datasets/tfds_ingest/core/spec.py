@@ -13,7 +13,7 @@ from etils import epath
 from tfds_ingest.core import whereabouts
 from tfds_ingest.core.api.builder import BuilderParts
 from tfds_ingest.core.api.options import IngestConfig
-from tfds_ingest.core.api.source import Host, Source, absolute
+from tfds_ingest.core.api.source import Services, Source, absolute
 from tfds_ingest.core.workers.pool import worker_count
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders, scan
@@ -117,7 +117,7 @@ class BuildSpec:
         root = epath.Path(self.download_dir or self.data_dir / "downloads") / "manual"
         return absolute(root) if root.is_dir() and any(root.iterdir()) else None
 
-    def open_source(self, root: epath.Path | None, host: Host) -> Source:
+    def open_source(self, root: epath.Path | None, services: Services) -> Source:
         """Lists the source, without the data directory if that lies inside it."""
         builder, config = self.builder, self.config
         # TFDS's default folder may hold the archives of other datasets.
@@ -127,7 +127,7 @@ class BuildSpec:
         rules = scan.Rules(builder.accepts, builder.is_data, archives, codec)
         own = self.data_dir, self.data_dir / builder.name
         skip = {folders.real_path(os.fspath(folder)) for folder in own}
-        source = Source(root, rules, host._replace(skip=skip, threads=worker_count()))
+        source = Source(root, rules, services._replace(skip=skip, threads=worker_count()))
         if not source.files and builder._NEEDS_SOURCE:
             raise IngestError(
                 f"Found nothing for {builder.name} to read. {source.describe()}\n{self.layouts}"

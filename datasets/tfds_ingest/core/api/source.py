@@ -53,7 +53,7 @@ class Earlier(Protocol):
         """As `Encodings.earlier`, for inputs with these names and `Encodings.digests`."""
 
 
-class Host(NamedTuple):
+class Services(NamedTuple):
     """What a build lends to a Source. Without it, a Source only lists and reads files.
 
     Attributes:
@@ -96,17 +96,19 @@ class Source:
     """
 
     def __init__(
-        self, root: epath.PathLike | None, rules: scan.Rules, host: Host | None = None
+        self, root: epath.PathLike | None, rules: scan.Rules, services: Services | None = None
     ) -> None:
         """`root` may also be a file."""
-        self._host = host = host or Host()
-        self.scratch, self.earlier = host.scratch, host.earlier
+        self._services = services = services or Services()
+        self.scratch, self.earlier = services.scratch, services.earlier
         self.tables: list[str] = []
         self._fault: StorageFault | None = None
         self._given = None if root is None else os.fspath(absolute(root))
         listing = functools.partial(progress.phase, "Listing archives", unit="B")
-        catalog = Catalog(host.listings, host.listings_dir, host.threads, listing)
-        self._listed = listed = scan.Scan(self._given, rules, catalog, host.skip, host.extracted)
+        catalog = Catalog(services.listings, services.listings_dir, services.threads, listing)
+        self._listed = listed = scan.Scan(
+            self._given, rules, catalog, services.skip, services.extracted
+        )
         self.tree, self.ignored = listed.tree, listed.ignored
         self.files: Mapping[str, folders.Stat] = listed.files
         self.doubts, self.remarks = listed.doubts, listed.remarks
@@ -147,10 +149,10 @@ class Source:
         Returns each call's JSON value, or the BadInput that it raised. With `head_only` the
         files are not read whole to digest them, and a result holds while their size and time do.
         """
-        if self._host.prober is None:
+        if self._services.prober is None:
             raise RuntimeError("This Source only lists files.")
         with self._noting_faults():
-            return self._host.prober(self, function, names, head_only)
+            return self._services.prober(self, function, names, head_only)
 
     def digest(self, name: str) -> str:
         """A digest of the contents of a file that was read or probed."""
@@ -162,16 +164,16 @@ class Source:
 
     def download(self, urls: dict[str, str]) -> dict[str, epath.Path]:
         """Fetches and verifies files with TFDS's download manager."""
-        if self._host.downloader is None:
+        if self._services.downloader is None:
             raise IngestError(
                 f"A build would download {some_of(list(urls.values()))}. "
                 "To check without building, give a folder that holds these files."
             )
-        return self._host.downloader(urls)
+        return self._services.downloader(urls)
 
     def previous(self, attachment: str) -> bytes | None:
         """An attachment of the dataset that this build replaces, or None if there is none."""
-        return self._host.previous(attachment)
+        return self._services.previous(attachment)
 
     def earlier_splits(self, names: Sequence[str]) -> list[str | None]:
         """The split that each probed file had, under its name or before it moved, or None."""

@@ -15,7 +15,7 @@ from tfds_ingest.core import compat, progress
 from tfds_ingest.core.api import signatures
 from tfds_ingest.core.api.features import class_labels
 from tfds_ingest.core.api.plan import storable_names
-from tfds_ingest.core.api.source import Host
+from tfds_ingest.core.api.source import Services
 from tfds_ingest.core.build import report, settling, space, writing
 from tfds_ingest.core.build.scheduler import Scheduler, worker_spec
 from tfds_ingest.core.build.workspace import Workspace
@@ -141,7 +141,7 @@ class Build:
             with compat.stock_bars(shown=progress.is_watched()):
                 return download(urls)
 
-        host = Host(
+        services = Services(
             listings=None if spec.download.download_mode.force_download else existing.listings,
             listings_dir=self._workspace.listings_dir,
             prober=self._scheduler.probe,
@@ -151,7 +151,7 @@ class Build:
             previous=self._attachment,
             earlier=self._earlier,
         )
-        self._source = spec.open_source(self._root, host)
+        self._source = spec.open_source(self._root, services)
         self._plan = self._source.planned_by(spec.builder.plan)
         self._require_same_attachments()
         if self._earlier and not spec.allow_shrink:

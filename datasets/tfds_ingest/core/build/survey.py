@@ -8,7 +8,7 @@ import numpy as np
 from etils import epath
 
 from tfds_ingest.core.api.plan import Plan
-from tfds_ingest.core.api.source import Host, Source
+from tfds_ingest.core.api.source import Services, Source
 from tfds_ingest.core.build import report, settling, space, writing
 from tfds_ingest.core.build.scheduler import Scheduler, worker_spec
 from tfds_ingest.core.dataset.earlier import Earlier
@@ -48,14 +48,14 @@ def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
         contextlib.closing(Scheduler(spec.config)) as scheduler,
         contextlib.ExitStack() as stack,
     ):
-        host = Host(
+        services = Services(
             listings=existing.listings,
             prober=scheduler.probe,
             scratch=epath.Path(scratch),
             previous=existing.attachment,
             earlier=earlier,
         )
-        source = spec.open_source(root, host)
+        source = spec.open_source(root, services)
         stack.callback(source.close)
         plan = source.planned_by(spec.builder.plan)
         count = len(plan.work)

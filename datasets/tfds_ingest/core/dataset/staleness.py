@@ -8,7 +8,7 @@ from typing import Any
 
 from tfds_ingest.core import progress
 from tfds_ingest.core.api.options import IngestConfig
-from tfds_ingest.core.api.source import Host, Source
+from tfds_ingest.core.api.source import Services, Source
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.manifest import Manifest
 from tfds_ingest.core.dataset.paths import Paths, is_hidden
@@ -53,8 +53,8 @@ def require_current(spec: BuildSpec, existing: Existing, planned: Callable[[], S
             changes.append("its record of source files, sources.json, cannot be read")
         else:
             outside = paths.reveal([*manifest.looked_up, *manifest.tables])
-            host = Host(listings=manifest.listings)
-            source = planned() if is_hidden(outside) else spec.open_source(root, host)
+            services = Services(listings=manifest.listings)
+            source = planned() if is_hidden(outside) else spec.open_source(root, services)
             with contextlib.closing(source):
                 stop_for(source.doubts)
                 if source.files:  # SVHN's folder may hold none of its files.
