@@ -13,7 +13,7 @@ from tfds_ingest.rating_sequences.options import SPLITS, RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays
 
 
-class Parts(NamedTuple):
+class SplitEdges(NamedTuple):
     """Where each sequence of a sorted partition begins, turns to validation and test, and ends."""
 
     origin: np.ndarray
@@ -60,7 +60,9 @@ def settled(config: RatingSequencesConfig, log: Log) -> RatingSequencesConfig:
     return dataclasses.replace(config, split_by="time_last" if has_times else "leave_one_out")
 
 
-def parts_of(events: Arrays, config: RatingSequencesConfig, cuts: tuple[int, int] | None) -> Parts:
+def parts_of(
+    events: Arrays, config: RatingSequencesConfig, cuts: tuple[int, int] | None
+) -> SplitEdges:
     """`cuts` are the times at which validation and test begin, if the log is split by time."""
     edges = bounds(events)
     origin, end = edges[:-1], edges[1:]
@@ -69,12 +71,12 @@ def parts_of(events: Arrays, config: RatingSequencesConfig, cuts: tuple[int, int
         validation, test = (
             origin + np.add.reduceat(values < cut, origin, dtype=np.int64) for cut in cuts or (1, 2)
         )
-        return Parts(origin, validation, test, end)
+        return SplitEdges(origin, validation, test, end)
     is_held_out = (end - origin > 2) & (config.split_by == "leave_one_out")
-    return Parts(origin, end - 2 * is_held_out, end - is_held_out, end)
+    return SplitEdges(origin, end - 2 * is_held_out, end - is_held_out, end)
 
 
-def examples_of(parts: Parts, config: RatingSequencesConfig) -> dict[str, Examples]:
+def examples_of(parts: SplitEdges, config: RatingSequencesConfig) -> dict[str, Examples]:
     origin, validation, test, end = parts
     first_train = origin if config.prefixes or config.window else validation - 1
     spans = [(first_train, validation), (validation, test), (test, end)]

@@ -55,7 +55,7 @@ def open_delimited(
     )
 
 
-def _likeliest(samples: dict[str, list[grid.Row]]) -> str:
+def _likeliest(samples: dict[str, list[grid.GridRow]]) -> str:
     spaced = [row.cells for row in samples.get(SPACES, ())]
     if 2 * sum(len(r) > 2 and all(map(grid.NUMBER.fullmatch, r)) for r in spaced) > len(spaced):
         return SPACES  # Any comma is a decimal one.

@@ -22,7 +22,7 @@ _SAMPLE_ROWS = 200
 _HEADER_WITHIN_ROWS = 50
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     line: int
     cells: list[str]  # Stripped, and without empty ones at the end.
     is_comment: bool
@@ -33,11 +33,11 @@ class Grid(NamedTuple):
     """The names of the columns, the first rows of data, and the line after any header."""
 
     names: list[str]
-    body: list[Row]
+    body: list[GridRow]
     start: int
 
 
-def first_rows(rows: pl.DataFrame) -> list[Row]:
+def first_rows(rows: pl.DataFrame) -> list[GridRow]:
     """The first rows that are not blank, from a frame of `line`, `is_comment` and `cells`."""
     found = []
     for line, is_comment, cells in rows.select("line", "is_comment", "cells").iter_rows():
@@ -46,13 +46,13 @@ def first_rows(rows: pl.DataFrame) -> list[Row]:
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            found.append(Row(line, cells, is_comment, is_split))
+            found.append(GridRow(line, cells, is_comment, is_split))
         if len(found) == _SAMPLE_ROWS:
             break
     return found
 
 
-def under_known_header(rows: list[Row], header: Header) -> Grid | None:
+def under_known_header(rows: list[GridRow], header: Header) -> Grid | None:
     """The table under the first row that `header` recognises. What stands above is a title."""
     if not callable(header):
         return None
@@ -75,7 +75,7 @@ def under_known_header(rows: list[Row], header: Header) -> Grid | None:
     return None
 
 
-def under_first_row(rows: list[Row], header: Header, by_spaces: bool = False) -> Grid:
+def under_first_row(rows: list[GridRow], header: Header, by_spaces: bool = False) -> Grid:
     """The table that starts below any titles, with a header or without."""
     rows = [row for row in rows if not row.is_comment]
     width = usual_width(rows)
@@ -86,7 +86,7 @@ def under_first_row(rows: list[Row], header: Header, by_spaces: bool = False) ->
     return Grid([""] * width, rows, rows[0].line if rows else 1)
 
 
-def usual_width(rows: Sequence[Row]) -> int:
+def usual_width(rows: Sequence[GridRow]) -> int:
     """The commonest number of cells, and the larger one in a tie."""
     counts = collections.Counter(len(row.cells) for row in rows)
     return max(counts, key=lambda width: (counts[width], width), default=0)
@@ -113,7 +113,7 @@ def _is_title(cells: list[str], width: int, by_spaces: bool) -> bool:
     return len(cells) == 1 or (by_spaces and not any(map(_is_value, cells)))
 
 
-def _looks_like_names(rows: list[Row]) -> bool:
+def _looks_like_names(rows: list[GridRow]) -> bool:
     """Whether the first row holds no number, above a column of numbers."""
     first, *body = (row.cells for row in rows)
     return not any(map(_is_value, first)) and any(holds_values(body, i) for i in range(len(first)))

@@ -18,7 +18,7 @@ class NotATable(IngestError):
     """A file is not the table that is wanted. The message says why, without naming the file."""
 
 
-class Rows(NamedTuple):
+class TableRows(NamedTuple):
     """The good rows as text, the line of each, and the line and the fault of each bad one."""
 
     frame: pl.DataFrame
@@ -90,7 +90,7 @@ class Table:
         columns: Collection[str] | None = None,
         limit: int | None = None,
         rest: str | None = None,
-    ) -> Rows:
+    ) -> TableRows:
         """The rows as text, or the first `limit` of them. See `blocks`."""
         names = {
             str(i): name for i, name in enumerate(self.columns if columns is None else columns)
@@ -104,7 +104,7 @@ class Table:
         rows = pl.concat(frames)[:limit] if frames else pl.DataFrame(schema=empty)
         good = rows.filter(pl.col("problem").is_null())
         malformed = rows.select("line", "problem").drop_nulls().rows()
-        return Rows(good.select(*names).rename(names), good["line"], malformed)
+        return TableRows(good.select(*names).rename(names), good["line"], malformed)
 
 
 def plain(name: str) -> str:

@@ -148,14 +148,14 @@ def load(
     partition_of = partition_of.astype(np.min_scalar_type(partition_of[-1]))
     has_numbers = unit != "none" and lookups["kind"].problems[times.WHOLE] is None
     ticks = times.MICROSECONDS if unit == "microseconds" else 1
-    censuses: dict[int, units.Census] = {}
+    tallies: dict[int, units.UnitCounts] = {}
 
     def second_pass(index: int) -> tuple[Held, np.ndarray]:
         """A chunk in the order of the partitions, and where each of them begins."""
         events = _settled(chunks[index].read(), lookups, unit, bad)
         shelf.discard(chunks[index])
         if has_numbers:
-            censuses[index] = units.take_census(events, ticks)
+            tallies[index] = units.count_units(events, ticks)
         if not has_splits:
             events.pop("split", None)
         if not any(file.sequences for file in files):
@@ -174,24 +174,24 @@ def load(
         files, ordered, ids, unit, parser.rows - len(bad_rows), parser.dropped, bad_rows, splits, []
     )
     if has_numbers:
-        census = units.added([censuses[index] for index in range(len(chunks))])
-        found += units.on_strays(census, files, config)
-        _settle_unit(log, census, ticks, shelf)
+        tally = units.added([tallies[index] for index in range(len(chunks))])
+        found += units.on_strays(tally, files, config)
+        _settle_unit(log, tally, ticks, shelf)
     return log
 
 
-def _settle_unit(log: Log, census: units.Census, ticks: int, shelf: Shelf) -> None:
+def _settle_unit(log: Log, tally: units.UnitCounts, ticks: int, shelf: Shelf) -> None:
     """For times that are numbers, which were multiplied by `ticks`."""
-    if ticks > 1 and not census.is_unix:
+    if ticks > 1 and not tally.is_unix:
         log.timestamp_unit = "millionths"
-    if census.stray or census.units == [0] or (ticks == 1 and len(census.units) == 1):
+    if tally.stray or tally.units == [0] or (ticks == 1 and len(tally.units) == 1):
         return
     for index, (held, starts) in enumerate(log.chunks):
         events = held.read()
         shelf.discard(held)
-        events["time"] = units.in_one_unit(events["time"], ticks, census.units[-1])
+        events["time"] = units.in_one_unit(events["time"], ticks, tally.units[-1])
         log.chunks[index] = shelf.put(events), starts
-    names = [units.NAMES[unit] for unit in census.units]
+    names = [units.NAMES[unit] for unit in tally.units]
     stored = names[-1] if ticks == 1 else "microseconds"
     log.remarks.append(f"The times are in {' and '.join(names)}, and are stored in {stored}.")
 

@@ -14,7 +14,7 @@ NAMES = ("seconds", "milliseconds", "microseconds", "nanoseconds")
 _SPANS = np.array([[2 * 10**8, 4 * 10**9]]) * 1000 ** np.arange(len(NAMES))[:, None]
 
 
-class Census(NamedTuple):
+class UnitCounts(NamedTuple):
     """How many times are in each unit and then in none, and a `(time, file, line)` of the last."""
 
     counts: np.ndarray
@@ -29,19 +29,19 @@ class Census(NamedTuple):
         return bool(2 * self.counts[-1] <= self.counts.sum())
 
 
-def take_census(events: Arrays, ticks: int) -> Census:
+def count_units(events: Arrays, ticks: int) -> UnitCounts:
     """`ticks` is what the numbers were multiplied by, to keep their fractions."""
     units = _units(times := events["time"] // ticks)
     counts = np.bincount(units, minlength=len(NAMES) + 1)
     if not counts[-1]:
-        return Census(counts, None)
+        return UnitCounts(counts, None)
     at = units.argmax()
-    return Census(counts, (times[at], events["file"][at], events["line"][at]))
+    return UnitCounts(counts, (times[at], events["file"][at], events["line"][at]))
 
 
-def added(parts: list[Census]) -> Census:
+def added(parts: list[UnitCounts]) -> UnitCounts:
     counts = np.sum([part.counts for part in parts], axis=0)
-    return Census(counts, next((part.stray for part in parts if part.stray), None))
+    return UnitCounts(counts, next((part.stray for part in parts if part.stray), None))
 
 
 def in_one_unit(times: np.ndarray, ticks: int, finest: int) -> np.ndarray:
@@ -50,16 +50,16 @@ def in_one_unit(times: np.ndarray, ticks: int, finest: int) -> np.ndarray:
     return times * 1000 ** (finest - units) if ticks == 1 else times // 1000**units
 
 
-def on_strays(census: Census, files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
+def on_strays(tally: UnitCounts, files: list[LogFile], config: RatingSequencesConfig) -> list[str]:
     """Among Unix times, any other number is a line that was cut short, or a mark such as 0."""
     column = sql_name(files[0].roles["timestamp"])
     keep = f"{column} IS NOT NULL"
-    if not (census.units and census.stray) or keep in (config.where or ""):
+    if not (tally.units and tally.stray) or keep in (config.where or ""):
         return []
-    time, file, line = census.stray
-    spans = " OR ".join(f"{column} BETWEEN {a} AND {b - 1}" for a, b in _SPANS[census.units])
+    time, file, line = tally.stray
+    spans = " OR ".join(f"{column} BETWEEN {a} AND {b - 1}" for a, b in _SPANS[tally.units])
     return [
-        f"{census.counts[:-1].sum():,} times are Unix times, but {census.counts[-1]:,} are not, "
+        f"{tally.counts[:-1].sum():,} times are Unix times, but {tally.counts[-1]:,} are not, "
         f"such as {time} at {files[file].name}:{line}. They would be sorted far from the rest. "
         f"To drop those rows, {where(spans, config.where)}. "
         f"To keep them as they are, {where(keep, config.where)}."
