@@ -74,8 +74,11 @@ def _train(name: str, data_dir: Path, decoders: dict[str, Any], is_fed: bool) ->
     model = _resnet(2 if feature == "image" else 3, 64 // shrink, classes).to(device)
     optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
     for inputs, labels in batches:
+        inputs = inputs.movedim(-1, 1)
+        if not on_gpu:  # With channels last, PyTorch's CPU kernels crash on so narrow a model.
+            inputs = inputs.contiguous()
         with torch.autocast(device, torch.bfloat16, enabled=on_gpu):
-            scores = model(inputs.movedim(-1, 1) / 255 - 0.5)
+            scores = model(inputs / 255 - 0.5)
             loss = torch.nn.functional.cross_entropy(scores, labels.clamp(0))
         optimizer.zero_grad()
         loss.backward()

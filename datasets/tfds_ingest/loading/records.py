@@ -122,7 +122,9 @@ class Records:
                 with ThreadPoolExecutor(_AT_ONCE) as threads:
                     found = threads.map(array_record.chunk_bounds, paths)
                     self._bounds.update(zip(paths, found, strict=True))
-            places: list[Any] = [(path, *self._bounds[path][at : at + 2]) for path, at, _ in wanted]
+            places: list[Any] = [
+                (path, self._bounds[path][at], self._bounds[path][at + 1]) for path, at, _ in wanted
+            ]
             chunks = ranges.read_ranges(
                 [(path, start, stop - start) for path, start, stop in places]
             )
