@@ -127,6 +127,14 @@ def test_files_of_an_unknown_kind_among_class_folders_are_bad_input(tmp_path):
     assert [bad.source for bad in plan.bad] == ["cat/download0", "eel/x.dng"]
 
 
+def test_a_class_or_a_split_of_unknown_files_or_behind_a_broken_link_is_bad_input(tmp_path):
+    (tmp_path / "train").mkdir()
+    (tmp_path / "train/ant").symlink_to(tmp_path / "unmounted")
+    media = "train/cat/0.jpg train/cat/0.cr2 train/dog/0.jpg train/emu/0.svg test/cat/x.dcm"
+    bad = [bad.source for bad in images(tmp_path, media).bad]
+    assert bad == ["test/cat/x.dcm", "train/ant", "train/emu/0.svg"]
+
+
 def test_a_cover_and_a_folder_to_predict_ask_no_question(tmp_path):
     media = "cover.jpg seg_pred/p.jpg seg_train/a/1.jpg seg_train/b/2.jpg seg_test/a/3.jpg"
     plan = images(tmp_path, media)

@@ -346,6 +346,11 @@ ORDINARY = {
         train("a,0 b,1") | {"test.csv": "file\nc"},
         "a 0, b 1, c test None",
     ),
+    "a test table with one of train's other columns": (
+        f"{AB} c.jpg",
+        train("a,arm,0 b,leg,1", "file,site,target") | {"test.csv": "file,site\nc,arm"},
+        "a 0, b 1, c test None",
+    ),
     "a copy of the table with folds": (
         AB,
         train("a,0 b,1") | {"train_folds.csv": "file,label,fold\na,0,0\nb,1,1"},

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import some_of
 from tfds_ingest.files.archives.listing import is_archive
-from tfds_ingest.files.folders import is_junk
+from tfds_ingest.files.folders import MISSING, is_junk
 from tfds_ingest.labels.layout import Findings, Reading, Row
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import (
@@ -147,15 +147,23 @@ def _count_unknown_files(folders: Folders, media: Media, findings: Findings) -> 
     beside = {path.rpartition("/")[0]: place for path, place in own.items()}
     for name in sorted(media.source.ignored if own else ()):
         folder, _, base = name.rpartition("/")
-        place = own.get(folder) or (folder and beside.get(folder.rpartition("/")[0]))
         is_other = _NO_MEDIUM.search(base) or is_paperwork(name) or is_archive(name)
-        if not place or is_other or any(map(is_junk, name.split("/"))):
+        if is_other or any(map(is_junk, name.split("/"))):
             continue
-        # Such as a raw file, or an annotation, that has the name of its picture.
-        if not media.like(base.rpartition(".")[0] or base):
-            reason = f"it is among the class folders, and is named as no {media.noun} is"
-            findings.bad.append(Bad(name, f"{reason}; give it its extension, or move it out"))
-            findings.bad_in[place.split, None] += 1
+        # A raw file, or an annotation, has the name of its picture. A number may be so by chance.
+        key = base.rpartition(".")[0] or base
+        if media.with_key(f"{folder}/{key}") if key.isdecimal() else media.like(key):
+            continue
+        place = own.get(folder) or (folder and beside.get(folder.rpartition("/")[0]))
+        split = place.split if place else None
+        if folders.has_splits and name.count("/") > 1:  # All of a split may be of such files.
+            split = split or split_folders([top := name.partition("/")[0]]).get(top)
+        reason = f"it is named as no {media.noun} is; give it its extension, or move it out"
+        if not split and folder in beside and media.source.stat(name) == MISSING:
+            split, reason = beside[folder].split, "it is a broken link; mend or remove it"
+        if split:
+            findings.bad.append(Bad(name, f"among the class folders, {reason}"))
+            findings.bad_in[split, None] += 1
             media.source.ignored.discard(name)
 
 

@@ -3,7 +3,7 @@
 import collections
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.labels import spans
@@ -78,8 +78,11 @@ def shown(sheet: Sheet, names: Sequence[str]) -> str:
     return some_of([f"`{name}` ({some_of(cells)})" for name, cells in first.items()])
 
 
-def choose(sheet: Sheet, media: Media, *, may_guess: bool) -> None:
-    """Gives out the roles other than `path`. Beside class folders there is no need to guess."""
+def choose(sheet: Sheet, media: Media, *, may_guess: bool, features: Collection[str] = ()) -> None:
+    """Gives out the roles other than `path`. Beside class folders there is no need to guess.
+
+    `features` has the columns that stand beside the label in another table, and so are none.
+    """
     apply_option(sheet, media)
     if sheet.fields is not None:  # A list of lines has no other columns.
         return
@@ -93,7 +96,7 @@ def choose(sheet: Sheet, media: Media, *, may_guess: bool) -> None:
         take(sheet, "group", groups[:1], media)
     if media.has_time:
         spans.choose(sheet, _free(sheet), media.config)
-    if "label" not in settled:
+    if "label" not in settled and any(name not in features for name in _free(sheet)):
         _choose_label(sheet, media, may_guess)
     if "split" not in {*settled, *sheet.roles}:
         _doubt_splits(sheet, media)

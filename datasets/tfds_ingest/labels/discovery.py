@@ -80,7 +80,7 @@ def open_all(
     media: Media, names: Sequence[str], lists: Lists, has_classes: bool, findings: Findings
 ) -> list[Sheet]:
     """The tables that name media, with their roles. `has_classes` is said of the folders."""
-    opened, lost = [], {}
+    naming, lost = [], {}
     for name in dict.fromkeys([*lists, *names]):
         is_given = name in lists or bool(media.config.annotations)
         try:
@@ -98,11 +98,17 @@ def open_all(
                 if (is_given and len(found) == 1) or _looks_like_labels(sheet, media):
                     lost[sheet] = is_given or claim(sheet.name, media) == Claim.EXACT
                 continue
-            splits: Sequence[str | None] = lists.get(name) or [sheet.split]
-            sheet.is_list = name in lists or (sheet.is_list and bool(splits[0]))
-            columns.choose(sheet, media, may_guess=not has_classes)
-            for split in splits[:1] if "split" in sheet.roles else splits:
-                opened.append(dataclasses.replace(sheet, split=split))
+            sheet.is_list = name in lists or (sheet.is_list and bool(sheet.split))
+            naming.append(sheet)
+    features: set[str] = set()
+    for sheet in sorted(naming, key=lambda sheet: -len(sheet.columns)):  # train.csv, then test.csv.
+        columns.choose(sheet, media, may_guess=not has_classes, features=features)
+        features.update(sheet.others() if sheet.has_labels else ())
+    opened = [
+        dataclasses.replace(sheet, split=split)
+        for sheet in naming
+        for split in lists.get(sheet.name, [sheet.split])[: 1 if "split" in sheet.roles else None]
+    ]
     # Rather than build without the labels or the split that the user evidently has.
     if media.config.roles().get("label") != "" and not (has_classes and not media.config.globs()):
         are_lost = [sheet for sheet, is_meant in lost.items() if is_meant or not opened]
