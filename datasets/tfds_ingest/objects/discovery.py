@@ -7,7 +7,7 @@ from tfds_ingest.images.layouts import Images
 from tfds_ingest.objects import merging, split_lists
 from tfds_ingest.objects.annotations import Annotations
 from tfds_ingest.objects.inventory import Inventory
-from tfds_ingest.objects.masks import class_tables
+from tfds_ingest.objects.masks import class_tables, lookalikes
 from tfds_ingest.objects.masks import planning as mask_planning
 from tfds_ingest.objects.masks.class_tables import ClassTable
 from tfds_ingest.objects.masks.finding import Pairs
@@ -54,6 +54,8 @@ def find(media: Images, config: ObjectsConfig) -> Found | None:
         return Found(files, pairs, [], own.lists, own, pets.TRIMAP, taken | {*own.lists.files})
     formats = merging.read_formats(files)
     if not formats and not pairs.masks:
+        if config.masks is None:
+            lookalikes.refuse(source, media.names)
         return None
     taken |= {name for own in formats for name in own.all_files}
     has_splits = any(
