@@ -116,6 +116,26 @@ def test_given_splits_that_divide_a_patient_or_a_pattern_stop_until_that_is_acce
     assert images(tmp_path, columns="group=").examples == {"train": 2, "test": 1}
 
 
+def test_a_competition_s_test_may_share_patients_with_train(tmp_path):
+    tables = {
+        "train.csv": "file,label,patient_id\na.jpg,x,1\nb.jpg,y,2\n",
+        "test.csv": "file,patient_id\nc.jpg,1\n",
+    }
+    plan = images(tmp_path, "train/a.jpg train/b.jpg test/c.jpg", tables)
+    assert any("divide 1 group(s) by the column" in remark for remark in plan.remarks)
+
+
+def test_the_train_folder_inside_a_class_is_no_group(tmp_path):
+    names = [*named("{c}/train/{g}{n}.jpg"), "a/test/0.jpg", "b/test/0.jpg"]
+    assert len(held_out(images(tmp_path, names, val_ratio=0.2))) == 6
+
+
+def test_groups_that_overshoot_a_ratio_are_remarked_on_with_the_way_out(tmp_path):
+    plan = images(tmp_path, named("{c}/v{g}/{n}.jpg", 2, 10), val_ratio=0.1)
+    assert any(re.search("moves 20 of 40 .*`group_pattern` to ''", line) for line in plan.remarks)
+    assert len(held_out(images(tmp_path, val_ratio=0.1, group_pattern=""))) == 4
+
+
 def test_given_splits_that_divide_a_recording_are_kept_and_remarked_on(tmp_path):
     plan = videos(tmp_path, "train/a/v_a_g01_c01.avi test/a/v_a_g01_c02.avi")
     assert {work.split for work in plan.work} == {"train", "test"}

@@ -3,6 +3,7 @@
 import collections
 
 import pytest
+from PIL import Image
 
 from tests import helpers
 from tests.splitting.builds import splits_of, write
@@ -47,6 +48,16 @@ def test_a_relabelled_file_keeps_its_split(tmp_path, update, builder):
     for old, new in swapped.items():
         (tmp_path / "s" / old).rename(tmp_path / "s" / new)
     assert update(builder) == {swapped[name]: split for name, split in before.items()}
+
+
+@BOTH
+def test_a_file_that_was_converted_keeps_its_split(tmp_path, update, builder):
+    before = update(builder)
+    for path in list((tmp_path / "s/a").iterdir()):
+        Image.open(path).save(path.with_suffix(".png"))
+        path.unlink()
+    after = update(builder)
+    assert {name.replace(".png", ".jpg"): split for name, split in after.items()} == before
 
 
 def test_balanced_images_keeps_its_choice_and_refills_a_split_from_the_surplus(tmp_path, update):

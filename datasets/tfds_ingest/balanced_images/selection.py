@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from tfds_ingest.balanced_images.census import Census, Stock
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
-from tfds_ingest.core.api.plan import Bad, Encodings, Plan, Work, printable, storable_names
+from tfds_ingest.core.api.plan import Bad, Encodings, Plan, Work, storable_names
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.images import layouts
@@ -16,6 +16,7 @@ from tfds_ingest.objects.masks.planning import find_usual
 from tfds_ingest.splitting import dealing
 from tfds_ingest.splitting.options import RATIO_OPTIONS
 from tfds_ingest.splitting.splitter import AFRESH, LEFT_OUT, Placement, Splitter
+from tfds_ingest.splitting.updates import splits_by_name
 
 
 class Chooser:
@@ -38,10 +39,8 @@ class Chooser:
                 problem = "There are only split folders, and no train/<class>/."
             raise layouts.refusal(source, f"{problem} image_folder needs no labels.")
         self._ratios = {} if layout.has_splits else config.held_out
-        known = source.earlier.splits if source.earlier else {}
-        self._earlier = {
-            name: known[printable(name)] for name in self._train if printable(name) in known
-        }
+        known = zip(self._train, splits_by_name(source, self._train), strict=True)
+        self._earlier = {name: split for name, split in known if split}
 
         def earlier_first(names: Iterable[str]) -> list[str]:
             return sorted(names, key=lambda name: name not in self._earlier)
@@ -116,7 +115,8 @@ class Chooser:
             members = candidates_of(self._layout, rows, "image")
             splitter = Splitter(self._source, config, members, self._ratios)
             names = [row.name for row in rows]
-            earlier = self._source.earlier_splits(names)
+            moved = zip(names, self._source.earlier_splits(names), strict=True)
+            earlier = [split or self._earlier.get(name) for name, split in moved]
             placement = splitter.place(earlier, census.contents(names), size)
             is_free = not splitter.has_groups and None not in placement.splits
             if size is None or is_free or self._source.doubts:

@@ -23,6 +23,7 @@ _CONVENTIONS = {
 }
 # A class's only subfolder says nothing of where its pictures came from if it is named like this.
 _CONTAINER = re.compile(r"(jpe?g|png|rgb)?[ _-]?(images?|imgs?|photos?|pictures?|pics|data)?")
+_SPLIT = re.compile(r"(train(ing)?|val(id|idation)?|dev|test(ing)?)[ _-]?(images|data|set)?")
 
 _Place = tuple[str, Any]  # A folder, and the name of a class.
 
@@ -68,7 +69,8 @@ def refuse_divided(
     """Adds a doubt where the source's own splits divide a group that was asked for.
 
     It returns remarks on the other groups that they divide. Those rest on names alone, and the
-    splits of a published dataset are the benchmark.
+    splits of a published dataset are the benchmark. A competition's test, which has no labels,
+    gives no score that a leak could raise.
     """
     rows, remarks = members.rows, []
     ranks = np.array([rank(row.split) for row in rows])
@@ -82,11 +84,17 @@ def refuse_divided(
             f"{rows[one].name} is in {rows[one].split}, and {rows[other].name} is in "
             f"{rows[other].split}."
         )
-        if undo:
+        if undo and ties.differs(tie, np.where(_is_unscored(members), -1, ranks)).any():
             doubts.append(f"{facts} Move each group into one split, or {undo} to accept the leak.")
         else:
             remarks.append(f"{facts} They are kept as given.")
     return remarks
+
+
+def _is_unscored(members: Candidates) -> np.ndarray:
+    """Whether each member lies in a split without labels, beside a train that has them."""
+    labelled = {row.split for row in members.rows if members.label_of(row)}
+    return np.array(["train" in labelled and row.split not in labelled for row in members.rows])
 
 
 def _by_pattern(names: Sequence[str], pattern: str, doubts: list[str]) -> Grouping:
@@ -126,7 +134,9 @@ def _by_subfolder(members: Candidates) -> Grouping:
     for folder, own in counts:
         parts = folder.split("/")
         if _plain(own) in (plain := [*map(_plain, parts)]):
-            within["/".join(parts[: plain.index(_plain(own)) + 1]), own].append(folder)
+            depth = plain.index(_plain(own)) + 1
+            depth += any(map(_SPLIT.fullmatch, plain[depth : depth + 1]))  # As in cat/train/.
+            within["/".join(parts[:depth]), own].append(folder)
     inside = sum(counts[folder, own] for (_, own), folders in within.items() for folder in folders)
     # If few do, folders such as 0/1/ are named like a label only by chance.
     if 2 * inside > counts.total():
@@ -144,7 +154,7 @@ def _in_class_folders(within: Mapping[_Place, list[str]]) -> dict[_Place, str]:
     for (top, own), folders in within.items():
         shared = posixpath.commonpath(folders)
         last = posixpath.basename(shared)
-        is_container = len(folders) > 1 or _plain(last) == _plain(own)
+        is_container = len(folders) > 1 or shared == top or _plain(last) == _plain(own)
         whole = "" if is_container or _CONTAINER.fullmatch(_plain(last)) else last
         for folder in folders:
             if name := _first_below(shared, folder) or whole:

@@ -50,7 +50,7 @@ class Settler:
         order = np.argsort(own)
         numbers = order[own.searchsorted(given, sorter=order)]
         for number, split in zip(numbers, encoded.earlier, strict=True):
-            self._earlier[number] = split
+            self._earlier[number] = split or self._earlier[number]
         contents = Contents(numbers, encoded.digests, encoded.fingerprints)
         placement = self._splitter.place(self._earlier, contents)
         self._splitter.refuse_empty(placement)

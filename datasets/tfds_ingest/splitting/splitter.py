@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tfds_ingest.core.api.plan import printable
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError
 from tfds_ingest.splitting import dealing, groups, ties, updates
@@ -41,7 +40,7 @@ class Splitter:
     ) -> None:
         """`ratios` has the share of train for each split to be made."""
         self._config, self._members, self._ratios = config, members, ratios
-        self._earlier = source.earlier
+        self._source = source
         self._lasting = updates.lasting_splits(source, config)
         given = {row.split for row in members.rows}
         for split in ratios.keys() & given:
@@ -60,8 +59,9 @@ class Splitter:
 
     def earlier_splits(self) -> list[str | None]:
         """Each member's split in the dataset that this build replaces."""
-        known = self._earlier.splits if self._earlier and self._ratios else {}
-        return [known.get(printable(row.name)) if known else None for row in self._members.rows]
+        if not self._ratios:
+            return [None] * len(self._members.rows)
+        return updates.splits_by_name(self._source, (row.name for row in self._members.rows))
 
     def place(
         self,
@@ -85,13 +85,18 @@ class Splitter:
         return placement
 
     def refuse_empty(self, placement: Placement) -> None:
-        """Stops if a split that was asked for got nothing, and remarks on one that got little."""
+        """Stops if a split that was asked for got nothing, and remarks on one far off its share."""
         counts = collections.Counter(placement.splits[number] for number in self._drawn)
         noun, total = self._members.noun, len(self._drawn)
         for split, ratio in self._ratios.items():
+            option = RATIO_OPTIONS[split]
+            if counts[split] > 1.5 * total * ratio and (ways := self.ways_to_untie(placement)):
+                placement.remarks.append(
+                    f"`{option}` {ratio:g} moves {counts[split]:,} of {total:,} {noun}s in train, "
+                    f"as groups and copies stay whole. For a nearer share: {'; '.join(ways)}."
+                )
             if counts[split] >= max(total * ratio / 2, 1):
                 continue
-            option = RATIO_OPTIONS[split]
             reasons = ["each class's share is rounded down"]
             remedies = [f"add {noun}s", f"set `{option}` higher, or to 0"]
             if self._groups or placement.stats.get("copies"):
@@ -198,7 +203,7 @@ class Splitter:
                 f"Kept {sizes[sizes > 1].sum():,} {self._members.noun}s together in "
                 f"{(sizes > 1).sum():,} group(s) by {grouping.by}."
             )
-        if self._earlier and "train" not in self._lasting:
+        if self._source.earlier and "train" not in self._lasting:
             placement.remarks.append(
                 "As `seed` or a ratio changed, examples that were in train are held out now. "
                 "A model that was trained on the earlier dataset has seen them."

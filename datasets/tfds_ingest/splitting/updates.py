@@ -1,13 +1,26 @@
 """Keeps the examples of an earlier dataset in their splits, and new ones with their kin."""
 
-from collections.abc import Mapping, Sequence
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from tfds_ingest.core.api.plan import printable
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.splitting import ties
 from tfds_ingest.splitting.candidates import rank
 from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
+
+
+def splits_by_name(source: Source, names: Iterable[str]) -> list[str | None]:
+    """The earlier split of each file, or of the one that it was converted from, or None."""
+    known = source.earlier.splits if source.earlier else {}
+    gone = {posixpath.splitext(n)[0]: split for n, split in known.items() if n not in source.files}
+
+    def split_of(name: str) -> str | None:
+        return known.get(name) or gone.get(posixpath.splitext(name)[0])
+
+    return [split_of(printable(name)) if known else None for name in names]
 
 
 def lasting_splits(source: Source, config: SplitConfig) -> set[str]:
