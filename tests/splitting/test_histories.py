@@ -68,7 +68,7 @@ def test_any_history_of_updates_keeps_groups_and_copies_whole(files, ratios, has
             )
             for name in names
         ]
-        source = types.SimpleNamespace(doubts=[], earlier=earlier)
+        source = types.SimpleNamespace(doubts=[], earlier=earlier, files=set(names))
         digests = [repr(files[name][3:]).encode() for name in names]
         contents = Contents(range(len(names)), digests, [PRINTS[files[n][3]] for n in names])
         splitter = Splitter(

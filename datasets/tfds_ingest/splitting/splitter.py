@@ -93,7 +93,7 @@ class Splitter:
             if counts[split] > 1.5 * total * ratio and (ways := self.ways_to_untie(placement)):
                 placement.remarks.append(
                     f"`{option}` {ratio:g} moves {counts[split]:,} of {total:,} {noun}s in train, "
-                    f"as groups and copies stay whole. For a nearer share: {'; '.join(ways)}."
+                    f"as groups and copies stay whole. If they need not: {'; '.join(ways)}."
                 )
             if counts[split] >= max(total * ratio / 2, 1):
                 continue
