@@ -47,6 +47,8 @@ def test_a_released_dataset_of_every_builder_gives_what_tfds_gives(tmp_path, pat
             assert found.keys() == stock.keys()
             for key in stock:
                 assert_as_stock(found[key], stock[key])
+        elif isinstance(stock, list) and not stock:  # TFDS loses an empty sequence's shape.
+            assert len(found) == 0
         else:
             np.testing.assert_equal(found.encode() if isinstance(found, str) else found, stock)
 
@@ -195,6 +197,7 @@ def test_a_replaced_dataset_gives_the_old_examples_or_an_error(
     if how == "anew":
         shutil.rmtree(tmp_path / "numbered")
     monkeypatch.setenv("TFDS_INGEST_KEEP_OLD_SHARDS", str(int(how == "keep")))
+    monkeypatch.setenv("TFDS_INGEST_ALLOW_SHRINK", "1")  # The plan counts no labels.
     numbered.build(tmp_path, helpers.UPDATE, offset=500, file_format=file_format)
     assert numbers(cached) == old
     assert min(numbers(Dataset("numbered/test", "test", data_dir=tmp_path))) == 600

@@ -118,6 +118,18 @@ def test_a_state_resumes_on_other_ranks(data, remainder, received):
         assert joined(step) == batch["index"].tolist()
 
 
+@pytest.mark.parametrize("sets_epoch", [False, True])
+def test_a_state_from_an_epochs_last_step_repeats_nothing(data, sets_epoch):
+    first, second = (loader(data, 12, shuffle=True) for _ in range(2))
+    *_, state = (first.state_dict() for _ in first)
+    second.load_state_dict(state)
+    if sets_epoch:
+        second.set_epoch(0)
+        assert not list(second)
+        second.set_epoch(1)
+    assert joined(second) == joined(first)
+
+
 def test_a_state_of_other_batches_is_refused(data, opened):
     first = loader(data, 4, shuffle=True)
     next(iter(first))
@@ -195,6 +207,31 @@ def test_objects_are_padded_and_never_cut(data):
             assert (batch["objects"][key][row, len(own) :] == -(key == "label")).all()
     with pytest.raises(IngestError, match=r"\.png .* has 3 objects, and `max_objects` is 2"):
         list(loader(data, 53, max_objects=2, **options))
+
+
+def test_objects_in_python_lists_are_not_padded_as_text(data):
+    def listed(example, rng):
+        return {"objects": {key: own.tolist() for key, own in example["objects"].items()}}
+
+    with pytest.raises(IngestError, match="Return NumPy arrays"):
+        list(loader(data, 53, features=["objects"], max_objects=4, transform=listed))
+
+
+def test_an_added_mask_moves_with_its_picture_or_is_refused(opened):
+    greys = [example["image"][..., :1] for example in opened("test")]
+    decoder = ImageDecoder(12, flip=True)
+    with pytest.raises(IngestError, match="deferred"):
+        opened("test", decoders={"image": decoder}).with_columns(mask=greys)
+    data = opened("test", decoders=decoder.deferred()).with_columns(mask=greys)
+    [batch] = loader(data, 7, features=["image", "mask"], transform=decoder.random_map)
+    assert_same(batch["mask"], batch["image"][..., :1])
+    assert not np.array_equal(batch["mask"], greys)
+
+
+def test_changing_an_example_leaves_an_added_column_as_it_was(data):
+    data = data.select([0, 1]).with_columns(own=[np.zeros(1), np.zeros(2)])
+    data[1]["own"] += 1
+    assert not data[1]["own"].any()
 
 
 def test_features_that_are_left_out_are_not_decoded(opened):

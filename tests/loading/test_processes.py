@@ -83,10 +83,12 @@ for name in "numbered", "numbered/random_access":
     assert os.wait()[1] == 0
 
 def transform(example, rng):
-    return {{"is_slow": bool({{"tensorflow", "jax"}} & set(sys.modules))}}
+    is_slow = bool({{"tensorflow", "jax"}} & set(sys.modules))
+    return {{"is_slow": is_slow, "large": bytearray(1 << 18)}}
 
 loader = tfds_ingest.Loader(data, 8, workers=1, transform=transform)
-assert not next(iter(loader))["is_slow"].any()
+batch = next(iter(loader))  # It is in shared memory, and lives until Python exits.
+assert not batch["is_slow"].any()
 assert not {{"tensorflow", "polars", "pandas"}} & set(sys.modules)
 """)
     command = [sys.executable, tmp_path / "script.py"]

@@ -95,12 +95,20 @@ class Batches:
             return trees.mapped(list, objects)
         padded: Tree = {}
         for key, column in objects.items():
+            if isinstance(column, np.ndarray) and column.ndim == 1:  # One value for each image.
+                padded[key] = column
+                continue
             if len(over := np.flatnonzero((counts := np.array(list(map(len, column)))) > width)):
                 raise IngestError(
                     f"{name_of(over[0])} has {counts[over[0]]} objects, and `max_objects` is "
                     f"{width}. Raise it, or choose among the objects in a `transform`."
                 )
-            if isinstance(next(iter(column)), list):  # Text.
+            if any(isinstance(own, list) for own in column):
+                if not all(isinstance(value, str | bytes) for own in column for value in own):
+                    raise IngestError(
+                        f"`max_objects` pads arrays, and `transform` gave `{key}` as a list. "
+                        "Return NumPy arrays, as in np.reshape(boxes, (-1, 4))."
+                    )
                 padded[key] = [[*own, *[""] * (width - len(own))] for own in column]
             else:
                 mask = np.arange(width) < counts[:, None]

@@ -17,6 +17,7 @@ from tfds_ingest.loading.randomness import Randomness
 from tfds_ingest.loading.records import Records
 from tfds_ingest.loading.trees import Tree
 from tfds_ingest.reading.decoder import MediaDecoder
+from tfds_ingest.reading.image_decoder import ImageDecoder
 
 
 class Decoding:
@@ -44,6 +45,10 @@ class Decoding:
     def is_ready_made(self) -> bool:
         """Whether a batch is no more than slices of arrays in memory."""
         return self._memory is not None and not (self._memory.keeps_records or self._decoders)
+
+    @property
+    def crops_images(self) -> bool:
+        return any(isinstance(decoder, ImageDecoder) for decoder in self._media.values())
 
     @property
     def waits(self) -> bool:

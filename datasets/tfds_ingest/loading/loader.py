@@ -110,6 +110,10 @@ class Loader:
         self._epoch = self._step = 0
         self._start = 0  # The step at which a pass over this epoch starts.
         self._pass: object | None = None
+        self._in_last_step = (
+            False  # Whether the caller's loop over the epoch before has yet to end.
+        )
+        self._is_loaded = False  # Whether the place is still that of a loaded state.
         self._workers: Workers | None = None
         self._made = self._batches_of(self._order_on(*self._current_ranks()))
 
@@ -123,7 +127,7 @@ class Loader:
         self._pass = own = object()
         epoch, count = self._epoch, len(batches.order)
         steps, workers = range(self._start, count), self.workers
-        self._step = self._start
+        self._step, self._in_last_step, self._is_loaded = self._start, False, False
         if not steps:
             self._move_to(epoch + 1, 0)
         for step in steps:
@@ -136,7 +140,9 @@ class Loader:
             self._step = step + 1
             if self._step == count:  # A caller that knows `len` may never ask for more.
                 self._move_to(epoch + 1, 0)
+                self._in_last_step = True
             yield batch
+        self._in_last_step = False
 
     def __enter__(self) -> "Loader":
         return self
@@ -174,12 +180,15 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the epoch of the next pass. A state that was loaded for that epoch still holds."""
-        if (epoch := _from_zero("epoch", epoch)) != self._epoch:
+        epoch = _from_zero("epoch", epoch)
+        if self._is_loaded and self._in_last_step and epoch == self._epoch - 1:
+            self._move_to(epoch, len(self))  # The caller resumes that epoch, of which none is left.
+        elif epoch != self._epoch:
             self._move_to(epoch, 0)
 
     def state_dict(self) -> dict[str, Any]:
-        """Small JSON that counts the batches that the caller received. Any rank's will do."""
-        place = {"epoch": self._epoch, "step": self._step}
+        """Small JSON that counts the batches that the caller received. Rank 0's serves all."""
+        place = {"epoch": self._epoch, "step": self._step, "in_last_step": self._in_last_step}
         return place | {"global_batch": self._batches.order.global_batch} | self._identity
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -199,6 +208,7 @@ class Loader:
                     f"{own[key]!r}. Make them agree, or start at an epoch with `set_epoch`."
                 )
         self._move_to(_from_zero("epoch", state["epoch"]), _from_zero("step", state["step"]))
+        self._in_last_step, self._is_loaded = bool(state["in_last_step"]), True
 
     def close(self) -> None:
         """Ends the workers now. A later pass starts new ones."""
@@ -229,6 +239,7 @@ class Loader:
 
     def _move_to(self, epoch: int, step: int) -> None:
         self._epoch, self._step, self._start, self._pass = epoch, step, step, None
+        self._in_last_step = self._is_loaded = False
 
     def _batch(self, batches: Batches, number: int, workers: int) -> Any:
         if not workers:

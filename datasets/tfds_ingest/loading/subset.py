@@ -1,5 +1,6 @@
 """Which records a Dataset stands for, and how a batch of them is put together."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 import xxhash
 
 from tfds_ingest.core.store.columns import Column, bounds_of
+from tfds_ingest.errors import IngestError
 from tfds_ingest.loading import tables, trees
 from tfds_ingest.loading.decoding import Decoding
 from tfds_ingest.loading.randomness import Randomness
@@ -27,6 +29,15 @@ class Subset:
     parts: Sequence[Decoding]
     rows: np.ndarray | None = None
     added: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        moving = self.added.keys() & {"mask", "objects"}
+        if moving and any(part.crops_images for part in self.parts):
+            raise IngestError(
+                f"An added `{min(moving)}` would not move with the ImageDecoder's crop. Open the "
+                "dataset with `decoders=decoder.deferred()`, and give the Loader "
+                "`transform=decoder.random_map`."
+            )
 
     def __len__(self) -> int:
         return int(self.bounds[-1]) if self.rows is None else len(self.rows)
@@ -93,5 +104,8 @@ class Fetched(NamedTuple):
         if len(decoded) > 1:
             places = np.concatenate([share.places for share in self.shares])
             decoded = [trees.joined(decoded, np.argsort(places))]
-        added = {k: v.tolist() if v.dtype == object else v for k, v in self.added.items()}
+        added = {  # Copies, since a transform may change a value in place.
+            name: copy.deepcopy(own.tolist()) if own.dtype == object else own
+            for name, own in self.added.items()
+        }
         return (decoded[0] if decoded else {}) | added

@@ -7,6 +7,7 @@ and follow a jump to another step without starting again.
 
 import contextlib
 import importlib.machinery
+import mmap
 import multiprocessing
 import os
 import pickle
@@ -130,9 +131,11 @@ def _packed(value: Any) -> tuple[np.ndarray, bytes]:
     return block, sizes.tobytes()
 
 
-def _unpacked(block: np.ndarray, packed_sizes: bytes) -> Any:
-    """The arrays are plain ones, which keep the block alive."""
-    data = memoryview(block if block.nbytes >= _MAPPED_FROM_BYTES else np.array(block))  # type: ignore[arg-type]
+def _unpacked(block: Any, packed_sizes: bytes) -> Any:
+    """Its arrays hold a mapping of their own, since Grain's complains if it lives until exit."""
+    is_large = block.nbytes >= _MAPPED_FROM_BYTES
+    own: Any = mmap.mmap(block.shm._fd, block.nbytes) if is_large else np.array(block)
+    data = memoryview(own)
     sizes = np.frombuffer(packed_sizes, np.int64)
     head, *buffers = (data[at : at + n] for at, n in zip(_starts(sizes), sizes, strict=False))
     return pickle.loads(head, buffers=buffers)
