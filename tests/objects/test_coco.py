@@ -178,3 +178,25 @@ def test_a_source_without_boxes_keeps_its_features(tmp_path):
     files = {"info.json": classified, "cat/1.xml": "<xmp/>", "train.yaml": "epochs: 3"}
     made = plan(tmp_path, "cat/1.jpg dog/2.jpg", files)
     assert not made.features and not made.metadata and list(made.classes) == ["cat", "dog"]
+
+
+def test_a_trainval_file_puts_no_validation_image_in_train(tmp_path):
+    lists = {"train": "a", "val": "b", "trainval": "abc"}
+    files = {
+        f"{name}.json": coco({f"{stem}.jpg": [CAT] for stem in stems})
+        for name, stems in lists.items()
+    }
+    made = plan(tmp_path, "a.jpg b.jpg c.jpg", files)
+    assert sorted((work.name, work.split) for work in made.work) == [
+        ("a.jpg", "train"),
+        ("b.jpg", "validation"),
+        ("c.jpg", "train"),
+    ]
+
+
+def test_boxes_of_renamed_images_stop(tmp_path):
+    old = coco({"old.jpg": [CAT]})
+    assert "old.jpg" in stop(tmp_path / "a", "images/new.jpg", {"boxes.json": old})
+    assert "objects" not in plan(tmp_path / "a", box_format="none").features
+    files = {"train.json": old, "test.json": coco({"gone.jpg": [CAT]})}
+    assert "gone.jpg" in stop(tmp_path / "b", "train/old.jpg test/new.jpg", files)

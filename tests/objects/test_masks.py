@@ -294,3 +294,17 @@ def test_oxford_pets_gives_breeds_splits_and_trimaps_from_its_archives(tmp_path)
     assert (tabby["label"], tabby["meta"]["species"]) == (1, "cat")
     names = [info.metadata["mask_classes"][tabby["mask"][0, x, 0]] for x in (0, 40, 79)]
     assert names == ["background", "border", "pet"]
+
+
+def test_many_masks_with_255_where_the_others_have_1_stop(tmp_path):
+    assert "one class" in stop(tmp_path, *pairs(stripes(0, 1), *[stripes(0, 255)] * 10))
+    table = {"_classes.csv": "Pixel Value, Class\n0, ground\n1, road\n255, ignore"}
+    assert plan(tmp_path, "", table).metadata["mask_classes"] == ["ground", "road"]
+
+
+def test_run_lengths_and_tables_of_other_things_are_no_labels(tmp_path):
+    files = {f"train_masks/c{n}_01_mask.png": stripes(0, 255) for n in (1, 2)}
+    files["train_masks.csv"] = "img,rle_mask\nc1_01.jpg,1 2 5 4\nc2_01.jpg,1 2 6 4\n"
+    files["metadata.csv"] = "id,year\nc1,2014\nc2,2015\n"
+    made = plan(tmp_path, "train/c1_01.jpg train/c2_01.jpg", files)
+    assert not made.classes and len(made.work) == 2 and all(masks(made).values())

@@ -149,3 +149,24 @@ def test_lines_are_read_however_they_are_typed(tmp_path_factory, drawn, gap, end
     written = end.join(gap.join(map(form.format, line)) for line in lines).encode(encoding)
     made = plan(tmp_path_factory.mktemp("yolo"), "1.jpg", {"1.txt": written})
     assert boxes(made)["1.jpg"] == [("0", [x, y, x + w, y + h]) for x, y, w, h in drawn]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "0.2 0.35 0.2 0.5 0.15 0.2 0.25 0.3 0.2 0.5 0 0",
+        "0.2 0.35 0.2 0.5 0.15 0.2 2 0 0 0",
+        "0.2 0.35 0.2 0.5 0.15 0.2 1 0.25 0.5 1",
+        "0.3 0.6 0.3 0.3 0.2 0.1 0.1 0.3 0.1 0.6",
+        "0.3 0.6 0.1 0.6 0.1 0.1 0.3 0.1",
+    ],
+)
+def test_poses_and_polygons_are_told_apart_without_a_yaml(tmp_path, line):
+    made = plan(tmp_path, "images/1.jpg", {"labels/1.txt": f"0 {line}"})
+    assert boxes(made) == {"images/1.jpg": [("0", BOX)]}
+
+
+def test_a_folder_outside_the_images_is_not_taken_for_background(tmp_path):
+    message = stop(tmp_path, "images/1.jpg images/a/2.jpg pool/3.jpg", {"labels/1.txt": LINE})
+    assert "pool/3.jpg" in message and "2.jpg" not in message
+    assert list(boxes(plan(tmp_path, unlabeled="drop"))) == ["images/1.jpg", "images/a/2.jpg"]

@@ -16,9 +16,11 @@ from tfds_ingest.objects.discovery import Found
 from tfds_ingest.objects.inventory import Inventory
 from tfds_ingest.objects.masks.finding import marks
 from tfds_ingest.objects.pairing import folder_of
+from tfds_ingest.objects.readers.table_columns import path_column
 
 _SET_APART = re.compile(r"(unlabell?ed|unsup)[^/]*/", re.IGNORECASE)
 _NUMBERED_CLASS = re.compile(r"\d+|n\d{8}.*")  # A bare number, or a WordNet id.
+_RUN_LENGTHS = re.compile(r"\brle|encoded_?pixels|_rle\b", re.IGNORECASE)
 # Up to this share of the images may lack annotations, and is left out with no question.
 _FEW = 0.05
 
@@ -76,12 +78,29 @@ def _label_tables(found: Found) -> list[str]:
         return [name for name in names if not name.lower().endswith(".txt")]
     if found.lists.splits or any(own.splits or own.image_ids for own in found.formats):
         return []
-    return [
+    claimed = [
         name
         for name in names
         if discovery.claim(name, files.media) < discovery.Claim.NONE
         and not discovery.is_result(name)
         and not name.lower().endswith((".txt", ".json"))
+    ]
+    return _without_run_lengths(files, claimed) if found.pairs.masks else claimed
+
+
+def _without_run_lengths(files: Inventory, names: list[str]) -> list[str]:
+    """Kaggle repeats masks as run lengths, beside tables of other things than the images."""
+
+    def is_header(cells: Sequence[str]) -> bool:
+        return any(map(_RUN_LENGTHS.search, cells))
+
+    tables = {name: own for name in names if (own := files.open_table(name, is_header))}
+    if not any(is_header(table.columns) for table in tables.values()):
+        return names
+    return [
+        name
+        for name, table in tables.items()
+        if not is_header(table.columns) and path_column(files, table.read().frame, table.columns)
     ]
 
 
@@ -105,9 +124,14 @@ def _rows(
 ) -> list[Row]:
     """A row for each image in each of its splits: its annotation's, its list's or its folder's."""
     stated = collections.defaultdict(set)
+    repeats = set[str]()  # A `trainval` file adds to train only what the other files lack.
     for annotation in found.rows if found else ():
-        if annotation.split:
+        if annotation.split == "train" and "trainval" in annotation.where.rpartition("/")[2]:
+            repeats.add(annotation.image)
+        elif annotation.split:
             stated[annotation.image].add(annotation.split)
+    for image in repeats:
+        stated[image] |= set() if "validation" in stated[image] else {"train"}
     listed_splits = {split for own in listed.values() for split in own}
     rows = []
     for image in files.media.names:
@@ -135,13 +159,17 @@ def _annotated_only(
     is_stray = _stray_test(files, annotated, folders)
     is_chosen = bool(config.annotations and found and not found.is_for_each_image)
 
+    roots = tuple({_images_root(folder) for folder in folders})
+
     def has_no_object(row: Row) -> bool:
         """Whether its format says so by saying nothing."""
         has, lacks = counts[row.split, True], counts[row.split, False]
         if not (found and found.omits_empty and has) or _SET_APART.search(row.name):
             return False
         is_covered = has >= lacks and folder_of(row.name) in folders
-        return found.is_for_each_image or (is_covered and config.unlabeled != "drop")
+        if found.is_for_each_image:
+            return row.name in found.splits or row.name.startswith(roots)
+        return is_covered and config.unlabeled != "drop"
 
     kept, bare = [], []
     for row in rows:
@@ -175,6 +203,12 @@ def _annotated_only(
     if not counts["test", True] and (tests := sum(row.split == "test" for row in kept)):
         findings.remarks.append(f"The {tests:,} test image(s) have no annotations.")
     return kept
+
+
+def _images_root(folder: str) -> str:
+    """The path up to `images/`. A picture outside that has not been looked at for objects."""
+    found = re.match(r"(.*/)?images/", f"{folder}/", re.IGNORECASE)
+    return found[0] if found else ""
 
 
 def _stray_test(

@@ -14,6 +14,8 @@ _IGNORED = ("ignore", "ignored", "void", "unlabeled", "unlabelled", "border")
 _WHITE = 255 * GREY
 # A colour that a table lacks is a flaw of one file if it covers less than this share of it.
 _SPECKS = 0.01
+# So many masks of nothing but background and ignored pixels are no accident.
+_MANY_WHITE = 10
 
 
 @dataclasses.dataclass
@@ -43,6 +45,8 @@ def decide(
     if is_binary and set(names) <= {0, 1, 255} and len(earlier) <= 2:
         return _by_tone(masks, names, earlier)
     _refuse_colours(masks)
+    if 255 not in names:
+        _refuse_two_whites(masks)
     return _by_value(masks, table if names else None, earlier)
 
 
@@ -99,6 +103,19 @@ def _refuse_colours(masks: Mapping[str, MaskValues]) -> None:
                 'row of a name and three whole numbers for each class, or set masks="" if they '
                 "are no masks."
             )
+
+
+def _refuse_two_whites(masks: Mapping[str, MaskValues]) -> None:
+    """Two-class masks from two tools: some mark the class with 1, and the others with 255."""
+    ones, whites = ([name for name, mask in masks.items() if v in mask.values] for v in (1, 255))
+    is_binary = all(set(mask.values) <= {0, 1, 255} for mask in masks.values())
+    if is_binary and ones and len(whites) >= _MANY_WHITE and set(ones).isdisjoint(whites):
+        raise IngestError(
+            f"{len(whites):,} masks, such as {whites[0]}, have only 0 and 255, and the others, "
+            f"such as {ones[0]}, only 0 and 1. If 1 and 255 are one class, save all masks with "
+            "the same value. If not, add a file _classes.csv with the columns `Pixel Value, "
+            "Class` and a row for each value; the name `ignore` makes 255 no class."
+        )
 
 
 def _by_colour(

@@ -86,9 +86,25 @@ def read(files: Inventory) -> Annotations | None:
     # Files may number their categories differently, so names join them. Train's order leads.
     order = sorted(parsed, key=lambda name: files.split_of(name) != "train")
     used = {own for file in parsed.values() for own in _used_names(file)}
+    firsts = {name: file.images[0].path for name, file in parsed.items() if file.objects}
     for name in order:
         _add_file(found, files, name, parsed.pop(name), used)
+    _check_unfitted(found, files, {n: own for n, own in firsts.items() if n not in found.files})
     return found
+
+
+def _check_unfitted(found: Annotations, files: Inventory, unfitted: dict[str, str]) -> None:
+    """Images were renamed if no file fits any, or if the test folder's own file does not."""
+    has_test = any(files.media.folder_split(image) == "test" for image in files.media.names)
+    has_test = has_test and not any(row.split == "test" for row in found.rows)
+    for name, image in unfitted.items():
+        if not (found.rows or found.image_ids) or (has_test and files.split_of(name) == "test"):
+            files.source.doubts.append(
+                f"{name} has boxes, but none of its images, such as {image}, is in the source, "
+                f"which has {some_of(files.media.names, 2)}. Make `file_name` and the files' names "
+                "agree. To read no boxes, set `box_format` to none."
+            )
+            return
 
 
 def _parse(files: Inventory, name: str, spelling: Spelling) -> _File | None:

@@ -14,7 +14,7 @@ from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox
 from tfds_ingest.objects.geometry import Corners, Spelling
 from tfds_ingest.objects.inventory import ANY_BYTES, Inventory, add
 from tfds_ingest.objects.pairing import folder_of, stem_of
-from tfds_ingest.objects.readers import yolo_settings
+from tfds_ingest.objects.readers import yolo_poses, yolo_settings
 from tfds_ingest.objects.readers.yolo_settings import Settings
 
 _NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -34,14 +34,18 @@ def read(files: Inventory) -> Annotations | None:
     found.is_upright = found.omits_empty = True
     found.splits, found.missing = settings.splits, settings.missing
     first_use: dict[int, str] = {}
-    for name, lines in zip(names, files.source.probe(parse, names), strict=True):
+    parsed = files.source.probe(parse, names)
+    keypoints = settings.keypoints or yolo_poses.keypoint_numbers(
+        [line[2:] for lines in parsed if isinstance(lines, list) for line in lines if line[6:]]
+    )
+    for name, lines in zip(names, parsed, strict=True):
         row = Annotation(stem_of(name), name)
         if isinstance(lines, BadInput):
             row.fault, lines = f"{name}: {lines}", []
         for line, label, *values in lines:
             first_use.setdefault(label, f"{name}:{line}")
             try:
-                corners = _corners(values, spelling, settings.keypoints, found.not_stored)
+                corners = _corners(values, spelling, keypoints, found.not_stored)
             except ValueError:
                 row.fault = f"{name}:{line} has {len(values)} numbers: neither a box nor a polygon"
             else:
