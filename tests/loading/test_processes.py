@@ -58,7 +58,9 @@ def test_workers_give_the_callers_batches_through_jumps_and_errors(opened, tmp_p
         list(there)
     fail.unlink()
     there.set_epoch(30)
-    assert len(list(there)) == 11
+    files = psutil.Process().num_fds()
+    kept = [batch["index"] for _ in range(4) for batch in there]
+    assert len(kept) == 44 and psutil.Process().num_fds() < files + 30
     workers = list(map(psutil.Process, processes))
     workers[0].kill()
     with pytest.raises(IngestError, match="worker of the Loader died"):

@@ -110,9 +110,7 @@ class Loader:
         self._epoch = self._step = 0
         self._start = 0  # The step at which a pass over this epoch starts.
         self._pass: object | None = None
-        self._in_last_step = (
-            False  # Whether the caller's loop over the epoch before has yet to end.
-        )
+        self._in_last_step = False  # Whether the loop over the epoch before has yet to end.
         self._is_loaded = False  # Whether the place is still that of a loaded state.
         self._workers: Workers | None = None
         self._made = self._batches_of(self._order_on(*self._current_ranks()))

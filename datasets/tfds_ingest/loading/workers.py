@@ -27,7 +27,8 @@ from tfds_ingest.loading.batches import Batches
 
 # Grain holds up to this many finished turns of a worker, in its queues and threads.
 _TURNS_AHEAD = 5
-# A smaller batch is copied out of shared memory, so that keeping many holds no files open.
+# A smaller array is copied out of shared memory. Keeping each batch's labels then holds no file
+# open, nor the pictures beside them.
 _MAPPED_FROM_BYTES = 1 << 20
 _ALIGNMENT = 64
 _WORKER_MAIN = "tfds_ingest.loading.worker_main"
@@ -132,17 +133,17 @@ def _packed(value: Any) -> tuple[np.ndarray, bytes]:
 
 
 def _unpacked(block: Any, packed_sizes: bytes) -> Any:
-    """Its arrays hold a mapping of their own, since Grain's complains if it lives until exit."""
-    is_large = block.nbytes >= _MAPPED_FROM_BYTES
-    own: Any = mmap.mmap(block.shm._fd, block.nbytes) if is_large else np.array(block)
-    data = memoryview(own)
-    sizes = np.frombuffer(packed_sizes, np.int64)
-    head, *buffers = (data[at : at + n] for at, n in zip(_starts(sizes), sizes, strict=False))
+    """Large arrays hold a mapping of their own, since Grain's complains if it lives until exit."""
+    sizes = np.frombuffer(packed_sizes, np.int64).tolist()
+    is_large = max(sizes) >= _MAPPED_FROM_BYTES
+    data = memoryview(mmap.mmap(block.shm._fd, block.nbytes)) if is_large else block.data
+    parts = (data[at : at + size] for at, size in zip(_starts(sizes), sizes, strict=False))
+    head, *buffers = (own if len(own) >= _MAPPED_FROM_BYTES else bytearray(own) for own in parts)
     return pickle.loads(head, buffers=buffers)
 
 
-def _starts(sizes: np.ndarray) -> list[int]:
-    return [0, *np.cumsum(-(-sizes // _ALIGNMENT) * _ALIGNMENT).tolist()]
+def _starts(sizes: np.ndarray | list[int]) -> list[int]:
+    return [0, *np.cumsum(-(-np.asarray(sizes) // _ALIGNMENT) * _ALIGNMENT).tolist()]
 
 
 def _start_worker(number: int, count: int) -> None:
