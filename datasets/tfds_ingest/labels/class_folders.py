@@ -39,6 +39,9 @@ _NO_MEDIUM = re.compile(
 )
 _SHARD = re.compile(r"(.*[\W_])?(shard|part|chunk)[\W_][a-z]{1,3}", re.IGNORECASE)
 
+_COUNTED = re.compile(r"(?!class|label)(.+)[-_.](a[a-z]{1,2}|[0-9a-f]{2,})")
+_STAND_IN = re.compile(r"(unknown|unlabell?ed|no.?label|dummy|all)(.?(class|classes))?", re.I)
+
 
 class Place(NamedTuple):
     split: str
@@ -91,6 +94,7 @@ def survey(media: Media, described: Collection[str]) -> Folders:
         for folder, (split, rest) in inner.items()
         if (min(len(rest), 1) if media.nests else len(rest)) == depths[split] <= 1
     }
+    fitting = _without_stand_ins(fitting)
     classes = _classes(place.label for place in fitting.values() if place.label)
     if len(classes) == 1 and any(len(rest) > 1 for _, rest in inner.values()) and media.nests:
         if any(rest[1:] and rest[-1] != rest[0] for _, rest in inner.values()):
@@ -121,9 +125,10 @@ def read(folders: Folders, media: Media, findings: Findings, rows: Iterable[Row]
     _count_unknown_files(folders, media, findings)
     findings.doubts += folders.doubts
     if len(folders.parts) > 1 and not folders.classes:
+        remedy = "rename them" if folders.has_splits else "set `split_names` to ''"
         findings.remarks.append(
             f"{some_of(sorted(folders.parts), 3)} are taken for numbered parts. If they are "
-            "classes, set `split_names` to ''."
+            f"classes, {remedy}."
         )
     if folders.doubts:  # Whatever settles them gives the strays a place.
         findings.unused["its folder is in doubt"] += strays
@@ -167,11 +172,29 @@ def _count_unknown_files(folders: Folders, media: Media, findings: Findings) -> 
             media.source.ignored.discard(name)
 
 
+def _without_stand_ins(places: dict[Folder, Place]) -> dict[Folder, Place]:
+    """Keras and torchvision want a folder even without labels, as in `test/unknown/`."""
+    labels = collections.defaultdict(set)
+    for split, label in places.values():
+        labels[split].add(label)
+    train = labels.pop("train", set()) - {None}
+    stand_ins = {
+        Place(split, label)
+        for split, (label, *others) in labels.items()
+        if label and train and not others and label not in train
+        if is_filler(label) or split_in(label) == split or _STAND_IN.fullmatch(label)
+    }
+    return {f: Place(p.split, None) if p in stand_ins else p for f, p in places.items()}
+
+
 def _numbered_parts(media: Media, described: Collection[str]) -> set[str]:
     """Folders such as `part_0`, and those that `00000.tar` unpacks to, only divide a download."""
     parts = {name for path in media.folders for name in path.split("/") if _PART.fullmatch(name)}
+    shards = set()
     for path, medium in {name.rpartition("/")[0]: name for name in media.names}.items():
         name = path.rpartition("/")[2]
+        if medium in described and media.archive_stem(medium) == name:
+            shards.add(name)
         if _SHARD.fullmatch(name) and media.archive_stem(medium) == name:
             parts.add(name)
         elif numbered := _NUMBERED.fullmatch(name):
@@ -182,7 +205,9 @@ def _numbered_parts(media: Media, described: Collection[str]) -> set[str]:
                 is_part = digits >= 5 and has_sidecar
             if is_part:
                 parts.add(name)
-    return parts
+    # Archives with sidecars may also be counted by letters or a hash, after one name.
+    series = {(found[1], len(found[2])) if (found := _COUNTED.fullmatch(n)) else n for n in shards}
+    return parts | shards if len(series) == 1 < len(shards) else parts
 
 
 def _without(parts: Collection[str], path: str) -> Folder:

@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -75,7 +76,7 @@ def assign(rows: list[Row], reading: Reading, media: Media, findings: Findings) 
     for row in everyone:
         if isinstance(row.label, list | dict):
             row.label = tuple(str(item) for item in row.label if item is not None)
-    label_type = reading.label_type or media.config.label_type or _one_hot_type(rows)
+    label_type = reading.label_type or media.config.label_type or _one_hot_type(rows, media)
     if label_type == "classes":
         _keep_whole(rows, everyone)
     counts = collections.Counter(row.label for row in rows)
@@ -137,9 +138,18 @@ def class_map(counts: Counts, known: Sequence[str], where: str) -> ClassMap:
     return ClassMap([*known, *map(str, range(len(known), count))], own, are_numbers=True)
 
 
-def _one_hot_type(rows: list[Row]) -> str:
-    marked = (row.label for row in rows if row.sheet and row.sheet.one_hot and row.label != "")
-    return "class" if all(label is None or len(label) == 1 for label in marked) else "classes"
+def _one_hot_type(rows: list[Row], media: Media) -> str:
+    """By how many classes the rows have. An update changes the type only if it is told to."""
+    marked = [row for row in rows if row.sheet and row.sheet.one_hot and row.label != ""]
+    odd = next((row for row in marked if row.label is not None and len(row.label) != 1), None)
+    stored = json.loads((marked and media.source.previous("features.json")) or "{}")
+    before = stored.get("featuresDict", {}).get("features", {}).get("label", {})
+    if odd and "classLabel" in before:
+        media.source.doubts.append(
+            f"The earlier dataset has one class an example, but {odd.where} gives {len(odd.label)}."
+            ' Mend it, or to store every `label` as a list set `label_type` to "classes".'
+        )
+    return "classes" if odd or "sequence" in before else "class"
 
 
 def _keep_whole(rows: list[Row], everyone: Sequence[Row]) -> None:

@@ -160,7 +160,10 @@ def _choose_split(sheet: Sheet, media: Media, may_guess: bool) -> None:
     if names := _named(sheet, "split", free) or alike:
         take(sheet, "split", names, media)
     elif flags and not (may_guess and flags == _free(sheet)):  # All alone, it may be the label.
-        _read_flags(sheet, flags)
+        # An is_valid that holds for every row more likely says that they are sound.
+        claims_all = all(map(_truth, sheet.columns[flags[0]]))
+        if not (claims_all and _flagged_split(flags[0]) == "validation" != sheet.split):
+            _read_flags(sheet, flags)
 
 
 def _holds_splits(sheet: Sheet, name: str, media: Media) -> bool:
@@ -199,7 +202,9 @@ def _read_flags(sheet: Sheet, names: list[str]) -> None:
 def _doubt_splits(sheet: Sheet, media: Media) -> None:
     """A `valid` of 0 and 1 may say that a row is sound, and a `partition` has no names."""
     config = media.config
-    if names := [name for name in sheet.columns if _is_flag(sheet, name)]:
+    flags = [name for name in sheet.columns if _is_flag(sheet, name)]
+    # A bare `valid` that is the same in every row divides nothing.
+    if names := [n for n in flags if words(n)[1:] or len(set(sheet.columns[n])) > 1]:
         advice = f"`columns` to '{config.columns_with(split='+'.join(names))}'"
     elif names := _named(sheet, r".*(partition|split).*|subset", _free(sheet))[:1]:
         values = sorted(set(sample(sheet.columns[names[0]])))

@@ -33,6 +33,9 @@ def harmless(
         return []
     labelled = [row for part in parts for row in part.rows if row.label]
     if _differences(labelled, folders) and not _only_renames(labelled, folders):
+        if 2 * len(labelled) > len(media.names) and _are_batches(labelled, folders):
+            reading = Reading(labelled, [part.sheet for part in parts])
+            findings.doubts.append(_contradiction(labelled, reading, folders))
         return []
     for row in labelled:
         row.label = None
@@ -103,6 +106,14 @@ def _only_renames(labelled: Sequence[Row], folders: Folders) -> bool:
         return False
     pairs = {(own, label) for own, label in pairs if own}
     return 1 < len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
+
+
+def _are_batches(labelled: Sequence[Row], folders: Folders) -> bool:
+    """Whether the folders may only be such as `day1` and `day2`, of which no label speaks."""
+    stem, *others = {re.sub("[0-9]+", "", name).casefold() for name in folders.classes}
+    labels = {likeness(str(row.label)) for row in labelled}
+    is_series = bool(stem) and not others and not re.search("class|label", stem)
+    return is_series and labels.isdisjoint(map(likeness, folders.classes))
 
 
 def _are_classes(labelled: Sequence[Row], folders: Folders) -> bool:

@@ -1,11 +1,13 @@
 """Reads the layout of a source of videos, and turns it into work items."""
 
 import bisect
+import functools
 import urllib.parse
 from typing import Any
 
 from tfds_ingest.core.api.plan import Bad, Plan, Work
 from tfds_ingest.core.api.source import Source
+from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.errors import BadInput, IngestError, some_of, stop_for
 from tfds_ingest.labels import planning
 from tfds_ingest.labels.layout import Layout, Row
@@ -21,6 +23,7 @@ from tfds_ingest.video_folder.layouts.spans import Timing
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
 _WHOLE, _UNTOLD = Window(), Timing()
+_paths = functools.lru_cache(1)(Paths)
 
 
 @planning.without_collection()
@@ -71,7 +74,7 @@ def _refuse_idle_options(layout: Layout, catalog: Videos, is_published: bool) ->
 
 def _work_item(row: Row, catalog: Videos) -> Work:
     config, timing = catalog.config, row.payload or _UNTOLD
-    filename, window = _filename(row, catalog.root), _WHOLE
+    filename, window = _filename(row, catalog), _WHOLE
     if row.is_span:
         window = Window(row.start, row.end, only_if_untrimmed=timing.is_mostly_trimmed)
     kind: Any = "loader" if config.loader else "file"
@@ -101,13 +104,15 @@ def _work_item(row: Row, catalog: Videos) -> Work:
     )
 
 
-def _filename(row: Row, root: str) -> str:
+def _filename(row: Row, catalog: Videos) -> str:
     """A video outside the source is stored as it was listed, but never with a host or from `/`."""
+    root = catalog.root
     is_outside = "://" in row.name or (root.startswith("/") and row.name.startswith("../"))
     listed = clean(row.sheet.cells("path")[row.index]) if row.sheet and is_outside else row.name
     if "://" in listed:
         return urllib.parse.urlsplit(listed).path.lstrip("/")
-    return row.name if listed.startswith("/") else listed
+    name = row.name if listed.startswith("/") else listed
+    return _paths(catalog.source.location).hide_name(name) if name.startswith("../") else name
 
 
 def _numbered(frames: tuple[str, ...], first: int, last: int) -> tuple[str, ...]:

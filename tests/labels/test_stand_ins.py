@@ -1,0 +1,75 @@
+"""Folders and columns that look like a class or a split, and are none."""
+
+import pytest
+
+from tests import helpers
+from tests.labels.sources import advice, images, pack, placed, videos, write
+from tests.splitting.pictures import photo
+from tfds_ingest import ImageFolder, IngestError
+
+TRAIN = "train/cat/1.jpg train/dog/2.jpg"
+
+
+@pytest.mark.parametrize("folder", ["unknown", "images", "test_images", "Unlabeled", "all_classes"])
+def test_the_only_folder_of_an_unlabelled_test_is_no_class(tmp_path, folder):
+    plan = images(tmp_path, f"{TRAIN} test/{folder}/3.jpg")
+    assert list(plan.classes) == ["cat", "dog"]
+    assert placed(plan)[f"test/{folder}/3.jpg"] == ("test", None)
+
+
+@pytest.mark.parametrize("other", ["train/unknown/4.jpg", "test/cat/4.jpg"])
+def test_unknown_is_a_class_in_train_or_beside_others(tmp_path, other):
+    plan = images(tmp_path, f"{TRAIN} test/unknown/3.jpg {other}")
+    assert placed(plan)["test/unknown/3.jpg"] == ("test", "unknown")
+
+
+def test_a_flag_that_holds_for_every_row_never_empties_train_unasked(tmp_path):
+    table = "file,label,{}\n1.jpg,cat,True\n2.jpg,dog,True\n"
+    assert images(tmp_path, "1.jpg 2.jpg", {"train.csv": table.format("valid")}).examples == {
+        "train": 2
+    }
+    with pytest.raises(IngestError, match="`is_valid`") as stop:
+        images(tmp_path, "", {"train.csv": table.format("is_valid")})
+    found = [images(tmp_path, **options).examples for options in advice(stop.value)]
+    assert found == [{"validation": 2}, {"train": 2}]
+
+
+def test_a_table_of_any_name_that_cuts_across_a_series_of_folders_is_a_doubt(tmp_path):
+    table = {"shots.csv": "file,label\na.jpg,cat\nb.jpg,dog\nc.jpg,cat\nd.jpg,dog\n"}
+    with pytest.raises(IngestError, match="day1, day2") as stop:
+        images(tmp_path, "day1/a.jpg day1/b.jpg day2/c.jpg day2/d.jpg", table)
+    found = [list(images(tmp_path, **options).classes) for options in advice(stop.value)]
+    assert found == [["cat", "dog"], ["day1", "day2"]]
+
+
+@pytest.mark.parametrize(
+    ("stems", "are_classes"),
+    [("web-abc web-abd", False), ("web-3f web-a0", False), ("pet_cat pet_dog", True)],
+)
+def test_shards_that_are_counted_by_letters_are_no_classes(tmp_path, stems, are_classes):
+    tars = {f"{s}.tar": pack({f"{s}1.jpg": "x", f"{s}1.txt": "A photo"}) for s in stems.split()}
+    assert list(images(tmp_path, "", tars).classes) == stems.split() * are_classes
+
+
+def test_an_update_changes_the_type_of_one_hot_labels_only_if_told_to(tmp_path, data_dir):
+    def update(row, **options):
+        table = {"train.csv": f"file,a,b\n0.jpg,{row}\n1.jpg,0,1\n2.jpg,1,0\n"}
+        source = write(tmp_path / "s", "", table | {f"{n}.jpg": photo(str(n)) for n in range(3)})
+        options |= {"download_config": helpers.UPDATE, "name": "test"}
+        return helpers.build(ImageFolder, source, data_dir, **options).info.features["label"].shape
+
+    assert update("1,0") == ()
+    with pytest.raises(IngestError, match=r"train\.csv:2 gives 2") as stop:
+        update("1,1")
+    assert update("1,1", **advice(stop.value)[0]) == (None,)
+
+
+def test_a_video_far_from_its_list_is_stored_without_its_folders(tmp_path):
+    near = write(tmp_path / "near", "a.mp4") / "a.mp4"
+    # The same file, by a way that climbs to the top and so spells its absolute path.
+    far = "../" * len(tmp_path.parts) + str(write(tmp_path / "home", "b.mp4") / "b.mp4")[1:]
+    plan = videos(tmp_path / "source", "", {"train.txt": f"{near} 0\n{far} 1\n"})
+    names = [work.args.filename for work in plan.work]
+    assert names[0] == "../near/a.mp4"
+    assert names[1].endswith("/b.mp4")
+    assert tmp_path.name not in names[1]
