@@ -1,5 +1,6 @@
 """A bucket as the data directory: the commands, the commit and the lock."""
 
+import contextlib
 import json
 import os
 import tempfile
@@ -17,11 +18,12 @@ from tests.remote.words import Words
 from tfds_ingest import Dataset
 from tfds_ingest.cli.builders import BUILDERS
 from tfds_ingest.cli.main import main
+from tfds_ingest.core.build.bucket_workspace import workspace_of
 from tfds_ingest.core.dataset import lookup
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.verify import find_damage
 from tfds_ingest.errors import IngestError, StorageFault
-from tfds_ingest.files.buckets import lease
+from tfds_ingest.files.buckets import lease, paths
 
 OLD = words.files(6, ("cat", "dog"))
 NEW = OLD | words.files(3, ("ant",))  # A class that takes the first number.
@@ -197,6 +199,30 @@ def test_a_lock_holds_while_it_is_renewed(bucket, monkeypatch, scheme):
     waiting.join()
     second.confirm()
     second.release()
+
+
+def test_a_lock_outlasts_a_lost_answer_and_then_a_fault(bucket):
+    held = lease.Lease(f"s3://{bucket.name}/lock")
+    held.acquire()
+    bucket.put("lock", bucket.get("lock") + b" ")  # A renewal whose answer never came.
+    bucket.proxy.fault = lambda request: 403 if request.method == "GET" else None
+    with pytest.raises(StorageFault, match=" 403 "):
+        held.confirm()
+    bucket.proxy.reset()
+    held.confirm()
+    held.release()
+    assert bucket.get("lock") == b""
+
+
+def test_a_build_that_lost_its_lock_leaves_the_local_files_of_the_next(bucket):
+    home = paths.adopt(bucket.url) / HOME
+    stalled, next_one = workspace_of(home), workspace_of(home)
+    with contextlib.ExitStack() as later:
+        with pytest.raises(StorageFault, match="Another build took over"), stalled.held():
+            bucket.put("data/words/.config/default.lock", b"")  # As if it had expired.
+            later.enter_context(next_one.held())
+            next_one.staged.mkdir(parents=True)
+        assert next_one.staged.exists()
 
 
 def test_a_build_waits_for_the_lock_of_another_machine_to_expire(

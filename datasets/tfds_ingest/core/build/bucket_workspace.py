@@ -37,6 +37,7 @@ class BucketWorkspace(Workspace):
         super().__init__(dataset_dir)
         self._journal = f"{self.directory}/journal.json"
         self._prefix = f"tfds-ingest-{digest_of(os.fspath(self.directory))[:16]}-"
+        self._local: str | None = None  # This build's temporary folder.
         self._shards: dict[str, tuple[str, int]] = {}  # By name: where each waits, and its size.
 
     def add_shard(self, path: str, target: epath.Path, size: int) -> None:
@@ -72,14 +73,17 @@ class BucketWorkspace(Workspace):
 
     def _begin(self) -> None:
         self._tidy()
-        local = epath.Path(tempfile.mkdtemp(prefix=self._prefix))
+        self._local = tempfile.mkdtemp(prefix=self._prefix)
+        local = epath.Path(self._local)
         self.staged, self.downloads = local / "config/staged", local / "downloads"
         self.extracted = os.fspath(local / "extracted")
 
     def _tidy(self) -> None:
+        if self._local:
+            shutil.rmtree(self._local, ignore_errors=True)
+        self._held.confirm()  # Without the lock, all else may belong to the build that has it now.
         for path in glob.glob(f"{glob.escape(tempfile.gettempdir())}/{self._prefix}*"):
             shutil.rmtree(path, ignore_errors=True)
-        self._held.confirm()
         self._follow_journal()
         names = [name for name, _ in objects.walk(os.fspath(self.directory))]
         kept = {name.partition("/")[0] for name in names if name.endswith(".index")}

@@ -32,10 +32,7 @@ class Lease:
         """With `unless_alive`, it waits only until it sees that the holder renews the lock."""
         seen, since = b"", 0.0
         while True:
-            try:
-                holder, version = objects.read_versioned(self._url)
-            except FileNotFoundError:
-                holder, version = b"", None
+            holder, version = self._read()
             if holder != seen:
                 if unless_alive and seen and holder:
                     return False
@@ -69,6 +66,12 @@ class Lease:
             with contextlib.suppress(StorageFault):  # The holder learns of it before it commits.
                 self.confirm()
 
+    def _read(self) -> tuple[bytes, Version | None]:
+        try:
+            return objects.read_versioned(self._url)
+        except FileNotFoundError:
+            return b"", None
+
     def _write(self, mode: str | Version) -> bool:
         # The time is there to change the ETag.
         holder = {"id": self._id, "host": _host(), "process": os.getpid(), "time": time.time_ns()}
@@ -76,10 +79,9 @@ class Lease:
             self._version = objects.write(self._url, json.dumps(holder).encode(), mode)
         except (FileExistsError, FileNotFoundError):
             # Ours may have landed with its answer lost, so that the retry failed the condition.
-            self._version = None
-            with contextlib.suppress(FileNotFoundError):
-                found, version = objects.read_versioned(self._url)
-                self._version = version if self._id.encode() in found else None
+            # If this read fails too, the version stays, and the next renewal asks again.
+            found, version = self._read()
+            self._version = version if self._id.encode() in found else None
         return self._version is not None
 
 
