@@ -26,7 +26,7 @@ _WINDOW = 4096  # Of the items that need no stream, how many are looked at toget
 _RUN_BYTES = 4 << 20  # Of the members of an archive that share a request.
 
 
-class _Stopped(Exception):
+class _MembersUnwanted(Exception):
     """Ends a thread whose members are no longer wanted."""
 
 
@@ -158,7 +158,7 @@ class Feed:
                                 self._extract(
                                     reader.blocks(own[0], member, step[-1][0]), member, own
                                 )
-        except _Stopped:
+        except _MembersUnwanted:
             pass
         except BaseException as error:
             self._error = self._error or error
@@ -183,7 +183,7 @@ class Feed:
 
     def _check_wanted(self, position: int = 0) -> None:
         if self._is_stopped or self._error:
-            raise _Stopped
+            raise _MembersUnwanted
 
     def _extract(self, blocks: Iterable[bytes], member: Member, names: list[str]) -> None:
         made: list[Copy]

@@ -24,7 +24,7 @@ Prober = Callable[["Source", Probe, Sequence[str], bool], list[Any]]
 Downloader = Callable[[dict[str, str]], dict[str, epath.Path]]
 
 
-class Earlier(Protocol):
+class EarlierDataset(Protocol):
     """The dataset that a build replaces. It may be of an older version.
 
     Attributes:
@@ -67,7 +67,7 @@ class Services(NamedTuple):
     prober: Prober | None = None
     downloader: Downloader | None = None
     scratch: epath.Path | None = None
-    earlier: Earlier | None = None
+    earlier: EarlierDataset | None = None
     previous: Callable[[str], bytes | None] = lambda name: None
     skip: Collection[str] = ()
     extracted: str | None = None

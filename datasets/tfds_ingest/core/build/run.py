@@ -132,7 +132,7 @@ class Build:
     def seal(self, directory: epath.Path) -> None:
         """Records the checksums, once TFDS has written its own files too."""
         small = checksums.of_files(p for p in directory.iterdir() if p.name not in self._shards)
-        checksums.Checksums("", self._shards, small).save(directory)
+        checksums.Checksums(self._shards, small).save(directory)
 
     def _make_plan(self, download: Callable[[dict[str, str]], dict[str, epath.Path]]) -> None:
         spec, existing = self._spec, self._existing

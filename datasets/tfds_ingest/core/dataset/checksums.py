@@ -23,17 +23,15 @@ Damage = dict[str, str]  # For each damaged file of a dataset, what is wrong wit
 class Checksums:
     """
     Attributes:
-      source: Where the source was, for the commands that messages suggest.
       shards: By file name.
       files: All other files, which are small.
     """
 
-    source: str
     shards: dict[str, Checksum]
     files: dict[str, Checksum]
 
     def save(self, directory: epath.Path) -> None:
-        values: dict[str, Any] = {"format": 1, "source": self.source}
+        values: dict[str, Any] = {"format": 1}
         for kind, files in (("shards", self.shards), ("files", self.files)):
             values[kind] = {name: files[name]._asdict() for name in sorted(files)}
         (directory / FILE).write_text(json.dumps(values | {"digest": digest_of(values)}, indent=1))
@@ -48,7 +46,7 @@ class Checksums:
             {name: Checksum(**checksum) for name, checksum in values[kind].items()}
             for kind in ("shards", "files")
         )
-        return cls(values["source"], shards, files)
+        return cls(shards, files)
 
 
 @contextlib.contextmanager

@@ -42,7 +42,7 @@ class Placed(NamedTuple):
 
 
 class Earlier:
-    """See `core.api.source.Earlier` for what a plan may use."""
+    """See `core.api.source.EarlierDataset` for what a plan may use."""
 
     def __init__(self, existing: Existing, paths: Paths) -> None:
         self._existing, self._paths = existing, paths

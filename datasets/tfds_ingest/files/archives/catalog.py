@@ -20,7 +20,7 @@ _FETCHED_AT_ONCE = 16
 Progress = contextlib.AbstractContextManager[Callable[[int], None]]
 
 
-class _Stopped(Exception):
+class _ListingUnwanted(Exception):
     """Ends a thread whose listing is no longer wanted."""
 
 
@@ -100,7 +100,7 @@ class Catalog:
     def _list_one(self, key: str, archive: Archive) -> str:
         def on_read(position: int) -> None:
             if self._stop.is_set():
-                raise _Stopped
+                raise _ListingUnwanted
             self._reached[key] = position
 
         on_read(0)
