@@ -197,7 +197,6 @@ def test_a_replaced_dataset_gives_the_old_examples_or_an_error(
     if how == "anew":
         shutil.rmtree(tmp_path / "numbered")
     monkeypatch.setenv("TFDS_INGEST_KEEP_OLD_SHARDS", str(int(how == "keep")))
-    monkeypatch.setenv("TFDS_INGEST_ALLOW_SHRINK", "1")  # The plan counts no labels.
     numbered.build(tmp_path, helpers.UPDATE, offset=500, file_format=file_format)
     assert numbers(cached) == old
     assert min(numbers(Dataset("numbered/test", "test", data_dir=tmp_path))) == 600
