@@ -45,7 +45,7 @@ setup(
         "simplejpeg>=1.8",
         "tqdm>=4.66",
         "urllib3>=2.2",
-        "webencodings>=0.5.1",
+        "webencodings>=0.6.1",
         "xxhash>=3.4",
         "zlib-ng>=1",
         # The `tfds` command and tfds.testing need these, and TFDS does not declare them.

@@ -259,7 +259,9 @@ class Build:
     def _has_labelled_work(self) -> bool:
         """Whether the report counts the work's own labels, read by the same options as before."""
         plan, config = self._plan, self._spec.config
-        if not (plan.items_are_inputs or plan.settle) or plan.class_counts:
+        # A builder of one's own may give its labels in `encode`, where nothing counts them.
+        has_labels = plan.items_are_inputs and any(item.label is not None for item in plan.work)
+        if not (has_labels or plan.settle) or plan.class_counts:
             return False
         stored = self._existing.options_for(config, self._paths)
         return not staleness.option_changes(config, stored, self._paths, "plan")
