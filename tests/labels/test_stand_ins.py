@@ -64,6 +64,15 @@ def test_an_update_changes_the_type_of_one_hot_labels_only_if_told_to(tmp_path, 
     assert update("1,1", **advice(stop.value)[0]) == (None,)
 
 
+def test_a_class_may_not_lose_all_its_training_images_to_bad_input(tmp_path):
+    names = [*(f"cat{n}.jpg" for n in range(30)), "emu0.jpg"]
+    train = "".join(f"{name},{name[:3]}\n" for name in [*names[:-1], "emu1.jpg"])
+    tables = {"train.csv": f"file,label\n{train}", "val.csv": "file,label\nemu0.jpg,emu\n"}
+    source = write(tmp_path / "s", "", tables | {name: photo(name) for name in names})
+    with pytest.raises(IngestError, match=r"1 of 1 in train's class `emu`"):
+        helpers.build(ImageFolder, source, tmp_path / "data")
+
+
 def test_a_video_far_from_its_list_is_stored_without_its_folders(tmp_path):
     near = write(tmp_path / "near", "a.mp4") / "a.mp4"
     # The same file, by a way that climbs to the top and so spells its absolute path.

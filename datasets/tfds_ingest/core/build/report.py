@@ -172,17 +172,22 @@ def refusal(plan: Plan, tally: Tally, allowed: float, limit: int = 20) -> str | 
 def _uneven_losses(plan: Plan, tally: Tally) -> dict[str, float]:
     """In words, with the share that is bad: of each split, and each class that loses all."""
     bad_in_split, bad_in_class = collections.Counter[str](), collections.Counter[int | None]()
+    bad_in_train = collections.Counter[int | None]()
     for (split, label), count in plan.bad_in.items():
         bad_in_split[split] += count
         bad_in_class[label] += count
-    in_split, in_class = bad_in_split.copy(), bad_in_class.copy()
+        bad_in_train[label] += count * (split == "train")
+    in_split, in_class, in_train = bad_in_split.copy(), bad_in_class.copy(), bad_in_train.copy()
     for item in plan.work:
         in_split[item.split] += 1
         for label in _labels_of(item):
             in_class[label] += 1
+            in_train[label] += item.split == "train"
     for place in tally.bad:
         bad_in_split[tally.work[place].split] += 1
         bad_in_class.update(_labels_of(tally.work[place]))
+        if tally.work[place].split == "train":
+            bad_in_train.update(_labels_of(tally.work[place]))
     losses = {
         f"{n:,} of {in_split[split]:,} in the split `{split}` are bad": n / in_split[split]
         for split, n in bad_in_split.items()
@@ -191,6 +196,8 @@ def _uneven_losses(plan: Plan, tally: Tally) -> dict[str, float]:
     for label, name in enumerate(storable_names(plan.classes)):
         if 0 < bad_in_class[label] == in_class[label]:
             losses[f"{in_class[label]:,} of {in_class[label]:,} in the class `{name}` are bad"] = 1
+        elif 0 < (count := bad_in_train[label]) == in_train[label]:
+            losses[f"{count:,} of {count:,} in train's class `{name}` are bad"] = 1
     return losses
 
 
