@@ -200,3 +200,16 @@ def test_boxes_of_renamed_images_stop(tmp_path):
     assert "objects" not in plan(tmp_path / "a", box_format="none").features
     files = {"train.json": old, "test.json": coco({"gone.jpg": [CAT]})}
     assert "gone.jpg" in stop(tmp_path / "b", "train/old.jpg test/new.jpg", files)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.json": {"shapes": [{"label": "cat", "points": [[1, 2], [5, 6]]}]}},
+        {"b.json": [{"image": "a.jpg", "annotations": [{"label": "cat", "coordinates": {}}]}]},
+        {"all.xml": '<annotations><image name="a.jpg"><box label="cat"/></image></annotations>'},
+    ],
+)
+def test_a_format_that_is_not_read_stops(tmp_path, files):
+    assert "Export them as COCO" in stop(tmp_path, "a.jpg", files)
+    assert len(plan(tmp_path, box_format="none").work) == 1

@@ -12,7 +12,7 @@ from tfds_ingest.objects.masks import planning as mask_planning
 from tfds_ingest.objects.masks.class_tables import ClassTable
 from tfds_ingest.objects.masks.finding import Pairs
 from tfds_ingest.objects.options import ObjectsConfig
-from tfds_ingest.objects.readers import pets
+from tfds_ingest.objects.readers import pets, unread
 from tfds_ingest.objects.readers.pets import Pets
 from tfds_ingest.objects.split_lists import Lists
 
@@ -54,6 +54,8 @@ def find(media: Images, config: ObjectsConfig) -> Found | None:
         return Found(files, pairs, [], own.lists, own, pets.TRIMAP, taken | {*own.lists.files})
     formats = merging.read_formats(files)
     if not formats and not pairs.masks:
+        if config.box_format is None:
+            unread.refuse(files)
         if config.masks is None:
             lookalikes.refuse(source, media.names)
         return None
