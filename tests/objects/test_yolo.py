@@ -162,8 +162,9 @@ def test_lines_are_read_however_they_are_typed(tmp_path_factory, drawn, gap, end
     ],
 )
 def test_poses_and_polygons_are_told_apart_without_a_yaml(tmp_path, line):
-    made = plan(tmp_path, "images/1.jpg", {"labels/1.txt": f"0 {line}"})
-    assert boxes(made) == {"images/1.jpg": [("0", BOX)]}
+    lines = "\n".join(f"0 {line.replace(' ', f'0000{n} ', 1)}" for n in range(3))
+    made = plan(tmp_path, "images/1.jpg", {"labels/1.txt": lines})
+    assert boxes(made) == {"images/1.jpg": [("0", BOX)] * 3}
 
 
 def test_a_folder_outside_the_images_is_not_taken_for_background(tmp_path):

@@ -9,19 +9,21 @@ from collections.abc import Sequence
 _SLACK = 0.1
 # A polygon's first corner is on its outline, and so further from the middle of the others.
 _OFF_CENTRE = 0.25
+# One polygon in fifty passes for a pose, so it takes several.
+_FEWEST = 3
 
 
 def keypoint_numbers(lines: Sequence[Sequence[float]]) -> int:
     """How many numbers follow each box, if these lines, without their classes, are poses."""
-    long = [line for line in lines if len(line) > 4]
-    if len(set(map(len, long))) != 1 or not (count := len(long[0]) - 4) >= 3:
+    long = {tuple(line) for line in lines if len(line) > 4}
+    if len(sizes := set(map(len, long))) != 1 or (count := sizes.pop() - 4) < 3:
         return 0
-    if count % 3 == 0 and all(set(line[6::3]) <= {0, 1, 2} for line in long):
-        if any(2 in line[6::3] for line in long):
-            return count
-        return count * (2 * sum(_is_centred(line, 3) for line in long) > len(long))
-    is_paired = count % 2 == 0 and count >= 6
-    return count * (is_paired and 2 * sum(_is_centred(line, 2) for line in long) > len(long))
+    has_flags = count % 3 == 0 and all(set(line[6::3]) <= {0, 1, 2} for line in long)
+    if has_flags and any(2 in line[6::3] for line in long):
+        return count
+    if len(long) < _FEWEST or not (has_flags or count % 2 == 0):
+        return 0
+    return count * (2 * sum(_is_centred(line, 2 + has_flags) for line in long) > len(long))
 
 
 def _is_centred(line: Sequence[float], step: int) -> bool:
