@@ -108,7 +108,7 @@ def grey(image: Image.Image, head: bytes, white_level: float | None) -> Image.Im
 
 def _is_lit(values: np.ndarray, dark: int, full: int) -> bool:
     """Hot pixels do not count, nor does the full value, which marks lettering or missing data."""
-    return 1000 * np.count_nonzero((values > dark) & (values < full)) > values.size
+    return 1000 * int(np.count_nonzero((values > dark) & (values < full))) > values.size
 
 
 def _up_to(values: np.ndarray, white_level: float) -> np.ndarray:
