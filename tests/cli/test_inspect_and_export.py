@@ -23,7 +23,7 @@ def data_dir(tmp_path_factory):
     [
         ("video_folder", {"Classes", "Frames an example"}, True),
         ("balanced_images", {"Classes", "Short side, in pixels"}, True),
-        ("svhn_semisupervised", {"Classes", "Warnings"}, True),
+        ("svhn_semisupervised", {"Classes"}, True),
         ("rating_sequences", {"Items in a history"}, False),
         ("youtube8m", {"Classes", "Labels an example"}, False),
         ("youtube8m_frames", {"Classes", "Frames an example"}, False),

@@ -29,7 +29,8 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def compact(source, tmp_path_factory):
     data_dir = tmp_path_factory.mktemp("data")
-    return helpers.build(VideoFolder, source, data_dir, storage="h264", label_type="classes")
+    options = {"storage": "h264", "label_type": "classes", "unlabeled": "drop"}
+    return helpers.build(VideoFolder, source, data_dir, **options)
 
 
 @pytest.fixture
@@ -75,7 +76,8 @@ def test_a_large_mp4_is_shown_as_a_small_animation(compact, page_of, monkeypatch
 
 
 def test_number_labels_are_charted(source, page_of, tmp_path):
-    helpers.build(VideoFolder, source, tmp_path, label_type="number", columns="label=score")
+    options = {"label_type": "number", "columns": "label=score", "unlabeled": "drop"}
+    helpers.build(VideoFolder, source, tmp_path, **options)
     page = page_of("video_folder/test", tmp_path)
     assert page.after("Label").startswith("From 0.25 to 7.5;")
     assert ("7.5" in page.texts, "Classes" in page.texts) == (True, False)

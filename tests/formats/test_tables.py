@@ -251,7 +251,7 @@ def test_a_last_row_of_totals_is_passed_over(tmp_path, save, last):
 
 def test_a_loaded_file_is_not_opened_again(tmp_path):
     (tmp_path / "a").write_bytes(gzip.compress(FORMATS["csv"][0]))
-    loaded = text.load(tmp_path / "a")
+    loaded = text.load(tmp_path / "a", 1000)
     (tmp_path / "a").unlink()
     assert tables.open_table(loaded).read().frame.rows() == AS_TEXT
 

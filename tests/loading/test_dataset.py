@@ -47,7 +47,7 @@ def test_a_released_dataset_of_every_builder_gives_what_tfds_gives(tmp_path, pat
             assert found.keys() == stock.keys()
             for key in stock:
                 assert_as_stock(found[key], stock[key])
-        elif isinstance(stock, list) and not stock:  # TFDS loses an empty sequence's shape.
+        elif np.shape(stock) == (0,):  # TFDS loses an empty sequence's shape.
             assert len(found) == 0
         else:
             np.testing.assert_equal(found.encode() if isinstance(found, str) else found, stock)

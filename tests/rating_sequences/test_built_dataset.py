@@ -237,9 +237,8 @@ def test_the_item_table_is_found_by_name(shop, dummy):
 
 
 def test_an_update_of_a_released_dataset_keeps_its_item_numbers_and_options(tmp_path):
-    shutil.copytree(
-        CHECKOUT / "tests/stored/data/rating_sequences", tmp_path / "data/rating_sequences"
-    )
+    released = "data/rating_sequences/default/1.0.0"
+    shutil.copytree(CHECKOUT / "tests/stored" / released, tmp_path / released)
     before = item_ids("rating_sequences", tmp_path / "data")
     with pytest.raises(IngestError, match="--update"):
         interactions("rating_sequences", data_dir=tmp_path / "data")

@@ -61,10 +61,14 @@ class Loaded(os.PathLike[str]):
     __str__ = __fspath__
 
 
-def load(path: epath.PathLike) -> Loaded:
-    """Reads a file once, for a caller that will look at it in several ways."""
+def load(path: epath.PathLike, limit: int) -> epath.PathLike:
+    """Reads a file once, for a caller that will look at it in several ways.
+
+    One that unpacks to over `limit` bytes stays a path.
+    """
     with open_binary(path) as file:
-        return Loaded(os.fspath(path), file.read())
+        data = file.read(limit + 1)
+    return Loaded(os.fspath(path), data) if len(data) <= limit else path
 
 
 def is_table(name: str) -> bool:

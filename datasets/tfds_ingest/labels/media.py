@@ -64,7 +64,7 @@ class Media:
         if name not in self._loaded:
             path = self.source.read(name)
             is_small = self.source.stat(name).size <= _HELD_BYTES
-            self._loaded[name] = text.load(path) if is_small else path
+            self._loaded[name] = text.load(path, _HELD_BYTES) if is_small else path
         return self._loaded[name]
 
     def lines(self, name: str) -> Iterator[tuple[int, str | None]]:

@@ -81,10 +81,12 @@ def refuse_loss(existing: Existing, examples: int, lost: int = 0) -> None:
         )
 
 
-def refuse_new_labels(earlier: Earlier, counts: Mapping[str, Mapping[str, int]]) -> None:
-    """Stops an update that leaves no example in any earlier class, as when a table is missing."""
+def refuse_new_labels(
+    earlier: Earlier, counts: Mapping[str, Mapping[str, int]], lost_a_table: bool
+) -> None:
+    """Stops an update that empties every earlier class, unless its tables give other classes."""
     used = {name for own in counts.values() for name, count in own.items() if count}
-    if earlier.classes and used.isdisjoint(earlier.classes):
+    if earlier.classes and used.isdisjoint(earlier.classes) and (lost_a_table or not used):
         raise IngestError(
             f"This update would leave no example in any of the dataset's classes "
             f"({some_of(earlier.classes)}), and give them {some_of(sorted(used)) or 'none'}. "
