@@ -244,8 +244,8 @@ class Build:
         self.report = self._paths.hide(report.make(config, self._source, plan, tally))
         if self._earlier and not spec.allow_shrink and self._has_labelled_work():
             manifest, tables = self._existing.manifest, self._source.tables
-            lost = set(manifest.tables if manifest else ()) - {*map(self._paths.hide_name, tables)}
-            settling.refuse_new_labels(self._earlier, self.report["classes"], bool(lost))
+            gone = set(manifest.tables if manifest else ()) - {*map(self._paths.hide_name, tables)}
+            settling.refuse_new_labels(self._earlier, self.report["classes"], bool(gone))
         settings = [self._paths.hide(config.departures("encode", "plan")), spec.cap]
         files = ((self._paths.hide_name(name), seen) for name, seen in self._source.signatures())
         self.metadata = {
