@@ -91,7 +91,7 @@ def run(bench: Bench) -> None:
         work = (
             f"{events:,} ratings of {events // per_user:,} users to 5-core leave-one-out, {shape}"
         )
-        bench.compare(work, "Plain Polars to Parquet", *timings.values(), "0.67×")
+        bench.compare(work, "Plain Polars to Parquet", *timings.values())
         bench.note(f"For {shape}, the disk peaks at {megabytes(timings['ours'].peak_disk)}.")
         shutil.rmtree(source)
 
