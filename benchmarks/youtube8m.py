@@ -105,6 +105,4 @@ def run(bench: Bench) -> None:
     source = make_source(bench.scratch / "source", count)
     cases = {"ours": Case(build_ours, (source,)), "stock": Case(build_stock, (source,))}
     baseline = "A stock builder with the same features"
-    bench.compare(
-        f"youtube8m/video, {count:,} records", baseline, *bench.measure(cases).values(), "3×"
-    )
+    bench.compare(f"youtube8m/video, {count:,} records", baseline, *bench.measure(cases).values())
