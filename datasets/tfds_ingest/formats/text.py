@@ -175,19 +175,21 @@ def read_text(path: epath.PathLike, encoding: str | None = None) -> str:
 
 def read_blocks(path: epath.PathLike, size: int, encoding: str | None = None) -> Iterator[bytes]:
     """Yields the text as UTF-8, about `size` bytes at a time, in lines that end with "\\n"."""
-    rest, is_too_long = b"", False
+    rest, is_skipping = b"", False
     chunks = filter(None, map(str.encode, read_chunks(path, size, encoding)))
     for chunk in itertools.chain(chunks, [b""]):
         if not chunk:  # The end of the file ends its last line.
-            chunk = b"\n" if rest or is_too_long else b""
+            chunk = b"\n" if rest else b""
         first, end = chunk.find(b"\n"), chunk.rfind(b"\n") + 1
-        is_too_long |= len(rest) + (first if end else len(chunk)) > MAX_LINE_BYTES
+        if not is_skipping and len(rest) + (first if end else len(chunk)) > MAX_LINE_BYTES:
+            yield f"{TOO_LONG}\n".encode()  # At once, since the line may have no end.
+            rest, is_skipping = b"", True
         if not end:
-            rest = b"" if is_too_long else rest + chunk
+            rest = b"" if is_skipping else rest + chunk
             continue
-        start = first if is_too_long else 0
-        yield (TOO_LONG.encode() if is_too_long else rest) + memoryview(chunk)[start:end]
-        rest, is_too_long = chunk[end:], False
+        if block := rest + memoryview(chunk)[first + 1 if is_skipping else 0 : end]:
+            yield block
+        rest, is_skipping = chunk[end:], False
 
 
 def read_lines(

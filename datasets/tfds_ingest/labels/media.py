@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import os
 import posixpath
 from collections.abc import Collection, Iterator, Sequence
@@ -69,6 +70,13 @@ class Media:
 
     def lines(self, name: str) -> Iterator[tuple[int, str | None]]:
         return text.read_lines(self.load(name), self.config.encoding)
+
+    def first_lines(self, name: str, count: int) -> Iterator[tuple[int, str | None]]:
+        """They stop at one that is too long, since its end may be gigabytes away."""
+        for number, line in itertools.islice(self.lines(name), count):
+            yield number, line
+            if line is None:
+                return
 
     def refusal(self, problem: str) -> IngestError:
         return IngestError(f"{problem} {self.source.describe()}\n{self.layouts}")

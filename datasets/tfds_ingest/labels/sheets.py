@@ -175,6 +175,6 @@ def _has_paths_later(head: Sequence[list[str]], media: Media) -> bool:
 
 
 def _starts_with_media(media: Media, name: str) -> bool:
-    first = itertools.islice(media.lines(name), _LINES_TO_JUDGE_BY)
+    first = media.first_lines(name, _LINES_TO_JUDGE_BY)
     found = (lines.split_line(media, line.strip()[:_LONGEST_PATH]) for _, line in first if line)
     return any(medium or media.has_extension(path) for path, medium, _ in found)

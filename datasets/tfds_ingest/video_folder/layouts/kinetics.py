@@ -1,7 +1,6 @@
 """Kinetics: DeepMind's tables, and the folders that CVDF's download scripts leave."""
 
 import collections
-import itertools
 import posixpath
 import re
 
@@ -94,7 +93,7 @@ def _parent(catalog: Videos) -> str:
 def _head(media: Media, name: str) -> list[str]:
     """The first lines. Text in another encoding is left to the reader of tables, to refuse."""
     try:
-        return [(line or "")[:999].strip() for _, line in itertools.islice(media.lines(name), 50)]
+        return [(line or "")[:999].strip() for _, line in media.first_lines(name, 50)]
     except text.WrongEncoding:
         return []
 

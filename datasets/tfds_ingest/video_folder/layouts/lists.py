@@ -1,6 +1,5 @@
 """Finds the source's own lists: those of `list_files`, or else a `train.txt` and its like."""
 
-import itertools
 import re
 
 from tfds_ingest.core.api.source import Source
@@ -45,7 +44,7 @@ def by_name(media: Media) -> dict[str, list[str]]:
 
 def _is_table(media: Media, name: str) -> bool:
     """Whether it has a header above its first path. `a.mp4,path` is none."""
-    for _, line in itertools.islice(media.lines(name), _HEADER_WITHIN_LINES):
+    for _, line in media.first_lines(name, _HEADER_WITHIN_LINES):
         cells = [cell.strip(' "#') for cell in re.split(r"[,;\t|]", line or "")]
         if any(media.has_extension(cell) or media.like(cell) for cell in cells if cell):
             return False
