@@ -46,7 +46,8 @@ def _write_tar(target: Path, photos: list[tuple[Path, int]]) -> int:
 
 
 def build_ours(out: Path, source: Path, name: str) -> None:
-    command("build", name, source, "--data-dir", out)
+    # The photos repeat. benchmarks/copies.py measures what finding copies adds.
+    command("build", name, source, "--data-dir", out, "--name=all", "--copies=ignore")
     report = json.loads(next(out.glob("*/*/*/report.json")).read_bytes())
     _check_count(sum(report["splits"].values()), source)
 
