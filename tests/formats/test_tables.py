@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 
 from tfds_ingest import IngestError
 from tfds_ingest.formats import tables, text
-from tfds_ingest.formats.tables import delimited
+from tfds_ingest.formats.tables import delimited, json_rows
 
 NAMES = ["id", "Time Start", "note"]
 ROWS = [("007", 1.5, 'a "b", c'), ("7", 2, None), ("é", 30, "d")]
@@ -215,9 +215,41 @@ def test_other_files_are_no_tables(tmp_path, content):
         opened(tmp_path, content)
 
 
-def test_a_json_array_cut_short_is_an_error(tmp_path):
-    with pytest.raises(IngestError, match="table is not valid JSON"):
-        opened(tmp_path, json.dumps(RECORDS)[:-1]).read()
+@settings(max_examples=25)
+@given(
+    st.lists(st.text('aé"\\,[]{}\n', min_size=1).map("<{}>".format), min_size=1, max_size=4),
+    st.sampled_from([None, 1]),
+    st.integers(8, 80),
+)
+def test_a_json_array_is_read_wherever_a_block_ends(notes, indent, block_bytes):
+    records = [{"note": note, "more": [{"n": note}]} for note in notes]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(json_rows, "_BLOCK_BYTES", block_bytes),
+    ):
+        rows = opened(Path(folder), json.dumps(records, indent=indent, ensure_ascii=False)).read()
+    assert (rows.frame.to_dicts(), list(rows.lines)) == (records, [*range(1, len(notes) + 1)])
+
+
+def test_a_json_array_may_hold_nan_a_stray_value_and_a_last_comma(tmp_path):
+    rows = opened(tmp_path, '[{"a": NaN}, 5, {"a": 1},\n]\n').read()
+    assert (rows.frame.rows(), [line for line, _ in rows.malformed]) == ([(None,), ("1",)], [2])
+
+
+@pytest.mark.parametrize(
+    "end", ["", ', {"a": 2', ', {"a": "2}, {"a": "3}]', ", oops]", '}, {"a": 2}]', ', {"a": "\n"}]']
+)
+def test_a_damaged_json_array_is_an_error(tmp_path, end):
+    with pytest.raises(IngestError, match=r"table is not valid JSON.* element \d"):
+        opened(tmp_path, '[{"a": 0}, {"a": 1}' + end).read()
+
+
+def test_the_end_of_an_endless_line_is_not_waited_for(tmp_path):
+    endless = gzip.compress(b"9" * (10 << 20)) * 20 + b"damage that is never reached"
+    with pytest.raises(text.EndlessLine, match=r"table has a line .* 16 MiB"):
+        opened(tmp_path, gzip.compress(b"a,b\n1,") + endless)
+    with pytest.raises(tables.NotATable, match="first line"):
+        opened(tmp_path, endless)
 
 
 def test_rare_parquet_types_are_read(tmp_path):

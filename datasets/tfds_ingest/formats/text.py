@@ -7,18 +7,17 @@ import bz2
 import codecs
 import contextlib
 import dataclasses
-import gzip
 import io
-import itertools
 import os
 import posixpath
 import re
-import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+import numpy as np
 import webencodings
 from etils import epath
+from zlib_ng import gzip_ng, zlib_ng
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
@@ -27,6 +26,7 @@ MAX_LINE_BYTES = 16 << 20
 LINE_TOO_LONG = "the line is over the limit of 16 MiB"
 # Stands for such a line in a block, so that later lines keep their numbers. It is a noncharacter.
 TOO_LONG = "\uffff"
+_MAX_SKIPPED_BYTES = 128 << 20  # The end of a longer line is not waited for.
 
 _NAME_IT = (
     "Set `encoding` to the one that the text was saved in, such as windows-1252 (Western "
@@ -46,6 +46,10 @@ _COMPRESSIONS = {
 
 class WrongEncoding(IngestError):
     """A file is not text in the encoding that it was read in."""
+
+
+class EndlessLine(IngestError):
+    """A line is too long even to be skipped."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,7 +115,7 @@ def _compression(file: IO[bytes]) -> str | None:
 def _naming_damage(path: epath.PathLike, kind: str | None) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib_ng.error) as error:
         if kind is None:
             raise
         raise IngestError(
@@ -126,7 +130,7 @@ def _unpacked(file: IO[bytes], kind: str | None) -> Any:
         import pyarrow as pa
 
         return pa.CompressedInputStream(file, kind)
-    return gzip.open(file) if kind == "gzip" else bz2.open(file)
+    return gzip_ng.open(file) if kind == "gzip" else bz2.open(file)
 
 
 def find_encoding(name: str | None) -> webencodings.Encoding:
@@ -142,10 +146,16 @@ def read_chunks(path: epath.PathLike, size: int, encoding: str | None = None) ->
     """Yields the text, about `size` bytes at a time, with "\\n" for every line ending."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     line, assumed = 1, find_encoding(encoding)
+
+    def blocks(file: IO[bytes]) -> Iterator[bytes]:
+        nonlocal line
+        while block := file.read(size):
+            yield block
+            line += count_lines(block)
+
     with open_binary(path) as file:
-        blocks = iter(lambda: file.read(size), b"")
         try:
-            chunks, assumed = webencodings.iter_decode(blocks, assumed, errors="strict")
+            chunks, assumed = webencodings.iter_decode(blocks(file), assumed, errors="strict")
             for index, chunk in enumerate(chunks):
                 if index == 0 and "\0" in chunk[:2]:  # Valid UTF-8, but never meant as such.
                     raise WrongEncoding(
@@ -154,9 +164,7 @@ def read_chunks(path: epath.PathLike, size: int, encoding: str | None = None) ->
                         "utf-16be, or save the file as UTF-8."
                     )
                 # Files joined with `cat` have a mark at each seam, and DOS tools end on Ctrl-Z.
-                chunk = newlines.decode(chunk).replace("\ufeff", "").replace("\x1a", "")
-                line += chunk.count("\n")
-                yield chunk
+                yield newlines.decode(chunk).replace("\ufeff", "").replace("\x1a", "")
         except UnicodeDecodeError as error:
             before, after = error.object[: error.start], error.object[error.start :]
             line += before.count(b"\n")
@@ -168,6 +176,11 @@ def read_chunks(path: epath.PathLike, size: int, encoding: str | None = None) ->
     yield newlines.decode("", final=True)
 
 
+def count_lines(block: bytes) -> int:
+    """NumPy counts several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+
+
 def read_text(path: epath.PathLike, encoding: str | None = None) -> str:
     """A whole file. See `read_chunks`."""
     return "".join(read_chunks(path, 1 << 20, encoding))
@@ -175,21 +188,27 @@ def read_text(path: epath.PathLike, encoding: str | None = None) -> str:
 
 def read_blocks(path: epath.PathLike, size: int, encoding: str | None = None) -> Iterator[bytes]:
     """Yields the text as UTF-8, about `size` bytes at a time, in lines that end with "\\n"."""
-    rest, is_skipping = b"", False
-    chunks = filter(None, map(str.encode, read_chunks(path, size, encoding)))
-    for chunk in itertools.chain(chunks, [b""]):
-        if not chunk:  # The end of the file ends its last line.
-            chunk = b"\n" if rest else b""
-        first, end = chunk.find(b"\n"), chunk.rfind(b"\n") + 1
-        if not is_skipping and len(rest) + (first if end else len(chunk)) > MAX_LINE_BYTES:
-            yield f"{TOO_LONG}\n".encode()  # At once, since the line may have no end.
-            rest, is_skipping = b"", True
-        if not end:
-            rest = b"" if is_skipping else rest + chunk
-            continue
-        if block := rest + memoryview(chunk)[first + 1 if is_skipping else 0 : end]:
-            yield block
-        rest, is_skipping = chunk[end:], False
+    rest, skipped = bytearray(), 0  # The start of the last line, or its size if it is too long.
+    for chunk in map(str.encode, read_chunks(path, size, encoding)):
+        end = chunk.rfind(b"\n") + 1
+        first = chunk.index(b"\n") if end else len(chunk)
+        if skipped or len(rest) + first > MAX_LINE_BYTES:
+            if not skipped:
+                yield f"{TOO_LONG}\n".encode()
+            rest, skipped = bytearray(), skipped + len(rest) + first
+        if skipped > _MAX_SKIPPED_BYTES:
+            raise EndlessLine(
+                f"{path} has a line that is far over the limit of 16 MiB. If the file is damaged, "
+                "restore it. Otherwise save it with a line for each row."
+            )
+        if end:
+            if block := b"".join([rest, memoryview(chunk)[first + 1 if skipped else 0 : end]]):
+                yield block
+            rest, skipped = bytearray(), 0
+        if not skipped:
+            rest += chunk[end:]
+    if rest:
+        yield bytes(rest + b"\n")
 
 
 def read_lines(

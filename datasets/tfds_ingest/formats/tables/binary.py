@@ -115,7 +115,7 @@ def open_workbook(path: epath.PathLike, header: grid.Header) -> Table:
 
 def _sheet(cells: list[list[str]], header: grid.Header) -> Table:
     rows = pl.Series("cells", pa.array(cells)).to_frame().with_row_index("line", 1)
-    rows = rows.with_columns(NO_PROBLEM, is_comment=False)
+    rows = rows.with_columns(is_comment=False)
     first = grid.first_rows(rows)
     found = grid.under_known_header(first, header) or grid.under_first_row(first, header)
 

@@ -91,7 +91,7 @@ def _read(
             *above, block = block.split(b"\n", found.start - line)
             line += len(above)
         block, carried = quotes.mend(block, bool(following) and len(block) < text.MAX_LINE_BYTES)
-        count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        count = text.count_lines(block)
         cells = None if rest is not None else _as_columns(block, count, delimiter, found, wanted)
         if cells is not None:
             values = {name: pl.col(str(index)) for name, index in wanted.items()}
@@ -165,7 +165,7 @@ def _as_columns(
 
 
 def _as_lists(block: bytes, delimiter: str, line: int) -> pl.DataFrame:
-    """The `line`, `is_comment`, `problem` and `cells` of rows that may differ in their lengths.
+    """The `line`, `is_comment` and `cells` of rows that may differ in their lengths.
 
     Arrow wants rows of one length, so it gets a line for each cell, and one for each row's end.
     """
@@ -188,4 +188,4 @@ def _as_lists(block: bytes, delimiter: str, line: int) -> pl.DataFrame:
     lists = pa.LargeListArray.from_arrays(pl.Series(offsets).to_arrow(), cells.to_arrow())
     is_comment = pl.Series([content]).str.split("\n").explode().str.contains(COMMENT).gather(places)
     rows = {"line": (places + line).astype(np.uint32), "is_comment": is_comment, "cells": lists}
-    return pl.DataFrame(rows).with_columns(NO_PROBLEM)
+    return pl.DataFrame(rows)

@@ -122,7 +122,7 @@ def _looks_like_names(rows: list[GridRow]) -> bool:
 def pick(
     rows: pl.DataFrame, grid: Grid, wanted: Mapping[str, int], rest: int | None
 ) -> pl.DataFrame:
-    """Makes what `Table.blocks` yields from a frame of `line`, `is_comment`, `problem`, `cells`."""
+    """Makes what `Table.blocks` yields from a frame of `line`, `is_comment` and `cells`."""
     cells, width = pl.col("cells"), len(grid.names)
     rows = rows.filter(pl.col("line") >= grid.start, ~pl.col("is_comment"))
     rows = rows.with_columns(cells.list.eval(pl.element().str.strip_chars(BLANKS)))
@@ -135,7 +135,6 @@ def pick(
     if rest is None:
         misfit |= cells.list.slice(width).list.join("") != ""
     problem = pl.coalesce(
-        "problem",
         pl.when(joined == text.TOO_LONG).then(pl.lit(text.LINE_TOO_LONG)),
         pl.when(misfit).then(pl.format(f"it has {{}} fields, not {width}", cells.list.len())),
     )

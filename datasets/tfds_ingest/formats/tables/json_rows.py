@@ -7,23 +7,25 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 from etils import epath
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import text
-from tfds_ingest.formats.tables.table import NO_PROBLEM, NotATable, Table, as_text
+from tfds_ingest.formats.tables.table import NO_PROBLEM, NotATable, Table, text_of
 
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 23
 _SAMPLE_ROWS = 1000
 # Polars refuses a whole block for one malformed line. Halving stops here, and Python takes over.
 _FEW_LINES = 128
 _SURROGATE_PAIR = r"(?i)\\ud[89ab]..\\ud[c-f].."
 _TEXT = r'"(?:[^"\\]|\\.)*"[ \t]*'
 # After a key comes the group, with the start of the value if that is a list, an empty one or null.
-_TEXTS = re.compile(_TEXT + r"(:[ \t]*(?:\[ *[\]{]?|n)?)?")
+_TEXTS = re.compile(_TEXT + r"(:[ \t]*(?:\[[ \t]*[\]{]?|n)?)?")
 _MAX_KEYS = 1000
-_GAP = re.compile(r"\s*([,\]]?)\s*")
+_IS_MARK = bytes(byte in b'"\\[]{},' for byte in range(256))  # For `bytes.translate`.
 
 # Yields frames of each row's `line` and its `text`.
 Texts = Callable[[], Iterator[pl.DataFrame]]
@@ -37,7 +39,7 @@ def read_json(path: epath.PathLike, encoding: str | None = None) -> Any:
         raise _invalid(path, error) from error
 
 
-def _invalid(path: epath.PathLike, error: Exception) -> IngestError:
+def _invalid(path: epath.PathLike, error: object) -> IngestError:
     return IngestError(f"{path} is not valid JSON: {error}. Mend it, or download it again.")
 
 
@@ -74,7 +76,7 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | 
     types: dict[str, pl.DataType] = dict.fromkeys(votes, pl.String())
     for key, names in lists.items():
         types[key] = pl.List(pl.Struct(dict.fromkeys(names, pl.String)) if names else pl.String)
-    reader = functools.partial(_read, texts, types)
+    reader = functools.partial(_read, texts, types, path if is_array else None)
     return Table(list(votes), reader, lists)
 
 
@@ -97,50 +99,94 @@ def _telling(texts: Texts, all_keys: bool) -> Iterator[str]:
 
 
 def _lines(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:
-    line, content = 1, pl.col("text")
+    line = 1
     for block in text.read_blocks(path, _BLOCK_BYTES, encoding):
-        lines = pl.Series("text", [block.decode()]).str.split("\n").explode()[:-1]
-        rows = lines.str.strip_chars().to_frame().with_row_index("line", line)
-        line += len(rows)
-        yield rows.filter(content != "", ~content.str.contains("^(?:#|//|```)"))
+        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+        yield _cut(block, ends, line).filter(~pl.col("text").str.contains("^(?:#|//|```)"))
+        line += len(ends)
 
 
 def _elements(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:
-    """The elements of an array as lines. They take far less memory as text than as objects."""
-    content = text.read_text(path, encoding)
-    decode, texts, position = json.JSONDecoder().raw_decode, [], 1
-    gap: Any = _GAP.match(content, content.index("[") + 1)
-    try:
-        while gap[1] != "]" and not content.startswith("]", gap.end()):
-            end = decode(content, gap.end())[1]
-            texts.append(content[gap.end() : end].replace("\n", " "))
-            gap = _GAP.match(content, end)
-            if len(texts) == 1 << 14:
-                yield pl.DataFrame({"text": texts}).with_row_index("line", position)
-                texts, position = [], position + len(texts)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise _invalid(path, error) from error
-    if content[gap.end() :].strip("] \t\n\x1a"):
-        raise NotATable("it is not one JSON array: more text follows the first")
-    yield pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("line", position)
+    """The elements of an array as lines, a block at a time."""
+    chunks = text.read_chunks(path, _BLOCK_BYTES, encoding)
+    position, rest = 1, b""
+    for index, chunk in enumerate(chunks):
+        # Like a line break, a tab may stand between values, and not within a string.
+        block = rest + (chunk if index else chunk.lstrip()[1:]).encode().replace(b"\n", b"\t")
+        ends, is_closed = _element_ends(block)
+        rows = _cut(block, ends, position)
+        _require_json(path, rows.head(1))
+        position, rest = position + len(ends), block[ends.max(initial=0) :]
+        if is_closed and (rest.strip(b"] \t") or any(map(str.strip, chunks))):
+            raise NotATable("it is not one JSON array: more text follows the first")
+        if len(rest) > text.MAX_LINE_BYTES:
+            raise _invalid(path, f"element {position:,} does not end within the limit of 16 MiB")
+        yield rows
+        if is_closed:
+            return
+    raise _invalid(path, f"the array is not closed, as element {position:,} has no end")
+
+
+def _element_ends(block: bytes) -> tuple[np.ndarray, bool]:
+    """Where each element and its comma end, and whether the array does. It starts within one."""
+    places = np.flatnonzero(np.frombuffer(block.translate(_IS_MARK), bool))
+    marks = np.frombuffer(block, np.uint8)[places]
+    # In a run of backslashes, every other one escapes what follows it.
+    slashes = places[marks == ord("\\")]
+    runs = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
+    is_escaped = np.zeros(len(block) + 1, bool)
+    is_escaped[slashes[(slashes - runs) % 2 == 0] + 1] = True
+    is_outside_text = ~np.logical_xor.accumulate((marks == ord('"')) & ~is_escaped[places])
+    places, marks = places[is_outside_text], marks[is_outside_text]
+    depth = np.cumsum(np.isin(marks, [*b"[{"]).astype(np.int8) - np.isin(marks, [*b"]}"]))
+    ends, closed = places[(marks == ord(",")) & (depth == 0)] + 1, places[depth < 0][:1]
+    if len(closed) and block[closed[0]] == ord("]"):
+        return np.append(ends[ends <= closed], closed), True
+    return ends, False
+
+
+def _cut(block: bytes, ends: np.ndarray, first: int) -> pl.DataFrame:
+    """The rows that end at these places, without a last comma, and less those that are blank."""
+    offsets = pa.py_buffer(np.append(0, ends))
+    texts = pl.Series(
+        "text", pa.LargeStringArray.from_buffers(len(ends), offsets, pa.py_buffer(block))
+    )
+    rows = texts.str.strip_chars().str.strip_suffix(",").to_frame().with_row_index("line", first)
+    return rows.filter(pl.col("text") != "")
+
+
+def _require_json(path: epath.PathLike, elements: pl.DataFrame) -> None:
+    """In an array, damage is an error: it may have joined several rows."""
+    for position, element in elements.iter_rows():
+        try:
+            json.loads(element)
+        except (ValueError, RecursionError) as error:
+            why = getattr(error, "msg", error)
+            raise _invalid(path, f"{why} in element {position:,}, {element[:40]!r}") from error
 
 
 def _read(
-    texts: Texts, types: dict[str, pl.DataType], wanted: Mapping[str, int], rest: int | None
+    texts: Texts,
+    types: dict[str, pl.DataType],
+    array: epath.PathLike | None,
+    wanted: Mapping[str, int],
+    rest: int | None,
 ) -> Iterator[pl.DataFrame]:
     keys = {name: list(types)[index] for name, index in wanted.items()}
     schema = {key: types[key] for key in keys.values()}
-    for rows in texts():
-        if len(rows):
-            problems, values = _decode(rows["text"], schema)
-            columns = {name: as_text(values[key]) for name, key in keys.items()}
-            yield rows.select("line", problem=problems, **columns)
+    columns = {name: text_of(pl.nth(list(schema).index(k)), types[k]) for name, k in keys.items()}
+    for rows in filter(len, texts()):
+        problems, values = _decode(rows["text"], schema)
+        if array:
+            _require_json(array, rows.filter(problems.is_not_null()))
+        yield values.select(line=rows["line"], problem=problems, **columns)
 
 
 def _decode(lines: pl.Series, schema: dict[str, pl.DataType]) -> tuple[pl.Series, pl.DataFrame]:
     """Each line's problem, and its values."""
     # Polars would read half of a surrogate pair as a zero, and so make two texts one.
-    has_half = lines.str.replace_all(_SURROGATE_PAIR, "").str.contains(r"(?i)\\ud[89a-f]").any()
+    escaped = lines.filter(lines.str.contains(r"\\u[dD]"))
+    has_half = escaped.str.replace_all(_SURROGATE_PAIR, "").str.contains(r"(?i)\\ud[89a-f]").any()
     if not has_half and (values := _parse(lines, schema)) is not None:
         return values.with_columns(NO_PROBLEM)["problem"], values
     if len(lines) > _FEW_LINES:
@@ -190,6 +236,6 @@ def _value(value: Any, dtype: Any, key: str) -> Any:
 
 def _load(line: str) -> Any:
     try:
-        return json.loads(line.removesuffix(","))
+        return json.loads(line)
     except (ValueError, RecursionError):
         return None

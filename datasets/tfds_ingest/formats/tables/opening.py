@@ -35,15 +35,26 @@ def open_table(
         return binary.open_parquet(path)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return binary.open_workbook(path, header)
-    sample = b""
-    for block in text.read_blocks(path, _SAMPLE_BYTES, encoding):
-        sample += block
-        if sample.count(b"\n") >= 20 or len(sample) > 1 << 21:
-            break
-    if not sample.strip():
-        raise NotATable("it is empty")
-    # A JSON array is often one line, of any length.
     start = next(text.read_chunks(path, _SAMPLE_BYTES, encoding))
-    if json_rows.is_json(start):
+    is_json = json_rows.is_json(start)
+    # A JSON array is often one line, of any length.
+    sample = b"" if is_json and start.lstrip().startswith("[") else _first_lines(path, encoding)
+    if is_json:
         return json_rows.open_json(path, start, all_keys, encoding)
     return delimited.open_delimited(path, sample, header, encoding)
+
+
+def _first_lines(path: epath.PathLike, encoding: str | None) -> bytes:
+    sample = b""
+    try:
+        for block in text.read_blocks(path, _SAMPLE_BYTES, encoding):
+            sample += block
+            if sample.count(b"\n") >= 20 or len(sample) > 1 << 21:
+                break
+    except text.EndlessLine:
+        if sample.count(b"\n") > 1:
+            raise
+        raise NotATable("its first line is over the limit of 16 MiB") from None
+    if not sample.strip():
+        raise NotATable("it is empty")
+    return sample

@@ -115,14 +115,15 @@ def plain(name: str) -> str:
 
 def as_text(values: pl.Series) -> pl.Series:
     """The values as stripped text, with null for an empty one. A whole float has no point."""
-    return values.to_frame("value").select(_text(pl.col("value"), values.dtype)).to_series()
+    return values.to_frame("value").select(text_of(pl.col("value"), values.dtype)).to_series()
 
 
-def _text(value: pl.Expr, dtype: Any) -> pl.Expr:
+def text_of(value: pl.Expr, dtype: Any) -> pl.Expr:
+    """`as_text`, for an expression of this type."""
     if isinstance(dtype, pl.List):
-        return value.list.eval(_text(pl.element(), dtype.inner))
+        return value.list.eval(text_of(pl.element(), dtype.inner))
     if isinstance(dtype, pl.Struct):
-        fields = (_text(value.struct[f.name], f.dtype).alias(f.name) for f in dtype.fields)
+        fields = (text_of(value.struct[f.name], f.dtype).alias(f.name) for f in dtype.fields)
         return pl.struct(*fields)
     if dtype.is_float():
         whole = value.cast(pl.Int64, strict=False)
@@ -131,7 +132,7 @@ def _text(value: pl.Expr, dtype: Any) -> pl.Expr:
     if dtype == pl.Binary:  # A cast would fail the whole column for one value that is not UTF-8.
         value = value.map_elements(lambda data: data.decode(errors="replace"), pl.String)
     elif dtype == pl.Duration:
-        return _text(value.dt.total_microseconds() / 1e6, pl.Float64)
+        return text_of(value.dt.total_microseconds() / 1e6, pl.Float64)
     return stripped(value.cast(pl.String))
 
 
