@@ -172,4 +172,5 @@ def test_the_small_picture_is_the_whole_picture_at_any_size(format, height):
     expected = np.asarray(photo.resize((16, 16), Image.Resampling.HAMMING), int)
     assert jpeg.is_jpeg(data) == images.check(data).ready
     for function in (images.check, images.normalize):
-        assert np.abs(function(data, with_small=True).small - expected).mean() < 1.5
+        small = function(data, with_small=True).small.convert("RGB")
+        assert np.abs(small - expected).mean() < 1.5

@@ -75,7 +75,7 @@ def strip(data: bytes) -> bytes:
 
 
 def reduced(data: bytes, header: Header, side: int) -> tuple[Image.Image, int] | None:
-    """A clean file in RGB, with its shorter side cut to no less than `side`, and by what factor.
+    """A clean file in RGBX, with its shorter side cut to no less than `side`, and by what factor.
 
     It reads every coefficient, as `scan` does. None leaves the verdict to that.
     """
@@ -83,10 +83,13 @@ def reduced(data: bytes, header: Header, side: int) -> tuple[Image.Image, int] |
     factor = next((factor for factor in (8, 4, 2) if shorter >= side * factor), 1)
     height, width = math.ceil(header.height / factor), math.ceil(header.width / factor)
     try:
-        pixels = simplejpeg.decode_jpeg(data, min_height=height, min_width=width, strict=True)
+        pixels = simplejpeg.decode_jpeg(
+            data, "RGBX", min_height=height, min_width=width, strict=True
+        )
     except ValueError:
         return None
-    return Image.fromarray(pixels), factor
+    # Pillow holds four bytes a pixel, so it takes these without a copy.
+    return Image.frombuffer("RGBX", pixels.shape[1::-1], pixels, "raw", "RGBX", 0, 1), factor
 
 
 def scan(data: bytes, header: Header) -> Literal["clean", "quirky", "unsure"]:

@@ -50,7 +50,7 @@ class Job:
 
     def size(self, name: str) -> int:
         """The bytes in a file of the source, or -1 if it is missing."""
-        return self._tree.stat(name).size
+        return len(self._at_hand[name]) if name in self._at_hand else self._tree.stat(name).size
 
     def open(self, name: str) -> IO[bytes]:
         """A file of the source, seekable and binary. Raises BadInput if it cannot be opened."""
