@@ -134,5 +134,6 @@ def test_the_earlier_splits_of_a_released_dataset_come_from_its_records(tmp_path
     directory = helpers.CHECKOUT / "tests/stored/data/video_folder/small/1.0.0"
     earlier = Earlier(Existing(epath.Path(directory)), Paths(None))
     counts = json.loads((directory / "report.json").read_text())["splits"]
-    assert {split: list(earlier.splits.values()).count(split) for split in counts} == counts
-    assert (earlier.splits["across/1.mp4"], earlier.classes) == ("train", ["across", "down"])
+    splits = dict(earlier.splits())
+    assert {split: list(splits.values()).count(split) for split in counts} == counts
+    assert (splits["across/1.mp4"], earlier.classes) == ("train", ["across", "down"])

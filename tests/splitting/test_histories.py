@@ -89,7 +89,11 @@ def test_any_history_of_updates_keeps_groups_and_copies_whole(files, ratios, has
         assert all(splits[name] == "test" for name in given.intersection(names))
         assert len(splits) == len(names) or earlier or has_test
         known |= splits
-        earlier = types.SimpleNamespace(options=config.as_json(), splits=dict(known))
+        earlier = types.SimpleNamespace(
+            options=config.as_json(),
+            splits=known.items,
+            splits_of=lambda names, known=known: [*map(known.get, names)],
+        )
 
 
 @pytest.mark.parametrize(

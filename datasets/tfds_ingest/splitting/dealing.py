@@ -2,18 +2,27 @@
 
 import collections
 import hashlib
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-Counts = dict[Hashable, int]  # Media by class.
+import numpy as np
+
+from tfds_ingest.core.store.results import each
+from tfds_ingest.splitting import ties
+
+Counts = dict[int, int]  # Media by class.
+
+
+def drawn(names: Iterable[str], seed: int) -> np.ndarray:
+    """Where each name first comes, in a seeded order that other names do not change."""
+    salted = (f"{seed}/{name}".encode(errors="surrogateescape") for name in names)
+    keys = np.fromiter((hashlib.sha256(own).digest() for own in salted), "S16")
+    return np.unique(keys, return_index=True)[1]
 
 
 def shuffled(names: Iterable[str], seed: int) -> list[str]:
-    """A seeded order, in which two names keep their order whatever is added or removed."""
-
-    def key(name: str) -> bytes:
-        return hashlib.sha256(f"{seed}/{name}".encode(errors="surrogateescape")).digest()
-
-    return sorted(names, key=key)
+    """The names in the order of `drawn`."""
+    given = list(names)
+    return [given[place] for place in each(drawn(given, seed))]
 
 
 def share(count: int, ratio: float) -> int:
@@ -22,13 +31,13 @@ def share(count: int, ratio: float) -> int:
 
 
 def deal(
-    sets: Sequence[int],
-    labels: Sequence[Hashable],
+    sets: np.ndarray,
+    labels: np.ndarray,
     settled: Mapping[int, str],
     ratios: Mapping[str, float],
     class_size: int | None = None,
-) -> dict[int, str]:
-    """The split of each set that is held out. All others are in train.
+) -> list[str | None]:
+    """The split of each set, by its number. One that has None stays in train.
 
     A split first takes the sets that fit in what its classes still lack, so single media fill it
     exactly. It then takes those that bring it nearer, and last the smallest set of any class that
@@ -40,13 +49,13 @@ def deal(
       ratios: The share of each class for each split that is held out.
       class_size: What the shares are shares of, if not each class's own size.
     """
-    contents, in_train = _contents(sets, labels), collections.Counter(labels)
+    dealt: list[str | None] = [None] * (max([sets.max(initial=0), *settled]) + 1)
+    contents, in_train = _contents(sets, labels, len(dealt)), collections.Counter(each(labels))
     shares = {
         split: {label: share(class_size or size, ratio) for label, size in in_train.items()}
         for split, ratio in ratios.items()
     }
     lacking = {split: dict(own) for split, own in shares.items()}
-    dealt: dict[int, str] = {}
 
     def give(number: int, split: str) -> None:
         dealt[number] = split
@@ -66,30 +75,30 @@ def deal(
         return any(0 < shares[split][label] == lacking[split][label] for label in counts)
 
     for number, split in settled.items():
-        if split in ratios and number in contents:
+        dealt[number] = split
+        if split in ratios:
             give(number, split)
-    free = [number for number in contents if number not in settled]
+    numbers = sets[np.sort(np.unique(sets, return_index=True)[1])]
     for wants in (fits, nears, begins):
         if wants is begins:
-            free.sort(key=lambda number: sum(contents[number].values()))
+            numbers = numbers[np.argsort(np.bincount(sets)[numbers], kind="stable")]
         for split in ratios:
-            for number in free if any(n > 0 for n in lacking[split].values()) else ():
+            for number in each(numbers) if any(n > 0 for n in lacking[split].values()) else ():
                 counts = contents[number]
-                if wants(split, counts) and all(in_train[c] > n for c, n in counts.items()):
+                is_wanted = not dealt[number] and wants(split, counts)
+                if is_wanted and all(in_train[c] > n for c, n in counts.items()):
                     give(number, split)
-            free = [number for number in free if number not in dealt]
     return dealt
 
 
-def _contents(sets: Sequence[int], labels: Sequence[Hashable]) -> dict[int, Counts]:
+def _contents(sets: np.ndarray, labels: np.ndarray, count: int) -> list[Counts]:
     """The sets of one medium share their counts, or they would take most of a plan's memory."""
-    one_of = {label: {label: 1} for label in set(labels)}
-    contents: dict[int, Counts] = {}
-    for number, label in zip(sets, labels, strict=True):
-        if (counts := contents.get(number)) is None:
+    one_of = {label: {label: 1} for label in set(each(labels))}
+    contents: list[Counts] = [{}] * count
+    for number, label, size in zip(*map(each, (sets, labels, ties.sizes(sets))), strict=True):
+        if size == 1:
             contents[number] = one_of[label]
-            continue
-        if counts is one_of[next(iter(counts))]:
-            counts = contents[number] = dict(counts)
-        counts[label] = counts.get(label, 0) + 1
+        else:
+            counts = contents[number] = contents[number] or {}
+            counts[label] = counts.get(label, 0) + 1
     return contents

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tfds_ingest.core.api.source import Source
+from tfds_ingest.core.store.results import each
 from tfds_ingest.errors import IngestError
 from tfds_ingest.splitting import dealing, groups, ties, updates
-from tfds_ingest.splitting.candidates import Candidates
+from tfds_ingest.splitting.candidates import Candidates, rank
 from tfds_ingest.splitting.copies import Contents, Copies
 from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
 
@@ -54,14 +55,14 @@ class Splitter:
         self._remarks = groups.refuse_divided(members, self._groups, source.doubts)
         # A medium counts once, under the class of its first span.
         rows = members.rows if ratios else ()
-        first = {rows[i].name: i for i in reversed(range(len(rows))) if rows[i].split == "train"}
-        self._drawn = [first[name] for name in dealing.shuffled(first, config.seed)]
+        train = np.flatnonzero([row.split == "train" for row in rows])
+        self._drawn = train[dealing.drawn((rows[n].name for n in each(train)), config.seed)]
 
     def earlier_splits(self) -> list[str | None]:
         """Each member's split in the dataset that this build replaces."""
         if not self._ratios:
             return [None] * len(self._members.rows)
-        return updates.splits_by_name(self._source, (row.name for row in self._members.rows))
+        return updates.splits_by_name(self._source, [row.name for row in self._members.rows])
 
     def place(
         self,
@@ -77,7 +78,7 @@ class Splitter:
             copies.refuse_crowd()
             bonds = [copies.files, copies.clusters, *(grouping.tie for grouping in self._groups)]
             sets = ties.merged(*bonds)
-            fixed = self._follow_earlier(earlier, bonds, sets, placement) if self._lasting else {}
+            fixed = self._follow_earlier(earlier, bonds, sets, placement)
             self._hold_out(sets, fixed, class_size, placement)
             self._leave_out_copies(copies, placement)  # From such splits as `extra`.
             self._describe_groups(placement)
@@ -86,7 +87,7 @@ class Splitter:
 
     def refuse_empty(self, placement: Placement) -> None:
         """Stops if a split that was asked for got nothing, and remarks on one far off its share."""
-        counts = collections.Counter(placement.splits[number] for number in self._drawn)
+        counts = collections.Counter(placement.splits[number] for number in each(self._drawn))
         noun, total = self._members.noun, len(self._drawn)
         for split, ratio in self._ratios.items():
             option = RATIO_OPTIONS[split]
@@ -143,10 +144,11 @@ class Splitter:
         bonds: Sequence[np.ndarray],
         sets: np.ndarray,
         placement: Placement,
-    ) -> dict[int, str]:
-        """The splits that earlier examples decide. It leaves out what would be in two."""
-        pool = [number for number, split in enumerate(placement.splits) if split == "train"]
-        stays = {n: split for n in pool if (split := earlier[n]) and split in self._lasting}
+    ) -> np.ndarray:
+        """The splits, by rank, that earlier examples decide. It leaves out what would be in two."""
+        pool = np.array([split == "train" for split in placement.splits], bool)
+        ranks: dict[str | None, int] = {split: rank(split) for split in self._lasting}
+        stays = np.where(pool, np.array([ranks.get(split, -1) for split in earlier], int), -1)
         fixed, lost = updates.follow(stays, pool, bonds, sets)
         if not lost:
             return fixed
@@ -156,8 +158,8 @@ class Splitter:
             f"{len(lost):,} {self._members.noun}(s), such as {self._members.rows[lost[0]].name}, "
             "share a group or a copy with an example that the earlier dataset holds out"
         )
-        trained_on = [number for number, split in stays.items() if split == "train"]
-        if 2 * sum(placement.splits[number] is None for number in trained_on) > len(trained_on):
+        trained_on = stays == rank("train")
+        if 2 * trained_on[lost].sum() > trained_on.sum():
             ways = [*self.ways_to_untie(placement), 'set `copies` to "ignore"']
             raise IngestError(
                 f"{facts}. Leaving them out would take over half of train, and scores on the "
@@ -168,28 +170,22 @@ class Splitter:
         return fixed
 
     def _hold_out(
-        self,
-        sets: np.ndarray,
-        fixed: Mapping[int, str],
-        class_size: int | None,
-        placement: Placement,
+        self, sets: np.ndarray, fixed: np.ndarray, class_size: int | None, placement: Placement
     ) -> None:
-        rows, splits, set_of = self._members.rows, placement.splits, sets.tolist()
+        rows, splits = self._members.rows, placement.splits
         # All members that are fixed in one split are one set.
-        numbers = {split: -1 - place for place, split in enumerate(["train", *RATIO_OPTIONS])}
-        for number, split in fixed.items():
-            set_of[number] = numbers[split]
-        settled = {number: split for split, number in numbers.items()}
-        drawn = [number for number in self._drawn if splits[number]]
-        own = [set_of[number] for number in drawn]
-        labels = [label if isinstance(label := rows[n].label, int) else None for n in drawn]
-        dealt = dealing.deal(own, labels, settled, self._ratios, class_size)
-        if self._ratios.keys() - dealt.values() and self._has_mixed_media():
-            dealt = dealing.deal(own, [None] * len(own), settled, self._ratios)
-        dealt |= settled
-        for number, split in enumerate(splits):
-            if split == "train":
-                splits[number] = dealt.get(set_of[number], split)
+        settled = {len(rows) + rank(split): split for split in ("train", *RATIO_OPTIONS)}
+        sets = np.where(fixed < 0, sets, len(rows) + fixed)
+        drawn = self._drawn[np.array([bool(splits[n]) for n in each(self._drawn)], bool)]
+        labels = (rows[number].label for number in each(drawn))
+        classes = np.fromiter((own if isinstance(own, int) else -2 for own in labels), int)
+        dealt = dealing.deal(sets[drawn], classes, settled, self._ratios, class_size)
+        is_short = self._ratios.keys() - {dealt[number] for number in each(sets[drawn])}
+        if is_short and self._has_mixed_media():
+            dealt = dealing.deal(sets[drawn], np.zeros_like(classes), settled, self._ratios)
+        for number, own in enumerate(each(sets)):
+            if splits[number] == "train":
+                splits[number] = dealt[own] or "train"
 
     def _has_mixed_media(self) -> bool:
         """Whether spans of one video differ in class, so that classes make poor strata."""

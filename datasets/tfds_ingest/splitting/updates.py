@@ -1,7 +1,7 @@
 """Keeps the examples of an earlier dataset in their splits, and new ones with their kin."""
 
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,15 +12,16 @@ from tfds_ingest.splitting.candidates import rank
 from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
 
 
-def splits_by_name(source: Source, names: Iterable[str]) -> list[str | None]:
+def splits_by_name(source: Source, names: Sequence[str]) -> list[str | None]:
     """The earlier split of each file, or of the one that it was converted from, or None."""
-    known = source.earlier.splits if source.earlier else {}
-    gone = {posixpath.splitext(n)[0]: split for n, split in known.items() if n not in source.files}
-
-    def split_of(name: str) -> str | None:
-        return known.get(name) or gone.get(posixpath.splitext(name)[0])
-
-    return [split_of(printable(name)) if known else None for name in names]
+    if source.earlier is None:
+        return [None] * len(names)
+    rows = (row for row in source.earlier.splits() if row[0] not in source.files)
+    gone = {posixpath.splitext(name)[0]: split for name, split in rows}
+    return [
+        split or gone.get(posixpath.splitext(printable(name))[0])
+        for name, split in zip(names, source.earlier.splits_of(names), strict=True)
+    ]
 
 
 def lasting_splits(source: Source, config: SplitConfig) -> set[str]:
@@ -39,35 +40,31 @@ def lasting_splits(source: Source, config: SplitConfig) -> set[str]:
 
 
 def follow(
-    stays: Mapping[int, str], pool: Sequence[int], bonds: Sequence[np.ndarray], sets: np.ndarray
-) -> tuple[dict[int, str], list[int]]:
+    stays: np.ndarray, pool: np.ndarray, bonds: Sequence[np.ndarray], sets: np.ndarray
+) -> tuple[np.ndarray, list[int]]:
     """The split of each member that an earlier example decides, and the members to leave out.
 
     Where one set has come to reach into two splits, members are left out until it does not: new
     ones first, then those of train, then those of validation. None moves.
 
     Args:
-      stays: The members that have a split already.
-      pool: All members that are to be split.
+      stays: The split that each member has already. Here a split is its `rank`, and none is -1.
+      pool: Whether each member is to be split.
       bonds: Each tie that may not reach into two splits.
       sets: Those ties, merged.
     """
-    if not stays:
-        return {}, []
-    ranks = np.full(len(sets), -1)
-    ranks[list(stays)] = [rank(split) for split in stays.values()]
-    is_torn, set_of = ties.differs(sets, ranks).tolist(), sets.tolist()
-    of_set = {set_of[number]: split for number, split in stays.items()}
-    fixed = {n: of_set[set_of[n]] for n in pool if set_of[n] in of_set and not is_torn[n]}
-    owners: dict[tuple[int, int], str] = {}
+    is_torn, of_set = ties.differs(sets, stays), np.full(len(sets), -1)
+    np.maximum.at(of_set, sets, stays)
+    fixed = np.where(pool & ~is_torn, of_set[sets], -1)
+    owners: dict[tuple[int, int], int] = {}
     lost = []
-    for number in sorted((n for n in pool if is_torn[n]), key=lambda n: (n not in stays, ranks[n])):
+    torn = np.flatnonzero(pool & is_torn).tolist()
+    for number in sorted(torn, key=lambda n: (stays[n] < 0, stays[n])):
         keys = [(kind, tie[number]) for kind, tie in enumerate(bonds)]
-        claims = {owners[key] for key in keys if key in owners}
-        claims.update([stays[number]] if number in stays else [])
+        claims = {stays[number], *(owners[key] for key in keys if key in owners)} - {-1}
         if len(claims) > 1:
             lost.append(number)
         else:
-            fixed[number] = claims.pop() if claims else "train"
+            fixed[number] = claims.pop() if claims else rank("train")
             owners |= dict.fromkeys(keys, fixed[number])
     return fixed, lost

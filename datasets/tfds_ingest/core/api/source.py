@@ -42,15 +42,13 @@ class EarlierDataset(Protocol):
     def classes_of(self, feature: str) -> list[str]:
         """The names of any of its ClassLabel features, such as `objects/label`, or none."""
 
-    @property
-    def splits(self) -> Mapping[str, str]:
-        """The split of each input that it has or once had, by `printable(work.name)`.
+    def splits(self) -> Iterator[tuple[str, str]]:
+        """Each input that it has or once had, by `printable(work.name)`, with its split."""
 
-        It is read anew each time, so that its memory is free again when the caller is done.
-        """
-
-    def splits_of(self, names: Iterable[str], contents: np.ndarray) -> list[str | None]:
-        """As `Encodings.earlier`, for inputs with these names and `Encodings.digests`."""
+    def splits_of(
+        self, names: Iterable[str], contents: np.ndarray | None = None
+    ) -> list[str | None]:
+        """As `Encodings.earlier`, for inputs with these names and any `Encodings.digests`."""
 
 
 class Services(NamedTuple):

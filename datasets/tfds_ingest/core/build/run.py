@@ -307,7 +307,7 @@ class Build:
             name = earlier.stored_name(item.name, self._paths)
             yield earlier.Placed(name, contents, item.split, examples)
         if self._earlier:
-            yield from self._earlier.absent_from((item.name for item in used.work), len(used))
+            yield from self._earlier.absent_from(item.name for item in used.work)
 
 
 def _code_of(function: Any) -> str:

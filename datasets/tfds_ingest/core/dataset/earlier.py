@@ -29,7 +29,7 @@ from tfds_ingest.errors import IngestError, StorageFault, raise_any_fault
 
 SPLITS_TABLE = "splits.parquet"
 _COLUMNS = {"name": str, "contents": bytes, "split": str, "examples": int}
-_HASHED = np.dtype([("name", "S16"), ("contents", "S16"), ("split", "<u2"), ("examples", "<u4")])
+_HASHED = np.dtype([("name", "<u8"), ("contents", "S16"), ("split", "<u2"), ("examples", "<u4")])
 
 
 class Placed(NamedTuple):
@@ -60,36 +60,34 @@ class Earlier:
         data = self._existing.attachment(f"{feature.replace('/', '-')}.labels.txt") or b""
         return [line.strip() for line in data.decode().split("\n") if line.strip()]
 
-    @property
-    def splits(self) -> dict[str, str]:
-        shared: dict[str, str] = {}
-        return {
-            self._paths.reveal(row.name): shared.setdefault(row.split, row.split)
-            for row in self._rows()
-        }
+    def splits(self) -> Iterator[tuple[str, str]]:
+        return ((self._paths.reveal(row.name), row.split) for row in self._rows())
 
-    def splits_of(self, names: Iterable[str], contents: np.ndarray) -> list[str | None]:
+    def splits_of(
+        self, names: Iterable[str], contents: np.ndarray | None = None
+    ) -> list[str | None]:
         """Each input's split, by its name, or else by its contents if that file has moved."""
         old, splits = self._hashed
-        hashes = self._hashes(names, len(contents))
-        found = _find(old["name"], hashes)
-        gone = np.flatnonzero(~np.isin(old["name"], hashes))
-        by_contents = np.append(gone, -1)[_find(old["contents"][gone], contents)]
-        codes = np.append(old["split"], len(splits))[np.where(found < 0, by_contents, found)]
+        found = _find(old["name"], hashes := self._hashes(names))
+        if contents is not None:
+            gone, is_new = np.flatnonzero(_find(hashes, old["name"]) < 0), found < 0
+            found[is_new] = np.append(gone, -1)[_find(old["contents"][gone], contents[is_new])]
+        codes = np.append(old["split"], len(splits))[found]
         return list(map([*splits, None].__getitem__, each(codes)))
 
     def examples_lost(self, names: Iterable[str], contents: np.ndarray) -> int:
         """How many examples came from inputs that are not among these, under any name."""
-        old, _ = self._hashed
-        is_kept = np.isin(old["name"], self._hashes(names, len(contents)))
-        is_kept[~is_kept] = np.isin(old["contents"][~is_kept], contents)
-        return int(old["examples"][~is_kept].sum())
+        gone = self._hashed[0][self._is_absent_from(names)]
+        return int(gone["examples"][_find(contents, gone["contents"]) < 0].sum())
 
-    def absent_from(self, names: Iterable[str], count: int) -> Iterator[Placed]:
+    def absent_from(self, names: Iterable[str]) -> Iterator[Placed]:
         """The rows to carry over to a dataset of these inputs."""
-        is_absent = ~np.isin(self._hashed[0]["name"], self._hashes(names, count))
+        is_absent = self._is_absent_from(names)
         rows = itertools.compress(self._rows(), each(is_absent)) if is_absent.any() else ()
         return (row._replace(examples=0) for row in rows)
+
+    def _is_absent_from(self, names: Iterable[str]) -> np.ndarray:
+        return _find(self._hashes(names), self._hashed[0]["name"]) < 0
 
     @functools.cached_property
     def _hashed(self) -> tuple[np.ndarray, list[str]]:
@@ -101,9 +99,8 @@ class Earlier:
         )
         return np.fromiter(rows, _HASHED), list(codes)
 
-    def _hashes(self, names: Iterable[str], count: int) -> np.ndarray:
-        hashes = (_hash(stored_name(name, self._paths)) for name in names)
-        return np.fromiter(hashes, "S16", count)
+    def _hashes(self, names: Iterable[str]) -> np.ndarray:
+        return np.fromiter((_hash(stored_name(name, self._paths)) for name in names), np.uint64)
 
     def _rows(self) -> Iterable[Placed]:
         existing = self._existing
@@ -159,13 +156,13 @@ def _passing_over_damage() -> Iterator[None]:
         raise_any_fault(error)
 
 
-def _hash(name: str) -> bytes:
-    return xxhash.xxh3_128_digest(name.encode())
+def _hash(name: str) -> int:
+    return xxhash.xxh3_64_intdigest(name.encode())
 
 
 def _find(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Where each wanted value lies among the keys, or -1."""
-    if not len(keys):
+    if not (len(keys) and len(wanted)):
         return np.full(len(wanted), -1)
     order = np.argsort(keys, kind="stable")
     found = order[keys[order].searchsorted(wanted).clip(max=len(keys) - 1)]
