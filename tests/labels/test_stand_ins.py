@@ -34,12 +34,36 @@ def test_a_flag_that_holds_for_every_row_never_empties_train_unasked(tmp_path):
     assert found == [{"validation": 2}, {"train": 2}]
 
 
-def test_a_table_of_any_name_that_cuts_across_a_series_of_folders_is_a_doubt(tmp_path):
-    table = {"shots.csv": "file,label\na.jpg,cat\nb.jpg,dog\nc.jpg,cat\nd.jpg,dog\n"}
-    with pytest.raises(IngestError, match="day1, day2") as stop:
-        images(tmp_path, "day1/a.jpg day1/b.jpg day2/c.jpg day2/d.jpg", table)
-    found = [list(images(tmp_path, **options).classes) for options in advice(stop.value)]
-    assert found == [["cat", "dog"], ["day1", "day2"]]
+def across(name, folders):
+    """Two folders, and a table whose labels are neither's."""
+    media = [f"{folder}/{folder}{n}.jpg" for folder in folders.split() for n in (0, 1)]
+    rows = [f"{path},{label}" for path, label in zip(media, ["cat", "dog"] * 2, strict=True)]
+    return media, {name: "\n".join(["file,label", *rows])}
+
+
+@pytest.mark.parametrize(
+    ("name", "folders"),
+    [
+        ("shots.csv", "day1 day2"),
+        ("shots.csv", "cam_a cam_b"),
+        ("shots.csv", "LeftCam RightCam"),
+        ("shots.csv", "2024-03-01 2024-03-02"),
+        ("data.csv", "garden kitchen"),
+        ("images.csv", "01 02"),
+    ],
+)
+def test_folders_that_may_only_be_places_beside_a_table_of_other_classes_are_a_doubt(
+    tmp_path, name, folders
+):
+    with pytest.raises(IngestError, match=", ".join(folders.split())) as stop:
+        images(tmp_path, *across(name, folders))
+    table, by_folder = (images(tmp_path, **options).classes for options in advice(stop.value))
+    assert (table, by_folder[-2:]) == (["cat", "dog"], folders.split())
+
+
+@pytest.mark.parametrize("folders", ["garden kitchen", "class_a class_b"])
+def test_other_folders_go_before_a_table_of_an_odd_name(tmp_path, folders):
+    assert images(tmp_path, *across("guesses.csv", folders)).classes == folders.split()
 
 
 @pytest.mark.parametrize(

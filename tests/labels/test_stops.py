@@ -305,6 +305,13 @@ def test_a_chosen_table_beside_train_must_say_its_split(tmp_path):
     assert described(images(tmp_path, **advice(raised.value)[0])) == "a cat, b validation dog"
 
 
+def test_two_columns_of_measurements_are_a_doubt(tmp_path):
+    with pytest.raises(IngestError, match=r"`score` .*`age`") as raised:
+        images(tmp_path, AB, train("a,0.5,30 b,0.7,41", "file,score,age"), label_type="number")
+    plan = images(tmp_path, label_type="number", **advice(raised.value)[0])
+    assert described(plan) == "a 0.5, b 0.7"
+
+
 def test_times_of_unknown_columns_are_not_passed_over(tmp_path):
     table = train("a,x,1,2", "video,label,rally_start,rally_end")
     with pytest.raises(IngestError, match="rally_start, rally_end") as raised:
@@ -313,13 +320,21 @@ def test_times_of_unknown_columns_are_not_passed_over(tmp_path):
     assert windows == [(1, 2), (0, None)]
 
 
-@pytest.mark.parametrize("header", ["patient_id", "video_id", "StudyInstanceUID"])
-def test_a_table_of_groups_counts_where_a_ratio_divides_the_source(tmp_path, header):
+@pytest.mark.parametrize(
+    ("labelled", "grouped", "header"),
+    [
+        ("train.csv", "who.csv", "patient_id"),
+        ("train.csv", "extra_metadata.csv", "video_id"),
+        ("data.csv", "who.csv", "StudyInstanceUID"),
+    ],
+)
+def test_a_table_of_groups_counts_where_a_ratio_divides_the_source(
+    tmp_path, labelled, grouped, header
+):
     names = [f"i{n}.jpg" for n in range(20)]
     groups = "".join(f"{name},{'pP'[n % 2]}{n // 4}\n" for n, name in enumerate(names))
-    tables = train(" ".join(f"{name},x" for name in names)) | {
-        "who.csv": f"file,{header}\n{groups}"
-    }
+    labels = "".join(f"{name},x\n" for name in names)
+    tables = {labelled: f"file,label\n{labels}", grouped: f"file,{header}\n{groups}"}
     plan = images(tmp_path, names, tables, val_ratio=0.4)
     assert len({(int(work.name[1:-4]) // 4, work.split) for work in plan.work}) == 5
 

@@ -24,7 +24,8 @@ class Chooser:
 
     def __init__(self, source: Source, config: BalancedImagesConfig) -> None:
         self._source, self._config = source, config
-        self._layout = layout = _read_without_masks(source, config)
+        images = layouts.Images(source, config)
+        self._layout = layout = _read_without_masks(images, config)
         if layout.label_type != "class":
             raise IngestError(
                 "balanced_images needs one class an image, but this source gives several. "
@@ -37,7 +38,7 @@ class Chooser:
                 problem = "No table labels an image of train. Name its column in `columns`."
             elif layout.has_splits:
                 problem = "There are only split folders, and no train/<class>/."
-            raise layouts.refusal(source, f"{problem} image_folder needs no labels.")
+            raise images.refusal(f"{problem} image_folder needs no labels.")
         self._ratios = {} if layout.has_splits else config.held_out
         known = zip(self._train, splits_by_name(source, self._train), strict=True)
         self._earlier = {name: split for name, split in known if split}
@@ -243,11 +244,10 @@ def _count_encoded(plan: Plan, encoded: Sequence[tuple[Work, object]]) -> None:
     plan.used = len(encoded)
 
 
-def _read_without_masks(source: Source, config: BalancedImagesConfig) -> Layout:
+def _read_without_masks(images: layouts.Images, config: BalancedImagesConfig) -> Layout:
     """A mask in a class's folder is no image of that class."""
-    images = layouts.Images(source, config)
-    if not (masks := find_usual(source, images.names, []).files):
+    if not (masks := find_usual(images.source, images.names, []).files):
         return layouts.read_images(images)
-    layout = layouts.read_images(layouts.Images(source, config, masks))
+    layout = layouts.read_images(layouts.Images(images.source, config, masks))
     layout.findings.ignored["it is a mask, which only image_folder stores"] += sorted(masks)
     return layout

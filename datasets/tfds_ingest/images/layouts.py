@@ -8,7 +8,7 @@ from collections.abc import Collection
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.source import Source
-from tfds_ingest.errors import IngestError, stop_for
+from tfds_ingest.errors import stop_for
 from tfds_ingest.formats import image_files
 from tfds_ingest.images.options import ImageConfig
 from tfds_ingest.labels import planning, rows
@@ -43,10 +43,6 @@ class Images(Media):
         super().__init__(source, config, names, suffixes, hidden=hidden)
 
 
-def read(source: Source, config: ImageConfig) -> Layout:
-    return read_images(Images(source, config))
-
-
 def read_images(media: Images) -> Layout:
     if not media.names:
         raise media.refusal("Found no images.")
@@ -61,15 +57,9 @@ def is_published(media: Images) -> bool:
     return any(publisher.files(media, tables) for publisher in _PUBLISHERS)
 
 
-def refusal(source: Source, problem: str) -> IngestError:
-    return IngestError(f"{problem} {source.describe()}\n{ACCEPTED}")
-
-
 def _imagenet(media: Media, files: list[str], findings: Findings) -> Reading:
     """Folders label train. A line of the validation table starts with an image and its class."""
-    cells = (
-        (number, re.findall(r'[^\s,;"]+', line or "")) for number, line in media.lines(files[0])
-    )
+    cells = ((number, re.findall(r'[^\s,;"]+', line)) for number, line in media.lines(files[0]))
     found = [
         (number, {"path": words[0], "label": words[1] if words[1:] else None})
         for number, words in cells
@@ -118,21 +108,21 @@ def _bird_lists(media: Media, tables: list[str]) -> list[str]:
 
 def _birds(media: Media, files: list[str], findings: Findings) -> Reading:
     """Each line of CUB-200's and NABirds' lists is an id and a value. The ids join them."""
-    lists = []
-    for name in files:
-        cells = ((number, (line or "").split(maxsplit=1)) for number, line in media.lines(name))
-        lists.append({own[0]: (number, own[1].strip()) for number, own in cells if own[1:]})
+    lists = [
+        dict(cells for _, line in media.lines(name) if len(cells := line.split(maxsplit=1)) > 1)
+        for name in files
+    ]
     paths, labels, flags, names = (*lists, {})[:4]
     # NABirds' classes.txt also has the families, which label no image.
-    used = sorted({label for _, label in labels.values()}, key=lambda label: (len(label), label))
-    classes = {label: names.get(label, (0, label))[1] for label in used}
+    used = sorted(set(labels.values()), key=lambda label: (len(label), label))
+    classes = {label: names.get(label, label) for label in used}
     counts = collections.Counter(classes.values())
     classes |= {label: f"{name} ({label})" for label, name in classes.items() if counts[name] > 1}
     found = []
-    for id, (number, path) in paths.items():
+    for number, (id, path) in enumerate(paths.items(), 1):
         inside = posixpath.join(posixpath.dirname(files[0]), "images", path)
-        split = {"1": "train", "0": "test"}.get(flags.get(id, (0, ""))[1])
-        label = classes.get(labels.get(id, (0, ""))[1])
+        split = {"1": "train", "0": "test"}.get(flags.get(id, ""))
+        label = classes.get(labels.get(id, ""))
         found.append((number, {"path": media.at(inside) or path, "label": label, "split": split}))
     findings.read.update(files)
     return rows.read_all([Sheet.of(files[0], found)], media, known={"": list(classes.values())})

@@ -4,13 +4,12 @@ import collections
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
 
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import some_of
 from tfds_ingest.files.archives.listing import is_archive
 from tfds_ingest.files.folders import MISSING, is_junk
-from tfds_ingest.labels.layout import Findings, Reading, Row
+from tfds_ingest.labels.layout import Findings, Folders, Place, Reading, Row
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import (
     APART,
@@ -41,36 +40,6 @@ _SHARD = re.compile(r"(.*[\W_])?(shard|part|chunk)[\W_][a-z]{1,3}", re.IGNORECAS
 
 _COUNTED = re.compile(r"(?!class|label)(.+)[-_.](a[a-z]{1,2}|[0-9a-f]{2,})")
 _STAND_IN = re.compile(r"(unknown|unlabell?ed|no.?label|dummy|all)(.?(class|classes))?", re.I)
-
-
-class Place(NamedTuple):
-    split: str
-    label: str | None
-
-
-class Folders(NamedTuple):
-    """What the folders of a source would mean if they decided.
-
-    Attributes:
-      shape: Such as `<split>/<class>/<video>`.
-      classes: Their names, in order.
-      places: Of each folder that fits the shape. The media in any other are strays.
-      parts: The names of numbered parts, which mean nothing.
-      has_splits: Whether there are split folders.
-      has_classes: Whether the folders alone would make a labelled dataset.
-      doubts: They count only if the folders decide.
-    """
-
-    shape: str
-    classes: list[str]
-    places: Mapping[str, Place]
-    parts: Collection[str]
-    has_splits: bool
-    has_classes: bool
-    doubts: list[str]
-
-    def place(self, name: str) -> Place | None:
-        return self.places.get(name.rpartition("/")[0])
 
 
 def survey(media: Media, described: Collection[str]) -> Folders:
@@ -143,7 +112,7 @@ def read(folders: Folders, media: Media, findings: Findings, rows: Iterable[Row]
     elif not media.nests:
         reason = f"it is not at {folders.shape}, as the others are; move it"
         findings.bad += [Bad(name, reason) for name in strays]
-    return Reading(rows, known={"": folders.classes}, shape=folders.shape)
+    return Reading(rows, folders=folders)
 
 
 def _count_unknown_files(folders: Folders, media: Media, findings: Findings) -> None:
@@ -192,19 +161,16 @@ def _numbered_parts(media: Media, described: Collection[str]) -> set[str]:
     parts = {name for path in media.folders for name in path.split("/") if _PART.fullmatch(name)}
     shards = set()
     for path, medium in {name.rpartition("/")[0]: name for name in media.names}.items():
-        name = path.rpartition("/")[2]
-        if medium in described and media.archive_stem(medium) == name:
-            shards.add(name)
-        if _SHARD.fullmatch(name) and media.archive_stem(medium) == name:
-            parts.add(name)
-        elif numbered := _NUMBERED.fullmatch(name):
-            digits, has_sidecar = len(numbered[1]), medium in described
-            if media.archive_stem(medium) == name:
-                is_part = digits >= 3 or has_sidecar
-            else:  # Class folders may be padded too, as in GTSRB.
-                is_part = digits >= 5 and has_sidecar
-            if is_part:
+        name, has_sidecar = path.rpartition("/")[2], medium in described
+        digits = len(numbered[1]) if (numbered := _NUMBERED.fullmatch(name)) else 0
+        if media.archive_stem(medium) != name:
+            if digits >= 5 and has_sidecar:  # Class folders may be padded too, as in GTSRB.
                 parts.add(name)
+            continue
+        if digits >= 3 or (digits and has_sidecar) or _SHARD.fullmatch(name):
+            parts.add(name)
+        if has_sidecar:
+            shards.add(name)
     # Archives with sidecars may also be counted by letters or a hash, after one name.
     series = {(found[1], len(found[2])) if (found := _COUNTED.fullmatch(n)) else n for n in shards}
     return parts | shards if len(series) == 1 < len(shards) else parts

@@ -43,7 +43,7 @@ def read(media: Media, name: str) -> Names:
 
         document = tables.read_json(media.load(name), media.config.encoding)
         return Names(_from_json(document), isinstance(document, dict))
-    lines = [line.strip() for _, line in media.lines(name) if line and line.strip(",; \t")]
+    lines = [line for _, line in media.lines(name) if line.strip(",; \t")]
     if names := _from_columns(lines):
         return names
     for pattern in (_NUMBER_FIRST, _NUMBER_LAST):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.labels import spans
+from tfds_ingest.labels import numbers, spans
 from tfds_ingest.labels.layout import Cell, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import HELD_OUT, SPLIT_NAMES, plain, words
@@ -105,15 +105,13 @@ def choose(sheet: Sheet, media: Media, *, may_guess: bool, features: Collection[
 def apply_option(sheet: Sheet, media: Media) -> None:
     """Gives the roles that `columns` settles. A table of the test split may lack a column."""
     for role, wanted in media.config.roles().items():
-        if role in ("start", "end", "duration") and not media.has_time:
+        if role in spans.ROLES and not media.has_time:
             raise IngestError(f"Option `columns` has `{role}`, which only video has. Leave it out.")
-        several = [find(sheet, part) for part in wanted.split("+") if part]
+        several = [find(sheet, part) or "" for part in wanted.split("+") if part]
         if role == "label" and len(several) > 1 and all(several) and wanted not in sheet.columns:
-            _read_one_hot(sheet, list(filter(None, several)))
-        elif (
-            role == "split" and several and all(name and _is_flag(sheet, name) for name in several)
-        ):
-            _read_flags(sheet, list(filter(None, several)))
+            _read_one_hot(sheet, several)
+        elif role == "split" and several and all(_is_flag(sheet, name) for name in several):
+            _read_flags(sheet, several)
         elif column := wanted and find(sheet, wanted):
             sheet.roles[role] = column
         elif role != "path":
@@ -205,48 +203,54 @@ def _doubt_splits(sheet: Sheet, media: Media) -> None:
     flags = [name for name in sheet.columns if _is_flag(sheet, name)]
     # A bare `valid` that is the same in every row divides nothing.
     if names := [n for n in flags if words(n)[1:] or len(set(sheet.columns[n])) > 1]:
-        advice = f"`columns` to '{config.columns_with(split='+'.join(names))}'"
+        advice = config.set_columns(split="+".join(names))
     elif names := _named(sheet, r".*(partition|split).*|subset", _free(sheet))[:1]:
         values = sorted(set(sample(sheet.columns[names[0]])))
         if not 1 < len(values) <= 3:
             return
         splits = ("train", "validation", "test") if values[2:] else ("train", "test")
         pairs = ",".join(map("=".join, zip(values, splits, strict=True)))
-        advice = f"`split_names` to '{pairs}', or as it should be"
+        advice = f"set `split_names` to '{pairs}', or as it should be"
     else:
         return
     sheet.doubts.append(
-        f"{sheet.name} has {shown(sheet, names)}, which may give the split. If it does, set "
-        f"{advice}. If not, set `columns` to '{config.columns_with(split='')}'."
+        f"{sheet.name} has {shown(sheet, names)}, which may give the split. If it does, "
+        f"{advice}. If not, {config.set_columns(split='')}."
     )
 
 
 def _choose_label(sheet: Sheet, media: Media, may_guess: bool) -> None:
-    free, label_type = _free(sheet), media.config.label_type
+    """By its header, or else the columns of 0 and 1, or else the only other column."""
+    free, is_one_class = _free(sheet), media.config.label_type in (None, "class")
+    names = _named_as_label(sheet, media, may_guess)
+    binary = [name for name in free if is_binary(sheet, name)]
+    if len(binary) > 2 and set(names) <= set(binary) and not _named(sheet, "label|class|target"):
+        names = []  # Among columns of 0 and 1, `action` is one more class.
+    if names or (is_one_class and not may_guess):
+        take(sheet, "label", names, media)
+        return
+    values = {name: sample(sheet.columns[name]) for name in free if _may_be_label(sheet, name)}
+    if len(binary) > 1 and all(name in binary for name in values if len(set(values[name])) > 1):
+        _read_one_hot(sheet, binary)
+    elif len(free) == 1 == len(values):
+        (cells,) = values.values()
+        if not is_one_class or len(set(cells)) <= max(len(cells) / 2, 5):
+            take(sheet, "label", free, media)
+
+
+def _named_as_label(sheet: Sheet, media: Media, may_guess: bool) -> list[str]:
+    free = _free(sheet)
     names = _named(sheet, "labels?", free) or _named(sheet, _LABEL, free)
     if sheet.glob and not may_guess:  # Beside class folders, a sidecar's `tags` are no classes.
         names = _named(sheet, "label|class", free)
     if len(free) > 1:  # Beside x, y is a coordinate.
         names = [name for name in names if plain(name) != "y"]
-    if label_type == "number":
-        numeric = [name for name in free if all(map(_is_number, sample(sheet.columns[name])))]
-        names = [name for name in names if name in numeric] or _named(sheet, _NUMBER, free) or names
-    if len(names) > 1 and all(_says_the_same(sheet, names[0], name) for name in names[1:]):
-        names = [max(names, key=lambda name: not all(map(_is_number, sample(sheet.columns[name]))))]
-    binary = [name for name in free if is_binary(sheet, name)]
-    if len(binary) > 2 and set(names) <= set(binary) and not _named(sheet, "label|class|target"):
-        names = []  # Among columns of 0 and 1, `action` is one more class.
-    if not names and (may_guess or label_type in ("classes", "number")):
-        names = [name for name in free if _may_be_label(sheet, name)]
-        varied = [name for name in names if len(set(sample(sheet.columns[name]))) > 1]
-        if len(binary) > 1 and set(varied) <= set(binary):
-            _read_one_hot(sheet, binary)
-            return
-        # The only other column is the label, if it can be a class.
-        counts = collections.Counter(sample(sheet.columns[names[0]]) if names else ())
-        are_few = len(counts) <= max(counts.total() / 2, 5) or label_type in ("classes", "number")
-        names = names if len(free) == 1 and are_few else []
-    take(sheet, "label", names, media)
+    numeric = [name for name in names if all(map(numbers.is_number, sample(sheet.columns[name])))]
+    if media.config.label_type == "number":
+        return numeric or _named(sheet, _NUMBER, free) or names
+    if all(_says_the_same(sheet, names[0], name) for name in names[1:]):
+        return ([name for name in names if name not in numeric] or names)[:1]
+    return names
 
 
 def _read_one_hot(sheet: Sheet, names: list[str]) -> None:
@@ -294,7 +298,7 @@ def take(sheet: Sheet, role: str, names: list[str], media: Media) -> None:
     if len(names) > 1:
         sheet.doubts.append(
             f"{sheet.name} has several columns that could be the {role}: {shown(sheet, names)}. "
-            f"For the first, set `columns` to '{media.config.columns_with(**{role: names[0]})}'."
+            f"For the first, {media.config.set_columns(**{role: names[0]})}."
         )
     if names:
         sheet.roles[role] = names[0]
@@ -315,7 +319,3 @@ def without_row_numbers(sheet: Sheet) -> list[str]:
     counting = [str(number) for number in range(min(len(sheet.lines), 5))]
     named = _named(sheet, _INDEX) if len(sheet.columns) > 2 else []
     return [n for n in sheet.columns if n not in named or sheet.columns[n][:5] != counting]
-
-
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[+-]?[0-9]*[.,]?[0-9]+(e[+-]?[0-9]+)?|nan?", cell.lower()))

@@ -5,17 +5,15 @@ import dataclasses
 import enum
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
-from tfds_ingest.errors import IngestError, StorageFault, some_of
+from tfds_ingest.errors import IngestError, StorageFault, some_of, stop_for
 from tfds_ingest.formats import text
 from tfds_ingest.labels import class_names, columns, paths, sheets, sidecars
-from tfds_ingest.labels.layout import Findings, Sheet
+from tfds_ingest.labels.layout import Findings, Folders, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_folders, split_in, words
 from tfds_ingest.labels.options import is_annotation, matches
-
-Lists = Mapping[str, Sequence[str]]  # Files that are known to be lists, with their splits.
 
 _MAX_TABLES = 500
 _WORTH_A_PEEK_BYTES = 8 << 20
@@ -27,7 +25,7 @@ _RESULTS = re.compile(r"submission|(?<![a-z])pred(s|ict[a-z]*)?(?![a-z])", re.IG
 class Claim(enum.IntEnum):
     """How a table's name says that it holds the annotations. The lower goes first."""
 
-    LIST = enum.auto()
+    GIVEN = enum.auto()  # By `annotations`, or as a list of videos.
     EXACT = enum.auto()  # train.csv, metadata.jsonl
     PARTIAL = enum.auto()  # train_folds.csv, HAM10000_metadata.csv, train/_classes.csv
     NONE = enum.auto()
@@ -35,6 +33,8 @@ class Claim(enum.IntEnum):
 
 def claim(name: str, media: Media) -> Claim:
     stem = sheets.stem(name)
+    if media.config.annotations or name in media.lists:
+        return Claim.GIVEN
     if stem.lower() in (*SPLIT_NAMES, "metadata") or stem in (media.config.split_map() or ()):
         return Claim.EXACT
     in_split = split_folders(name.split("/")[-2:-1], media.config.split_map())
@@ -51,6 +51,9 @@ def is_result(name: str) -> bool:
 def candidates(media: Media, findings: Findings) -> tuple[list[str], dict[str, str]]:
     """The files that may be annotation tables, and the sidecars. The others get a reason."""
     names = [name for name in media.others if is_annotation(name)]
+    if media.lists_are_all:
+        findings.ignored["`list_files` leaves it out"] += names
+        return [], {}
     if media.config.annotations is not None:
         chosen = {name: None for glob in media.config.globs() for name in _fitting(glob, media)}
         findings.ignored["`annotations` leaves it out"] += [n for n in names if n not in chosen]
@@ -65,7 +68,7 @@ def candidates(media: Media, findings: Findings) -> tuple[list[str], dict[str, s
         crowd = max(places[place] for place in enumerate(posixpath.split(name)))
         if is_result(name):
             reason = "a sample submission or a table of predictions gives no labels"
-        elif claim(name, media) != Claim.EXACT and stem.lower() != "labels" and media.like(stem):
+        elif claim(name, media) > Claim.EXACT and stem.lower() != "labels" and media.like(stem):
             reason = f"it is about one {media.noun} only"
         elif len(tables) > _MAX_TABLES and crowd > _MAX_TABLES / 2:
             reason = "it is one of hundreds; to read them, set `annotations`"
@@ -77,42 +80,44 @@ def candidates(media: Media, findings: Findings) -> tuple[list[str], dict[str, s
 
 
 def open_all(
-    media: Media, names: Sequence[str], lists: Lists, has_classes: bool, findings: Findings
+    media: Media, names: list[str], beside: dict[str, str], folders: Folders, findings: Findings
 ) -> list[Sheet]:
-    """The tables that name media, with their roles. `has_classes` is said of the folders."""
-    naming, lost = [], {}
-    for name in dict.fromkeys([*lists, *names]):
-        is_given = name in lists or bool(media.config.annotations)
+    """The sheets that name media, with their roles. The sidecars (`beside`) make one of them."""
+    found: list[Sheet] = []
+    for name in dict.fromkeys([*media.lists, *names]):
+        if beside and sheets.stem(name).removesuffix("_stats") in folders.parts:
+            # A shard's own table repeats its sidecars, and lists failed downloads too.
+            findings.ignored["it is about one shard, whose sidecars are read"].append(name)
+            continue
         try:
-            found = list(_open(media, name, is_given))
+            found += list(_open(media, name))
+        except StorageFault:
+            raise
         except IngestError as error:
-            if isinstance(error, StorageFault):
-                raise
-            if is_given or _must_be_read(error, name, media, has_classes):
+            if _must_be_read(error, name, media, folders):
                 findings.doubts.append(str(error))
             findings.ignored[str(error).rstrip(".")].append(name)
-            continue
-        for sheet in found:
-            if "path" not in sheet.roles:
-                findings.ignored[f"no column names the {media.noun}s here"].append(sheet.name)
-                if (is_given and len(found) == 1) or _looks_like_labels(sheet, media):
-                    lost[sheet] = is_given or claim(sheet.name, media) == Claim.EXACT
-                continue
-            sheet.is_list = name in lists or (sheet.is_list and bool(sheet.split))
-            naming.append(sheet)
+    naming = [sheet for sheet in found if "path" in sheet.roles]
+    for sheet in found:
+        if "path" not in sheet.roles:
+            findings.ignored[f"no column names the {media.noun}s here"].append(sheet.name)
+            if _is_missed(sheet, naming, media, folders):
+                findings.doubts.append(_names_nothing(sheet, media, naming))
     features: set[str] = set()
     for sheet in sorted(naming, key=lambda sheet: -len(sheet.columns)):  # train.csv, then test.csv.
-        columns.choose(sheet, media, may_guess=not has_classes, features=features)
+        columns.choose(sheet, media, may_guess=not folders.has_classes, features=features)
         features.update(sheet.others() if sheet.has_labels else ())
-    opened = [
-        dataclasses.replace(sheet, split=split)
-        for sheet in naming
-        for split in lists.get(sheet.name, [sheet.split])[: 1 if "split" in sheet.roles else None]
-    ]
-    # Rather than build without the labels or the split that the user evidently has.
-    if media.config.roles().get("label") != "" and not (has_classes and not media.config.globs()):
-        are_lost = [sheet for sheet, is_meant in lost.items() if is_meant or not opened]
-        findings.doubts += [_names_nothing(sheet, media, opened) for sheet in are_lost]
+    opened: list[Sheet] = []
+    for sheet in naming:  # One list may serve two splits.
+        splits = () if "split" in sheet.roles else media.lists.get(sheet.name, ())
+        copies = [dataclasses.replace(sheet, split=split, bad=[*sheet.bad]) for split in splits]
+        opened += copies or [sheet]
+    if beside and (own := sidecars.read(media, beside, findings)):
+        columns.choose(own, media, may_guess=not folders.has_classes)
+        opened.append(own)
+    if not opened:
+        stop_for(findings.doubts)  # Any more would only follow from these.
+    columns.check_option(opened, media)
     return opened
 
 
@@ -128,8 +133,9 @@ def _fitting(glob: str, media: Media) -> list[str]:
     return [n for n in found if not is_result(n) and text.table_stem(n) != "classes"] or found
 
 
-def _open(media: Media, name: str, is_given: bool) -> Iterator[Sheet]:
+def _open(media: Media, name: str) -> Iterator[Sheet]:
     """The sheets of a file. One that names media has its `path` role."""
+    is_given = claim(name, media) == Claim.GIVEN
     is_large = media.source.files[name].size > _WORTH_A_PEEK_BYTES
     if is_large and not is_given and not sheets.may_name_media(media, name):
         raise sheets.Unrelated(f"its first rows name no {media.noun} here")
@@ -137,29 +143,36 @@ def _open(media: Media, name: str, is_given: bool) -> Iterator[Sheet]:
         sheet.split = _split_of(sheet.name, media)
         if not is_given and _is_class_table(sheet, media):
             sheet.roles.pop("path", None)
-        elif sheet.is_list:
-            if not (is_given or paths.names_media(sheet, "path", media)):
-                del sheet.roles["path"]
-        else:
+        elif not sheet.is_list:
             # The paths of a table of videos may all lead out of the source.
             is_meant = claim(name, media) == Claim.EXACT or "path" in map(plain, sheet.columns)
             reaches_out = is_given or (media.has_time and "/" not in name and is_meant)
             paths.choose_column(sheet, media, reaches_out)
+        elif not (is_given or paths.names_media(sheet, "path", media)):
+            del sheet.roles["path"]
+        if "path" in sheet.roles:
+            sheet.is_list = name in media.lists or (sheet.is_list and bool(sheet.split))
         yield sheet
 
 
-def _must_be_read(error: IngestError, name: str, media: Media, has_classes: bool) -> bool:
+def _must_be_read(error: IngestError, name: str, media: Media, folders: Folders) -> bool:
     """Whether a file that cannot be read might have decided something."""
     if isinstance(error, sheets.Unrelated):
-        return False
+        return claim(name, media) == Claim.GIVEN
+    is_garbled = isinstance(error, text.WrongEncoding) and not folders.has_classes
     is_table = not name.lower().endswith((".txt", ".json"))
-    is_garbled = isinstance(error, text.WrongEncoding) and is_table and not has_classes
-    return is_garbled or claim(name, media) < Claim.NONE
+    return (is_garbled and is_table) or claim(name, media) < Claim.NONE
 
 
-def _looks_like_labels(sheet: Sheet, media: Media) -> bool:
+def _is_missed(sheet: Sheet, naming: list[Sheet], media: Media, folders: Folders) -> bool:
+    """Whether a sheet that names no media evidently has the user's labels, or a split's."""
+    config, own = media.config, claim(sheet.name, media)
+    if config.roles().get("label") == "" or (folders.has_classes and not config.annotations):
+        return False
+    if own == Claim.GIVEN and sheet.name in media.source.files:  # Not one sheet of a workbook.
+        return True
     has_header = columns.names_path_and_label(sheet) and not sheet.is_list
-    return has_header and not _is_class_table(sheet, media)
+    return has_header and not _is_class_table(sheet, media) and (own <= Claim.EXACT or not naming)
 
 
 def _is_class_table(sheet: Sheet, media: Media) -> bool:
@@ -183,9 +196,7 @@ def _names_nothing(sheet: Sheet, media: Media, opened: list[Sheet]) -> str:
     else:
         problem = f"{sheet.name} has a header ({some_of(list(sheet.columns))}) and no rows."
     if opened:
-        return (
-            f"{problem} Mend it, or to do without it set `annotations` to '{sheets.files(opened)}'."
-        )
+        return f"{problem} Mend it, or to do without it {sheets.set_annotations(opened)}."
     return f"{problem} Mend it, or to build without labels set `columns` to 'label='."
 
 

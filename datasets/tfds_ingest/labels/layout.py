@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from tfds_ingest.core.api.plan import Bad
@@ -17,16 +17,15 @@ class Sheet:
 
     Attributes:
       name: Its file in the source, with any sheet of a workbook in brackets.
-      glob: What names its files in `annotations`, if it is made of sidecars.
       lines: The line of each row.
       roles: The column of `path`, and of any other role.
       split: The split of all its rows, where no column gives one.
       fields: The columns that go to `meta` by default. None means all.
       is_list: Whether it spells out a split, as a `train.txt` does. Media that it leaves out are
         then meant to be left out.
-      keeps_repeats: Whether two rows with the same medium and span are two examples.
       one_hot: The classes, if the label came as a column of 0 and 1 for each.
       has_semicolons: Whether they part its cells, as where the comma is the decimal mark.
+      glob: What names its files in `annotations`, if it is made of sidecars.
       spoilt: The media that its bad rows name.
       bad, doubts, warnings: They count only if the sheet is used.
     """
@@ -38,7 +37,6 @@ class Sheet:
     split: str | None = None
     fields: Sequence[str] | None = None
     is_list: bool = False
-    keeps_repeats: bool = False
     one_hot: Sequence[str] = ()
     has_semicolons: bool = False
     glob: str = ""
@@ -50,17 +48,11 @@ class Sheet:
     @classmethod
     def of(cls, name: str, rows: Iterable[tuple[int, Mapping[str, Cell]]], **more: Any) -> Self:
         """From numbered rows. A key that is a role's name has that role."""
-        lines, columns = list[int](), dict[str, list[Cell]]()
-        for line, row in rows:
-            for key in row:
-                if key not in columns:
-                    columns[key] = [None] * len(lines)
-            for key, cells in columns.items():
-                cells.append(row.get(key))
-            lines.append(line)
-        columns.setdefault("path", [])
+        rows = list(rows)
+        keys = {key: None for _, row in rows for key in row} | {"path": None}
+        columns = {key: [row.get(key) for _, row in rows] for key in keys}
         roles: dict[str, str] = {key: key for key in ROLES if key in columns}
-        return cls(name, columns, lines, roles, **more)
+        return cls(name, columns, [line for line, _ in rows], roles, **more)
 
     @property
     def has_labels(self) -> bool:
@@ -93,10 +85,8 @@ class Row:
       label: As it was written, until `classes.assign` makes it the value to store. None means
         that nothing labels the row, and "" that its cell is empty.
       sheet, index: The cells that it came from, unless its folders said all.
-      repeat: How many earlier rows have the same medium, split and span.
       fields: For `Work.fields`.
       group: Rows that share one must share a split.
-      payload: Whatever else its reader has to tell the builder.
       more: Other rows that say more of the same example, such as further captions.
     """
 
@@ -107,10 +97,8 @@ class Row:
     end: float | None = None
     sheet: Sheet | None = None
     index: int = 0
-    repeat: int = 0
     fields: Mapping[str, Any] | None = None
     group: str | None = None
-    payload: Any = None
     more: Sequence["Row"] = ()
 
     @property
@@ -127,25 +115,60 @@ class Row:
         return bool(self.start) or self.end is not None
 
 
+class Place(NamedTuple):
+    split: str
+    label: str | None
+
+
+class Folders(NamedTuple):
+    """What the folders of a source would mean if they decided.
+
+    Attributes:
+      shape: For messages, such as `<split>/<class>/<video>`.
+      classes: Their names, in order.
+      places: Of each folder that fits the shape. The media in any other are strays.
+      parts: The names of numbered parts, which mean nothing.
+      has_splits: Whether there are split folders.
+      has_classes: Whether the folders alone would make a labelled dataset.
+      doubts: They count only if the folders decide.
+    """
+
+    shape: str
+    classes: list[str]
+    places: Mapping[str, Place]
+    parts: Collection[str]
+    has_splits: bool
+    has_classes: bool
+    doubts: list[str]
+
+    def place(self, name: str) -> Place | None:
+        return self.places.get(name.rpartition("/")[0])
+
+    def label(self, name: str) -> str | None:
+        return place.label if (place := self.place(name)) else None
+
+
 class Reading(NamedTuple):
     """What a reader of folders, of tables or of a publisher's files returns.
 
     Attributes:
       absent: Rows whose medium is not there. Their labels count, so that classes do not shift.
-      known: The classes of a column in order, where folders or a publisher settle them. Those
-        under "" are the label's, whichever column that is.
-      splits: The splits that the source declares, though they may turn out empty.
+      folders: Those that gave the labels, if no table did.
+      known: The classes of a column in order, where a publisher settles them. Those under "" are
+        the label's, whichever column that is.
+      splits: The splits that a publisher declares, though they may turn out empty.
       label_type: The publisher's, which goes before the option.
-      shape: That of the folders, such as `<split>/<class>/<image>`, if they gave the labels.
+      keeps_repeats: Whether two rows with the same medium and span are two examples.
     """
 
     rows: list[Row]
     sheets: Sequence[Sheet] = ()
     absent: Sequence[Row] = ()
+    folders: Folders | None = None
     known: Mapping[str, list[str]] = {}
     splits: Sequence[str] = ()
     label_type: str | None = None
-    shape: str = ""
+    keeps_repeats: bool = False
 
     @property
     def sheet(self) -> Sheet:
@@ -153,11 +176,6 @@ class Reading(NamedTuple):
         return self.sheets[0]
 
 
-def _by_reason() -> dict[str, list[str]]:
-    return collections.defaultdict(list)
-
-
-@dataclasses.dataclass(eq=False)
 class Findings:
     """What each step has to report. See `Plan` and `Source.doubts`.
 
@@ -166,17 +184,16 @@ class Findings:
       unused, ignored: Media and other files that are left out, by reason.
     """
 
-    doubts: list[str]
-    read: set[str] = dataclasses.field(default_factory=set)
-    bad: list[Bad] = dataclasses.field(default_factory=list)
-    bad_in: collections.Counter[tuple[str, int | None]] = dataclasses.field(
-        default_factory=collections.Counter
-    )
-    unused: dict[str, list[str]] = dataclasses.field(default_factory=_by_reason)
-    ignored: dict[str, list[str]] = dataclasses.field(default_factory=_by_reason)
-    warnings: list[str] = dataclasses.field(default_factory=list)
-    remarks: list[str] = dataclasses.field(default_factory=list)
-    stats: dict[str, Any] = dataclasses.field(default_factory=dict)
+    def __init__(self, doubts: list[str]) -> None:
+        self.doubts = doubts
+        self.read: set[str] = set()
+        self.bad: list[Bad] = []
+        self.bad_in = collections.Counter[tuple[str, int | None]]()
+        self.unused = collections.defaultdict[str, list[str]](list)
+        self.ignored = collections.defaultdict[str, list[str]](list)
+        self.warnings: list[str] = []
+        self.remarks: list[str] = []
+        self.stats: dict[str, Any] = {}
 
 
 class Publisher(NamedTuple):
@@ -201,11 +218,11 @@ class Layout:
       classes: The names that labels are numbered by.
       splits: Those that the source declares, though they may turn out empty.
       has_splits: Whether the source has splits of its own.
-      has_class_folders: Whether the labels are the names of folders.
       group_column: The user's column that the rows' groups came from.
     """
 
     name: str
+    publisher: Publisher | None
     rows: list[Row]
     sheets: Sequence[Sheet]
     label_type: str
@@ -213,6 +230,5 @@ class Layout:
     features: dict[str, Any]
     splits: list[str]
     has_splits: bool
-    has_class_folders: bool
     group_column: str | None
     findings: Findings

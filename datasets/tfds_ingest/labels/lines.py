@@ -1,7 +1,8 @@
 """Reads a list with lines `path label`, where paths and class names may both hold spaces."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.formats import text
@@ -10,49 +11,43 @@ from tfds_ingest.labels.layout import Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.numbers import whole
 
+MAX_LINE = 4096  # Longer than any path.
+
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 _QUOTED = re.compile(r"""(["'])(.+?)\1(?:[\s,;]+(.*))?""")
 _COUNTED = re.compile(r"([0-9]{1,18})[\s,;]+(.+)")
 _NUMBERS = re.compile(r"[0-9]+([\s,;]+[0-9]+)*")
 _COMMENT = re.compile(r"(^|\s)#\s.*")
 _TITLE_LINES = 10
-_MAX_LINE = 4096  # Longer than any path.
+_PADDING = ",; \t"
+
+
+class _Line(NamedTuple):
+    number: int
+    path: str
+    medium: str | None
+    rest: str
 
 
 def read(media: Media, name: str, *, reaches_out: bool) -> Sheet:
     """With `reaches_out`, a path may lead beyond the source's listing."""
-    sheet = Sheet(name, {"path": [], "label": []}, [], {"path": "path"}, fields=(), is_list=True)
-    label_type = media.config.label_type
-    paths, numbers, found, rests = sheet.columns["path"], list[int](), list[Any](), list[str]()
+    sheet = Sheet(name, {}, [], {"path": "path"}, fields=(), is_list=True)
+    found: list[_Line] = []
     for number, line in media.lines(name):
-        if line is None or len(line := line.strip()) > _MAX_LINE:
-            reason = text.LINE_TOO_LONG if line is None else "not a path"
+        if line == text.TOO_LONG or len(line) > MAX_LINE:
+            reason = text.LINE_TOO_LONG if line == text.TOO_LONG else "not a path"
             sheet.bad.append(Bad(f"{name}:{number}", reason))
-        elif line.strip(",; \t"):
+        elif line.strip(_PADDING):
             path, medium, rest = split_line(media, line, reaches_out)
-            if not medium and _is_header(line):
-                if len(found) < _TITLE_LINES and not any(
-                    [*found, *map(media.has_extension, paths)]
-                ):
-                    del numbers[:], paths[:], found[:], rests[:]  # They were titles.
-            elif medium or not line.startswith("#"):
-                numbers.append(number)
-                paths.append(path)
-                found.append(medium)
-                rests.append((_COMMENT.sub("", rest) if "#" in rest else rest).strip(",; \t"))
-    sheet.lines = numbers
-    present = [(medium, rest) for medium, rest in zip(found, rests, strict=True) if medium]
-    if label_type == "classes":  # Only the frames can tell their count from a first label.
-        has_counts = all(_counts_frames(media, *pair) for pair in present)
-    else:  # One `3 point shot` is a class. A number before every label is a count of frames.
-        has_counts = all(_COUNTED.fullmatch(rest) for _, rest in present)
-    for index, (medium, rest) in enumerate(zip(found, rests, strict=True)):
-        if medium and label_type != "classes":
-            rest = _label_of(media, medium, rest, has_counts, sheet, index)
-        elif has_counts and (counted := _COUNTED.fullmatch(rest)):
-            rest = counted[2]
-        sheet.columns["label"].append(rest.strip("\"'") or None)
-    if any(sheet.columns["label"]):
+            if medium or not (_is_header(line) or line.startswith("#")):
+                rest = _COMMENT.sub("", rest) if "#" in rest else rest
+                found.append(_Line(number, path, medium, rest.strip(_PADDING)))
+            elif _is_header(line) and _are_titles(found, media):
+                found.clear()
+    sheet.lines = [line.number for line in found]
+    labels = [label.strip("\"'") or None for label in _labels(found, sheet, media)]
+    sheet.columns = {"path": [line.path for line in found], "label": labels}
+    if any(labels):
         sheet.roles["label"] = "label"
     return sheet
 
@@ -91,34 +86,54 @@ def _is_header(line: str) -> bool:
     return is_path_word(first) and not any(re.search(r"[0-9./]", word) for word in [first, *others])
 
 
-def _counts_frames(media: Media, medium: str, rest: str) -> bool:
-    counted = _COUNTED.fullmatch(rest)
-    return counted is not None and int(counted[1]) == media.frame_count(medium)
+def _are_titles(lines: list[_Line], media: Media) -> bool:
+    return len(lines) < _TITLE_LINES and not any(
+        line.medium or media.has_extension(line.path) for line in lines
+    )
 
 
-def _label_of(
-    media: Media, medium: str, rest: str, has_counts: bool, sheet: Sheet, index: int
+def _labels(lines: list[_Line], sheet: Sheet, media: Media) -> Iterator[str]:
+    """What follows each path, less any count of frames."""
+    is_multiple = media.config.label_type == "classes"
+
+    def has_count(medium: str, rest: str) -> bool:
+        """Where labels are several numbers, only the frames tell their count from the first."""
+        if not (counted := _COUNTED.fullmatch(rest)):
+            return False
+        return not is_multiple or int(counted[1]) == media.frame_count(medium)
+
+    # One `3 point shot` is a class. A number before every label is a count of frames.
+    has_counts = all(has_count(line.medium, line.rest) for line in lines if line.medium)
+    for number, _, medium, rest in lines:
+        if rest.isalnum():
+            yield rest
+        elif medium and not is_multiple:
+            yield _one_label(media, medium, rest, has_counts, sheet, number)
+        else:
+            yield counted[2] if has_counts and (counted := _COUNTED.fullmatch(rest)) else rest
+
+
+def _one_label(
+    media: Media, medium: str, rest: str, has_counts: bool, sheet: Sheet, line: int
 ) -> str:
-    """The one label in what follows a path."""
-    if rest.isalnum():
-        return rest
+    """Further numbers or cells are a doubt, unless they count a folder's frames."""
     label, is_doubtful = rest, False
     if counted := _COUNTED.fullmatch(rest):
-        is_doubtful = is_count = has_counts or bool(_NUMBERS.fullmatch(rest))
-        if (count := media.frame_count(medium)) is not None:
-            if is_count or count == int(counted[1]):
-                label = counted[2]
-                is_doubtful = bool(_NUMBERS.fullmatch(label)) and not label.isdecimal()
-            if is_count and count != int(counted[1]):
+        is_doubtful = has_counts or bool(_NUMBERS.fullmatch(rest))
+        count = media.frame_count(medium)
+        if count is not None and (is_doubtful or count == int(counted[1])):
+            label = counted[2]
+            is_doubtful = bool(_NUMBERS.fullmatch(label)) and not label.isdecimal()
+            if count != int(counted[1]):
                 sheet.warnings.append(
-                    f"{sheet.where(index)}: says {medium} has {counted[1]} frames. "
+                    f"{sheet.name}:{line}: says {medium} has {counted[1]} frames. "
                     f"It has {count}; all are used."
                 )
-    has_cells = re.search(r"[,;\t]", label) and whole(label) is None
-    if (is_doubtful or (has_cells and label[0] not in "\"'")) and not sheet.doubts:
+    has_cells = re.search(r"[,;\t]", label) and whole(label) is None and label[0] not in "\"'"
+    if (is_doubtful or has_cells) and not sheet.doubts:
         last = len(_SEPARATOR.split(rest)) + 1
         sheet.doubts.append(
-            f"{sheet.where(index)}: cannot tell what `{rest}` means after {medium}. If these are "
+            f"{sheet.name}:{line}: cannot tell what `{rest}` means after {medium}. If these are "
             'several labels, set `label_type` to "classes". If they are more columns, number '
             f"them: set `columns` to 'path=1,label={last}', or as it should be. If it is one "
             "name, quote it."

@@ -2,10 +2,9 @@
 
 import collections
 import functools
-import itertools
 import os
 import posixpath
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from etils import epath
 
@@ -34,7 +33,8 @@ class Media:
     span_unit: str | None = None  # That of all times, whatever their headers say.
     nests = True  # Whether what lies in a subfolder of a class belongs to that class.
     layouts = ""  # Those that the builder accepts, for a message.
-    lists_are_all = False  # Whether the user named the lists, so that no other table is read.
+    lists: Mapping[str, Sequence[str]] = {}  # Files that are known to be lists, with their splits.
+    lists_are_all = False  # Whether the user named them, so that no other table is read.
 
     def __init__(
         self,
@@ -68,14 +68,15 @@ class Media:
             self._loaded[name] = text.load(path, _HELD_BYTES) if is_small else path
         return self._loaded[name]
 
-    def lines(self, name: str) -> Iterator[tuple[int, str | None]]:
-        return text.read_lines(self.load(name), self.config.encoding)
+    def lines(self, name: str, limit: int | None = None) -> Iterator[tuple[int, str]]:
+        """Those that are not blank, stripped and numbered. An over-long one is `text.TOO_LONG`.
 
-    def first_lines(self, name: str, count: int) -> Iterator[tuple[int, str | None]]:
-        """They stop at one that is too long, since its end may be gigabytes away."""
-        for number, line in itertools.islice(self.lines(name), count):
-            yield number, line
-            if line is None:
+        With a `limit` they stop at such a line, since its end may be gigabytes away.
+        """
+        for number, line in text.read_lines(self.load(name), self.config.encoding):
+            if line := text.TOO_LONG if line is None else line.strip():
+                yield number, line
+            if limit and (number == limit or line == text.TOO_LONG):
                 return
 
     def refusal(self, problem: str) -> IngestError:

@@ -51,26 +51,28 @@ class Fields(Mapping[str, Any]):
         return dict, (dict(self),)
 
 
-def attach(rows: list[Row], reading: Reading, label_type: str, media: Media) -> dict[str, Any]:
-    """Gives each row its fields: `meta`, and the label unless that is one class.
-
-    Returns the feature `meta`, if there is one.
-    """
-    config, earlier = media.config, media.source.earlier
-    values: dict[str, Any] = {}
-    if label_type != "class":
-        values["label"] = [list(r.label) if isinstance(r.label, tuple) else r.label for r in rows]
-    features = {}
-    for wanted, kind in _wanted(reading.sheets, config).items():
+def attach(
+    rows: list[Row], reading: Reading, label_type: str, classes: list[str], media: Media
+) -> dict[str, Any]:
+    """Gives each row `meta`, and its label unless that is one class. Returns their features."""
+    values, features, inner = dict[str, Any](), dict[str, Any](), {}
+    if label_type == "number":
+        features["label"], values["label"] = np.float32, [row.label for row in rows]
+    elif label_type == "classes":
+        features["label"] = tfds.features.Sequence(_class_label(classes))
+        values["label"] = [list(row.label) for row in rows]
+    for wanted, kind in _wanted(reading.sheets, media.config).items():
         name = wanted.replace("/", "_")  # TFDS joins nested names with slashes.
-        before = earlier.classes_of(f"meta/{name}") if earlier else []
-        features[name], column = _convert(rows, reading, wanted, kind, before)
+        before = media.source.earlier.classes_of(f"meta/{name}") if media.source.earlier else []
+        inner[name], column = _convert(rows, reading, wanted, kind, before)
         values.setdefault("meta", {})[name] = column
     for index, row in enumerate(rows if values else ()):
-        row.fields = (
-            {**row.fields, **Fields(values, index)} if row.fields else Fields(values, index)
-        )
-    return {"meta": tfds.features.FeaturesDict(features)} if features else {}
+        row.fields = Fields(values, index)
+    return features | {"meta": tfds.features.FeaturesDict(inner)} if inner else features
+
+
+def _class_label(names: list[str]) -> Any:
+    return tfds.features.ClassLabel(names=storable_names(names))
 
 
 def _wanted(sheets: Sequence[Sheet], config: LabelledConfig) -> dict[str, str]:
@@ -198,8 +200,7 @@ def _parser(
         return np.float32, numbers.as_number
     names = collections.Counter(class_name(item) for item in items if item)
     classes = class_map(names, known, f"The column `{column}`").as_before(before)
-    feature = tfds.features.ClassLabel(names=storable_names(classes.names))
-    return feature, lambda item: classes.number(class_name(item))
+    return _class_label(classes.names), lambda item: classes.number(class_name(item))
 
 
 def _int(item: str) -> int:

@@ -22,6 +22,15 @@ def whole(cell: str) -> int | None:
     return int(match[1]) if (match := _WHOLE.fullmatch(cell)) else None
 
 
+def is_no_label(cell: str) -> bool:
+    """`none` may well be a class."""
+    return whole(cell) == -1 or (cell.lower() in NOT_A_NUMBER and cell.lower() != "none")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_WHOLE.fullmatch(cell) or _FRACTION.fullmatch(cell)) or cell.lower() in NOT_A_NUMBER
+
+
 def is_fraction(cell: str) -> bool:
     return bool(_FRACTION.fullmatch(cell))
 

@@ -85,9 +85,10 @@ class LabelledConfig(SplitConfig):
             )
         return roles
 
-    def columns_with(self, **roles: str) -> str:
-        """A value for `columns` that adds these to what it has, for advice."""
-        return ",".join(f"{role}={column}" for role, column in (self.roles() | roles).items())
+    def set_columns(self, **roles: str) -> str:
+        """The advice to add these to `columns`."""
+        pairs = (f"{role}={column}" for role, column in (self.roles() | roles).items())
+        return f"set `columns` to '{','.join(pairs)}'"
 
     def split_map(self) -> dict[str, str] | None:
         """`split_names` as a mapping."""

@@ -16,7 +16,6 @@ from tfds_ingest.labels.names import plain
 
 _HEADER_WITHIN_ROWS = 50
 _LINES_TO_JUDGE_BY = 200
-_LONGEST_PATH = 4096
 _IN_WORKBOOK = re.compile(r"(.*\.xlsx)\[(.*)\]", re.IGNORECASE)
 
 Header = bool | Callable[[list[str]], bool]
@@ -36,9 +35,10 @@ def stem(name: str) -> str:
     return match[2] if (match := _IN_WORKBOOK.fullmatch(name)) else text.table_stem(name)
 
 
-def files(sheets: Iterable[Sheet]) -> str:
-    """The value of `annotations` that reads these."""
-    return ",".join(dict.fromkeys(sheet.glob or file_of(sheet.name) for sheet in sheets))
+def set_annotations(sheets: Iterable[Sheet]) -> str:
+    """The advice to read just these."""
+    files = dict.fromkeys(sheet.glob or file_of(sheet.name) for sheet in sheets)
+    return f"set `annotations` to '{','.join(files)}'"
 
 
 def from_table(media: Media, name: str, header: Header) -> Sheet:
@@ -142,7 +142,7 @@ def _header(head: Sequence[list[str]], media: Media) -> list[str] | None:
         return columns.is_header_word(cell) or plain(cell) in wanted - {""}
 
     def is_data(row: list[str]) -> bool:
-        path, medium, _ = lines.split_line(media, " ".join(row)[:_LONGEST_PATH])
+        path, medium, _ = lines.split_line(media, " ".join(row)[: lines.MAX_LINE])
         return bool(medium and not is_word(path)) or any(
             media.has_extension(cell) or (not is_word(cell) and media.like(cell)) for cell in row
         )
@@ -175,6 +175,6 @@ def _has_paths_later(head: Sequence[list[str]], media: Media) -> bool:
 
 
 def _starts_with_media(media: Media, name: str) -> bool:
-    first = media.first_lines(name, _LINES_TO_JUDGE_BY)
-    found = (lines.split_line(media, line.strip()[:_LONGEST_PATH]) for _, line in first if line)
+    first = media.lines(name, _LINES_TO_JUDGE_BY)
+    found = (lines.split_line(media, line[: lines.MAX_LINE]) for _, line in first)
     return any(medium or media.has_extension(path) for path, medium, _ in found)

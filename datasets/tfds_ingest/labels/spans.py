@@ -1,8 +1,7 @@
 """Finds the columns of a table that give a part of a video, and reads their times."""
 
-import contextlib
-import math
 import re
+from collections.abc import Callable, Sequence
 
 from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.labels.layout import Cell, Sheet
@@ -11,6 +10,7 @@ from tfds_ingest.labels.names import plain, words
 from tfds_ingest.labels.options import LabelledConfig
 
 ROLES = ("start", "end", "duration")
+BACKWARDS = "is not after its `start`"
 
 _UNIT = (
     r"(time|timestamp|ts|t|clip|segment|event|action|at|s|secs?|seconds"
@@ -21,7 +21,6 @@ _HEADERS = {
     "end": re.compile(rf"{_UNIT}(end|stop|last|to|until|finish|offset|out){_UNIT}"),
     "duration": re.compile(rf"{_UNIT}(duration|dur|length|len){_UNIT}"),
 }
-_TELLING = frozenset({"start", "begin", "onset", "stop", "end"})
 _MILLISECONDS = re.compile(r".*(ms|msecs?|millis|milliseconds)|ms(start|begin|end|stop)")
 _BOTH = re.compile(r"(time)?(segment|span|interval|range|window|timestamps?|times?)")
 _PAIR = re.compile(r"[\[(]?\s*'?([0-9:.]+)'?\s*(?:,|-|\u2013|to)\s*'?([0-9:.]+)'?\s*[\])]?")
@@ -33,7 +32,7 @@ def choose(sheet: Sheet, free: list[str], config: LabelledConfig) -> None:
     given = config.roles()
     if not given.keys() & set(ROLES) and _read_pairs(sheet, free):
         return
-    timed = [name for name in free if _holds_times(sheet.columns[name][:_SAMPLE])]
+    timed = [name for name in free if _holds_times(sheet.columns[name])]
     found = {}
     for role, header in _HEADERS.items():
         exact = [name for name in free if plain(name) == role != "duration"]
@@ -47,36 +46,63 @@ def choose(sheet: Sheet, free: list[str], config: LabelledConfig) -> None:
         found.pop("duration", None)
     is_pair = "start" in roles and bool({"end", "duration"} & roles)
     sheet.roles |= {role: name for role, name in found.items() if is_pair or plain(name) == role}
-    unread = [name for name in timed if name not in sheet.roles.values()]
-    unread = [name for name in unread if _TELLING & set(words(name)) or _is_bare_time(name)]
+    unread = [name for name in timed if name not in sheet.roles.values() and _is_telling(name)]
     if unread and not is_pair and not given.keys() & _HEADERS.keys():
-        advice = _advice(unread)
+        ends = [name for name in unread if {"stop", "end"} & set(words(name))] or unread[1:]
+        starts = [name for name in unread if name not in ends]
+        likely = {role: names[0] for role, names in (("start", starts), ("end", ends)) if names}
         sheet.doubts.append(
-            f"{sheet.name} has times that may give a span: {some_of(unread)}. If they do, set "
-            f"`columns` to '{config.columns_with(**advice)}', or as it should be. For whole "
-            f"videos, set `columns` to '{config.columns_with(start='', end='')}'."
+            f"{sheet.name} has times that may give a span: {some_of(unread)}. If they do, "
+            f"{config.set_columns(**likely)}, or as it should be. For whole videos, "
+            f"{config.set_columns(start='', end='')}."
         )
 
 
-def per_second(header: str, media: Media) -> int:
-    """How many of a column's units make a second, going by its header."""
-    return 1000 if not media.span_unit and _MILLISECONDS.fullmatch(plain(header)) else 1
+def reader(sheet: Sheet, media: Media) -> Callable[[Sequence[Cell]], tuple[float, float | None]]:
+    """Gives a row's start and end from its cells of `ROLES`. A header may say milliseconds."""
+    headers = [plain(sheet.roles.get(role, "")) for role in ROLES]
+    scales = [1000 if not media.span_unit and _MILLISECONDS.fullmatch(h) else 1 for h in headers]
+
+    def span_of(cells: Sequence[Cell]) -> tuple[float, float | None]:
+        start, end, duration = map(_time, cells, ROLES, scales)
+        start = start or 0.0
+        if end is None and duration is not None:
+            end = round(start + duration, 9)
+        if end is not None and end <= start:
+            raise BadInput(f"its `end` ({end:g}) {BACKWARDS} ({start:g})")
+        return start, end
+
+    return span_of
 
 
-def seconds(cell: Cell, role: str) -> float | None:
+def _time(cell: Cell, role: str, per_second: int) -> float | None:
     if not cell:
         return None
-    try:
-        parts = [float(part) for part in str(cell).replace(",", ".").split(":")]
-    except ValueError:
-        parts = []
-    if not 1 <= len(parts) <= 3 or not all(math.isfinite(p) and 0 <= p < 1e9 for p in parts):
+    if (seconds := _seconds(cell)) is None:
         raise BadInput(f"its `{role}` is {cell!r}; give seconds, or h:mm:ss")
-    return sum(part * 60.0**power for power, part in enumerate(reversed(parts)))
+    return seconds / per_second
 
 
-def _is_bare_time(header: str) -> bool:
-    return bool(re.fullmatch(r"offset|(t|time)[012]", plain(header)))
+def _seconds(cell: Cell) -> float | None:
+    parts, total = str(cell).replace(",", ".").split(":"), 0.0
+    try:
+        for power, part in enumerate(map(float, reversed(parts))):
+            if power > 2 or not 0 <= part < 1e9:
+                return None
+            total += part * 60.0**power
+    except ValueError:
+        return None
+    return total
+
+
+def _holds_times(cells: list[Cell]) -> bool:
+    are_times = [_seconds(cell) is not None for cell in cells[:_SAMPLE] if cell]
+    return 2 * sum(are_times) > len(are_times)
+
+
+def _is_telling(header: str) -> bool:
+    is_bare = re.fullmatch(r"offset|(t|time)[012]", plain(header))
+    return bool(is_bare or {"start", "begin", "onset", "stop", "end"} & set(words(header)))
 
 
 def _read_pairs(sheet: Sheet, free: list[str]) -> bool:
@@ -94,20 +120,3 @@ def _read_pairs(sheet: Sheet, free: list[str]) -> bool:
             del sheet.columns[name]
             return True
     return False
-
-
-def _advice(unread: list[str]) -> dict[str, str]:
-    ends = [name for name in unread if {"stop", "end"} & set(words(name))]
-    ends = ends or unread[1:]
-    starts = [name for name in unread if name not in ends]
-    return {role: names[0] for role, names in (("start", starts), ("end", ends)) if names}
-
-
-def _holds_times(cells: list[Cell]) -> bool:
-    count = 0
-    for cell in filter(None, cells):
-        count -= 1
-        with contextlib.suppress(BadInput):
-            seconds(cell, "")
-            count += 2
-    return count > 0

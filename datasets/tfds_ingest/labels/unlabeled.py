@@ -41,16 +41,15 @@ def unlisted(reading: Reading, media: Media, findings: Findings, is_published: b
         else:
             unused.append(name)
     tables = some_of(list(dict.fromkeys(sheet.name for sheet in reading.sheets)), 3)
-    where = f"not at {reading.shape}" if not tables else f"in no usable row of {tables}"
+    shape = reading.folders.shape if reading.folders else "a place of the dataset"
+    where = f"in no usable row of {tables}" if tables else f"not at {shape}"
     findings.unused[f"it is {where}"] += unused
     evidence = f"{len(unused):,} of {len(media.names):,} {media.noun}s are {where}"
     is_settled = is_listed or media.config.annotations or media.config.unlabeled
     if unused and not is_settled and reading.rows and _are_many(unused, reading, media):
-        choice = (
-            f" To take only what is named, set `annotations` to '{sheets.files(reading.sheets)}'."
-        )
+        only = f" To take only what is named, {sheets.set_annotations(reading.sheets)}."
         findings.doubts.append(
-            f"{evidence}: {some_of(unused, 3)}.{choice * bool(tables)} {_EITHER}"
+            f"{evidence}: {some_of(unused, 3)}.{only if tables else ''} {_EITHER}"
         )
     elif unused:
         findings.remarks.append(f"{evidence}, and are left out: {some_of(unused, 3)}.")
@@ -63,24 +62,23 @@ def settle(
     """Applies `unlabeled` to train and validation. A test split often has no labels."""
     config = media.config
     bare = [row for row in rows if classes.is_unlabelled(row.label)]
+    for row in bare if label_type == "classes" else ():
+        row.label = ()
     if len(bare) == len(rows):
         if rows and "label" not in config.roles():
             findings.doubts += _why_no_labels(reading, media, findings)
-        bare_in_training = []
-    else:
-        bare_in_training = [row for row in bare if row.split in ("train", "validation")]
-    for row in bare if label_type == "classes" else ():
-        row.label = ()
-    if bare_in_training and config.unlabeled == "drop":
-        findings.unused["it has no label"] += [row.name for row in bare_in_training]
-        dropped = set(bare_in_training)
+        return rows
+    bare = [row for row in bare if row.split in ("train", "validation")]
+    if bare and config.unlabeled == "drop":
+        findings.unused["it has no label"] += [row.name for row in bare]
+        dropped = set(bare)
         return [row for row in rows if row not in dropped]
-    if bare_in_training and not config.unlabeled:
-        splits = " and ".join(sorted({row.split for row in bare_in_training}))
-        shown = [f"{r.name} ({r.where})" if r.sheet else r.name for r in bare_in_training[:3]]
+    if bare and not config.unlabeled:
+        splits = " and ".join(sorted({row.split for row in bare}))
+        shown = [f"{row.name} ({row.where})" if row.sheet else row.name for row in bare[:3]]
         findings.doubts.append(
-            f"{len(bare_in_training):,} {media.noun}(s) of {splits} have no label, though others "
-            f"have one: such as {some_of(shown)}. {_EITHER}"
+            f"{len(bare):,} {media.noun}(s) of {splits} have no label, though others have one: "
+            f"such as {some_of(shown)}. {_EITHER}"
         )
     return rows
 
@@ -105,21 +103,22 @@ def _are_many(unused: list[str], reading: Reading, media: Media) -> bool:
 def _why_no_labels(reading: Reading, media: Media, findings: Findings) -> list[str]:
     """The doubt about a source without a label, if it has a column that might be one."""
     config = media.config
-    none = f"If there are no labels, set `columns` to '{config.columns_with(label='')}'."
+    none = f"If there are no labels, {config.set_columns(label='')}."
     for sheet in reading.sheets:
         if sheet.has_labels and sheet.split != "test":
             if any(split != "test" for split in sheet.cells("split")) and not config.unlabeled:
                 return [f"The column `{sheet.roles['label']}` of {sheet.name} has no label. {none}"]
         elif sheet.split != "test" and (names := columns.possible_labels(sheet)):
             binary = [name for name in names if columns.is_binary(sheet, name)]
-            several = config.columns_with(label="+".join(binary))
-            one_hot = f"If each of 0 and 1 is a class, set `columns` to '{several}'. "
+            one_hot = (
+                f"If each of 0 and 1 is a class, {config.set_columns(label='+'.join(binary))}. "
+            )
             return [
                 f"No column of {sheet.name} is known as the label. It has "
-                f"{columns.shown(sheet, names)}. If the first is the label, set `columns` to "
-                f"'{config.columns_with(label=names[0])}'. {one_hot * (len(binary) > 1)}{none}"
+                f"{columns.shown(sheet, names)}. If the first is the label, "
+                f"{config.set_columns(label=names[0])}. {one_hot if binary[1:] else ''}{none}"
             ]
-    if reading.shape and config.annotations is None and (name := _unread_table(media, findings)):
+    if reading.folders and config.annotations is None and (name := _unread_table(media, findings)):
         if discovery.is_result(name):
             problem = f"is named as predictions are. To use it, set `annotations` to '{name}'."
         else:

@@ -38,7 +38,8 @@ _DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 
 
 class Videos(Media):
-    """
+    """The videos of a source.
+
     Attributes:
       overshadowed: Folders of pictures that are not taken for videos, as they hold frame folders.
       with_gaps: Frame folders, of those asked for, whose numbers skip some.
@@ -50,10 +51,12 @@ class Videos(Media):
     layouts = LAYOUTS
     config: VideoFolderConfig
 
-    def __init__(self, source: Source, config: VideoFolderConfig, lists: Collection[str]) -> None:
+    def __init__(
+        self, source: Source, config: VideoFolderConfig, lists: dict[str, list[str]]
+    ) -> None:
         """`lists` has the files of `list_files`, which may have any extension."""
         self.config, self.span_unit = config, config.span_unit
-        self.lists_are_all = bool(lists) and config.annotations is None
+        self.lists, self.lists_are_all = lists, bool(lists) and config.annotations is None
         self.with_gaps: set[str] = set()
         self._frames: dict[str, tuple[str, ...] | str] = {}  # Or why they are no video.
         listed = [name for name in source.files if name not in lists]
@@ -63,9 +66,8 @@ class Videos(Media):
         else:
             files, rest = [], []
             for name in listed:
-                (files if name[name.rfind(".") :].lower() in VIDEO_EXTENSIONS else rest).append(
-                    name
-                )
+                is_video = name[name.rfind(".") :].lower() in VIDEO_EXTENSIONS
+                (files if is_video else rest).append(name)
             odd = kinds.moving_files(source, rest)
             files, rest = [*files, *odd], [name for name in rest if name not in odd]
         self._contents: dict[str, dict[str, None]] = collections.defaultdict(dict)

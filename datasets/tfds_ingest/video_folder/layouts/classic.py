@@ -1,68 +1,46 @@
 """UCF101 and HMDB51, whose copies vary in depth and format, and hold spare files."""
 
-import collections
 import posixpath
 import re
-from collections.abc import Iterator
 
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import IngestError
-from tfds_ingest.formats import text
 from tfds_ingest.labels import rows
 from tfds_ingest.labels.layout import Findings, Publisher, Reading, Sheet
-from tfds_ingest.labels.names import composed
 from tfds_ingest.labels.planning import named
 from tfds_ingest.video_folder.layouts.catalog import Videos
 
-REPLACEMENTS = "replacement_for_corrupted_k400"  # Kinetics' folder of clips that win over others.
 _HMDB_LIST = re.compile(r"(.+)_test_split([123])\.txt")
 _OTHER_FOLD = "it lists another fold"
 
 
-class VideoIndex:
-    """Finds a video at any depth and with any extension."""
-
-    def __init__(self, catalog: Videos, findings: Findings) -> None:
-        self._catalog = catalog
-        self._findings = findings
-        self._by_stem = collections.defaultdict(list)
-        for name in catalog.names:
-            self._by_stem[composed(catalog.stem(name))].append(name)
-
-    def find(self, filename: str, folder: str = "") -> str | None:
-        """Where several have the name, the one in a folder called `folder` is meant."""
-        matches = self._by_stem.get(composed(self._catalog.stem(filename)), [])
-        inside = [name for name in matches if f"/{folder.lower()}/" in f"/{name.lower()}"]
-        if not matches:
-            return None
-        found = (inside or matches)[0]
-        spare = matches if folder == REPLACEMENTS else inside or matches
-        for name in [name for name in spare if name != found]:
-            matches.remove(name)
-            self._findings.unused["another copy of it is used"].append(name)
-        return found
+def find(catalog: Videos, filename: str, folder: str = "") -> str | None:
+    """A video at any depth and with any extension. Of several, that in `folder`, or the first."""
+    matches = catalog.like(catalog.stem(filename))
+    inside = [name for name in matches if f"/{folder.lower()}/" in f"/{name.lower()}"]
+    return next(iter(inside or matches), None)
 
 
-def lines(catalog: Videos, name: str, bad: list[Bad]) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, with their numbers."""
-    for number, line in catalog.lines(name):
-        if line is None:
-            bad.append(Bad(f"{name}:{number}", text.LINE_TOO_LONG))
-        elif line.strip():
-            yield number, line.strip()
+def report_copies(reading: Reading, catalog: Videos, findings: Findings) -> Reading:
+    """Counts as unused each video that only repeats the name of one that is used."""
+    settled = {row.name for row in reading.rows}.union(*findings.unused.values())
+    spare = [name for name in catalog.names if name not in settled]
+    copies = [name for name in spare if not settled.isdisjoint(catalog.like(catalog.stem(name)))]
+    findings.unused["another copy of it is used"] += copies
+    return reading
 
 
 def _ucf101(catalog: Videos, files: list[str], findings: Findings) -> Reading:
     lists = named(r"(train|test)list0[123]\.txt")(catalog, catalog.others)
     index, numbered = files[0], []
-    for number, line in lines(catalog, index, findings.bad):
+    for number, line in catalog.lines(index):
         if not (match := re.fullmatch(r"([0-9]{1,9})\s+(.+)", line)):
             raise IngestError(f"{index}:{number}: expected `number Class`, but got {line[:80]!r}.")
         numbered.append((int(match[1]), match[2]))
     labels = {name.lower(): name for _, name in sorted(numbered)}
     findings.read.add(index)
     findings.ignored[_OTHER_FOLD] += lists
-    finder, sheets = VideoIndex(catalog, findings), []
+    sheets = []
     for split in ("train", "test"):
         wanted = posixpath.join(posixpath.dirname(index), f"{split}list0{catalog.config.fold}.txt")
         if not (name := next((n for n in lists if n.lower() == wanted.lower()), None)):
@@ -71,16 +49,17 @@ def _ucf101(catalog: Videos, files: list[str], findings: Findings) -> Reading:
                 "Unpack all of the lists, or choose another `fold`."
             )
         found = []
-        for number, line in lines(catalog, name, findings.bad):
+        for number, line in catalog.lines(name):
             # Test lines have no label, so the folder gives it for both.
             path = re.sub(r"\s+[0-9]+$", "", line).replace("\\", "/")
             if label := labels.get(posixpath.basename(posixpath.dirname(path)).lower()):
-                found.append((number, {"path": finder.find(path, label) or path, "label": label}))
+                found.append((number, {"path": find(catalog, path, label) or path, "label": label}))
             else:
                 reason = f"{path[:80]} is in no class of {index}"
                 findings.bad.append(Bad(f"{name}:{number}", reason))
         sheets.append(Sheet.of(name, found, split=split))
-    return rows.read_all(sheets, catalog, known={"": list(labels.values())})
+    reading = rows.read_all(sheets, catalog, known={"": list(labels.values())})
+    return report_copies(reading, catalog, findings)
 
 
 def _hmdb51(catalog: Videos, files: list[str], findings: Findings) -> Reading:
@@ -93,22 +72,23 @@ def _hmdb51(catalog: Videos, files: list[str], findings: Findings) -> Reading:
             "Unpack all of them, or choose another `fold`."
         )
     findings.ignored[_OTHER_FOLD] += files
-    finder, sheets = VideoIndex(catalog, findings), []
+    sheets = []
     for name, label in classes.items():
         found = []
-        for number, line in lines(catalog, name, findings.bad):
+        for number, line in catalog.lines(name):
             if not (match := re.fullmatch(r"(.*\S)\s+([012])", line)):
                 reason = "expected a file name and a split flag of 0, 1 or 2"
                 findings.bad.append(Bad(f"{name}:{number}", reason))
             elif match[2] != "0":
-                path = finder.find(match[1], label) or f"{label}/{match[1]}"
+                path = find(catalog, match[1], label) or f"{label}/{match[1]}"
                 split = "train" if match[2] == "1" else "test"
                 found.append((number, {"path": path, "label": label, "split": split}))
-            elif video := finder.find(match[1], label):
+            elif video := find(catalog, match[1], label):
                 findings.unused["this fold has it in neither split"].append(video)
         sheets.append(Sheet.of(name, found))
     known = {"": sorted(set(classes.values()))}
-    return rows.read_all(sheets, catalog, known=known, splits=["train", "test"])
+    reading = rows.read_all(sheets, catalog, known=known, splits=["train", "test"])
+    return report_copies(reading, catalog, findings)
 
 
 PUBLISHERS = [

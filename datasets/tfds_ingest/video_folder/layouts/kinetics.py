@@ -14,13 +14,12 @@ from tfds_ingest.labels.names import SPLIT_NAMES, class_name, plain, split_folde
 from tfds_ingest.labels.numbers import whole
 from tfds_ingest.labels.options import is_annotation
 from tfds_ingest.video_folder.layouts.catalog import Videos
-from tfds_ingest.video_folder.layouts.classic import REPLACEMENTS, VideoIndex, lines
-from tfds_ingest.video_folder.layouts.spans import Timing
+from tfds_ingest.video_folder.layouts.classic import find, report_copies
 
 _COLUMNS = ("youtube_id", "time_start", "time_end")
 _CLIP = re.compile(r"([\w-]{11})[_,\s]+([0-9]{1,6})[_,\s]+([0-9]{1,6})\b(\.\w+|,[a-z]+.*)?$")
 _PACKED_CLIP = re.compile(r"(.*/)?part_[0-9]+/[\w-]{11}_[0-9]{6}_[0-9]{6}\.mp4")
-_TRIMMED = Timing(is_mostly_trimmed=True)
+_REPLACEMENTS = "replacement_for_corrupted_k400"  # Its clips win over their namesakes.
 _BOTH_HALVES = (
     "CVDF's script leaves the tables in k400/ and the clips in k400_targz/ beside it. "
     "Give the folder that holds both"
@@ -47,10 +46,8 @@ def files(media: Media, names: list[str]) -> list[str]:
     found = [name for name in (*tables, *lists) if _has_header(media, name)]
     folders = {posixpath.dirname(name) for name in found}
     for name in lists:
-        first = next(filter(None, _head(media, name)), "")
-        is_listing = first.endswith(":") and any(
-            _CLIP.match(own or "") for _, own in media.lines(name)
-        )
+        first = next(iter(_head(media, name)), "")
+        is_listing = first.endswith(":") and any(_CLIP.match(own) for _, own in media.lines(name))
         is_beside = posixpath.dirname(name) in folders and _CLIP.search(first)
         if name not in found and (is_listing or is_beside or re.search(f",{_CLIP.pattern}", first)):
             found.append(name)
@@ -63,9 +60,9 @@ def _read(catalog: Videos, names: list[str], findings: Findings) -> Reading:
             f"{catalog.source.root} has Kinetics' tables ({some_of(names, 3)}), but no video. "
             f"{_BOTH_HALVES}: {_parent(catalog)}."
         )
-    finder, tables, classes = VideoIndex(catalog, findings), [], set[str]()
-    for table in _tables(catalog, names, finder, classes):
-        sheet = _clips(table, finder)
+    tables, classes = [], set[str]()
+    for table in _tables(catalog, names, classes):
+        sheet = _clips(table, catalog)
         is_absent = not any(map(catalog.has, sheet.cells("path")))
         # CVDF's script fetches the table of Kinetics-600's held-out clips, but not the clips.
         if "holdout" in sheet.name and names[1:] and is_absent:
@@ -78,9 +75,7 @@ def _read(catalog: Videos, names: list[str], findings: Findings) -> Reading:
     splits = [split for sheet in tables for split in dict.fromkeys(sheet.cells("split"))]
     known = {"": sorted(set(map(class_name, classes)))}
     reading = rows.read_all(tables, catalog, known=known, splits=splits)
-    for row in reading.rows:
-        row.payload = _TRIMMED
-    return reading
+    return report_copies(reading, catalog, findings)
 
 
 def _parent(catalog: Videos) -> str:
@@ -93,7 +88,7 @@ def _parent(catalog: Videos) -> str:
 def _head(media: Media, name: str) -> list[str]:
     """The first lines. Text in another encoding is left to the reader of tables, to refuse."""
     try:
-        return [(line or "")[:999].strip() for _, line in media.first_lines(name, 50)]
+        return [line[:999] for _, line in media.lines(name, 50)]
     except text.WrongEncoding:
         return []
 
@@ -102,35 +97,33 @@ def _has_header(media: Media, name: str) -> bool:
     return any(all(plain(word) in plain(line) for word in _COLUMNS) for line in _head(media, name))
 
 
-def _tables(
-    catalog: Videos, names: list[str], finder: VideoIndex, classes: set[str]
-) -> list[Sheet]:
+def _tables(catalog: Videos, names: list[str], classes: set[str]) -> list[Sheet]:
     """Of a .csv and a .txt of one name, the longer: CVDF's .csv is incomplete."""
     longest: dict[str, Sheet] = {}
     for name in names:  # The tables come first, and win a tie.
         if _has_header(catalog, name):
             sheet = sheets.from_table(catalog, name, sheets.having(*_COLUMNS))
         else:
-            sheet = _list(catalog, name, finder, classes)
+            sheet = _list(catalog, name, classes)
         stem = posixpath.splitext(name)[0]
         if stem not in longest or len(sheet.lines) > len(longest[stem].lines):
             longest[stem] = sheet
     return list(longest.values())
 
 
-def _list(catalog: Videos, name: str, finder: VideoIndex, classes: set[str]) -> Sheet:
+def _list(catalog: Videos, name: str, classes: set[str]) -> Sheet:
     """Reads lines with an id and two times, and adds to `classes` any that are only named.
 
     CVDF's lists are the output of `ls -R`: `val:` and the names of the classes, and then the clips
     of each under `val/<class>:`. In other lists the class stands before a clip, or is its folder.
     """
     found, bad, heading = [], list[Bad](), None
-    for number, line in lines(catalog, name, bad):
+    for number, line in catalog.lines(name):
         if line.endswith(":"):
             heading = line[:-1].removeprefix("./")
         elif clip := _CLIP.search(line):
             before = line[: clip.start()].rstrip("/, \t") or heading
-            before = before or posixpath.dirname(finder.find(_trimmed(*clip.groups()[:3])) or "")
+            before = before or posixpath.dirname(find(catalog, _trimmed(*clip.groups()[:3])) or "")
             label = posixpath.basename(before).strip('"')
             row = dict(zip(_COLUMNS, clip.groups(), strict=False))
             found.append((number, row | {"label": None if label.lower() in SPLIT_NAMES else label}))
@@ -146,7 +139,7 @@ def _trimmed(id: str, start: int | str, end: int | str) -> str:
     return f"{id}_{int(start):06}_{int(end):06}.mp4"
 
 
-def _clips(table: Sheet, finder: VideoIndex) -> Sheet:
+def _clips(table: Sheet, catalog: Videos) -> Sheet:
     """Finds the file of each row. A clip that CVDF has replaced is never used."""
     headers = [columns.find(table, column) for column in (*_COLUMNS, "label", "split")]
     cells = [table.columns.get(header or "", [None] * len(table.lines)) for header in headers]
@@ -159,9 +152,9 @@ def _clips(table: Sheet, finder: VideoIndex) -> Sheet:
             bad.append(Bad(f"{table.name}:{number}", reason))
             continue
         trimmed = _trimmed(id, start, end)
-        path = finder.find(trimmed, REPLACEMENTS)
+        path = find(catalog, trimmed, _REPLACEMENTS)
         row = {"path": path or trimmed, "label": label, "split": split, "youtube_id": id}
-        if not path and (path := finder.find(f"{id}.mp4", REPLACEMENTS)):
+        if not path and (path := find(catalog, f"{id}.mp4", _REPLACEMENTS)):
             row |= {"path": path, "start": str(start), "end": str(end)}
         found.append((number, row))
     sheet = Sheet.of(table.name, found, fields=(), bad=bad)
@@ -182,7 +175,7 @@ def _several_versions(tables: list[Sheet]) -> list[str]:
             first = [s for s in tables if posixpath.dirname(s.name) == beside and s not in own[1:]]
             return [
                 f"Several tables of Kinetics give {split}: {some_of([s.name for s in own])}. "
-                f"For the first, set `annotations` to '{sheets.files(first)}'."
+                f"For the first, {sheets.set_annotations(first)}."
             ]
     return []
 

@@ -44,8 +44,13 @@ def by_name(media: Media) -> dict[str, list[str]]:
 
 def _is_table(media: Media, name: str) -> bool:
     """Whether it has a header above its first path. `a.mp4,path` is none."""
-    for _, line in media.first_lines(name, _HEADER_WITHIN_LINES):
-        cells = [cell.strip(' "#') for cell in re.split(r"[,;\t|]", line or "")]
+    for number, line in media.lines(name, _HEADER_WITHIN_LINES):
+        if line == text.TOO_LONG:  # Its end may be gigabytes away, and is not worth waiting for.
+            raise IngestError(
+                f"{name}:{number}: {text.LINE_TOO_LONG}, and no path comes before it. "
+                "Give each video a line of its own, or move the file out of the source."
+            )
+        cells = [cell.strip(' "#') for cell in re.split(r"[,;\t|]", line)]
         if any(media.has_extension(cell) or media.like(cell) for cell in cells if cell):
             return False
         if len(cells) > 1 and any(map(is_path_word, cells)):

@@ -1,6 +1,7 @@
 """Reads the layout of a source of videos, and turns it into work items."""
 
 import bisect
+import collections
 import functools
 import urllib.parse
 from typing import Any
@@ -10,7 +11,7 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.core.dataset.paths import Paths
 from tfds_ingest.errors import BadInput, IngestError, some_of, stop_for
 from tfds_ingest.labels import planning
-from tfds_ingest.labels.layout import Layout, Row
+from tfds_ingest.labels.layout import Layout, Publisher, Row
 from tfds_ingest.labels.media import clean
 from tfds_ingest.labels.work import candidates_of, make_plan, work_item
 from tfds_ingest.splitting.settling import Settler
@@ -19,10 +20,9 @@ from tfds_ingest.video_folder.clip import Clip, Window
 from tfds_ingest.video_folder.decode.loader import resolve_loader
 from tfds_ingest.video_folder.layouts import classic, kinetics, lists, published, spans
 from tfds_ingest.video_folder.layouts.catalog import Videos, frame_number
-from tfds_ingest.video_folder.layouts.spans import Timing
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
-_WHOLE, _UNTOLD = Window(), Timing()
+_WHOLE = Window()  # One for a million work items.
 _paths = functools.lru_cache(1)(Paths)
 
 
@@ -30,22 +30,26 @@ _paths = functools.lru_cache(1)(Paths)
 def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     if config.loader:
         resolve_loader(config.loader)  # So that a mistyped one is refused before any work.
-    given = lists.given(source, config)
-    catalog = Videos(source, config, given)
+    catalog = Videos(source, config, lists.given(source, config))
     kinetics.refuse_clips_alone(catalog)
-    layout = planning.read_layout(catalog, published.PUBLISHERS, given or lists.by_name(catalog))
-    is_published = any(publisher.name == layout.name for publisher in published.PUBLISHERS)
-    _refuse_idle_options(layout, catalog, is_published)
-    if not is_published:
+    catalog.lists = catalog.lists or lists.by_name(catalog)
+    layout = planning.read_layout(catalog, published.PUBLISHERS)
+    _refuse_idle_options(layout, catalog)
+    if not layout.publisher:
         spans.to_seconds(layout.rows, catalog)
     stop_for(source.doubts)
     findings, rows, work = layout.findings, [], []
     if not layout.sheets:
         reason = "it holds frames and also folders of frames; name the videos in a train.txt"
         findings.bad += [Bad(name, reason) for name in catalog.overshadowed]
+    seen = collections.Counter[tuple[object, ...]]()
     for row in layout.rows:
+        repeat = 0
+        if layout.publisher:  # Some have two examples of one span.
+            repeat = seen[key := (row.name, row.split, row.start, row.end)]
+            seen[key] += 1
         try:
-            work.append(_work_item(row, catalog))
+            work.append(_work_item(row, repeat, layout.publisher, catalog))
             rows.append(row)
         except BadInput as error:
             findings.bad.append(Bad(row.name, str(error)))
@@ -58,12 +62,12 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     return settler.take_over(make_plan(layout, work, summarize=notes.summarize))
 
 
-def _refuse_idle_options(layout: Layout, catalog: Videos, is_published: bool) -> None:
+def _refuse_idle_options(layout: Layout, catalog: Videos) -> None:
     config = catalog.config
     for name, is_idle in (
         ("root", config.root and not layout.sheets),
-        ("fold", config.fold != 1 and all(p.name != layout.name for p in classic.PUBLISHERS)),
-        ("span_unit", config.span_unit and is_published),
+        ("fold", config.fold != 1 and layout.publisher not in classic.PUBLISHERS),
+        ("span_unit", config.span_unit and layout.publisher),
     ):
         if is_idle:
             raise IngestError(
@@ -72,22 +76,20 @@ def _refuse_idle_options(layout: Layout, catalog: Videos, is_published: bool) ->
             )
 
 
-def _work_item(row: Row, catalog: Videos) -> Work:
-    config, timing = catalog.config, row.payload or _UNTOLD
-    filename, window = _filename(row, catalog), _WHOLE
+def _work_item(row: Row, repeat: int, publisher: Publisher | None, catalog: Videos) -> Work:
+    config, filename, window = catalog.config, _filename(row, catalog), _WHOLE
     if row.is_span:
-        window = Window(row.start, row.end, only_if_untrimmed=timing.is_mostly_trimmed)
+        window = Window(row.start, row.end, only_if_untrimmed=publisher is kinetics.PUBLISHER)
     kind: Any = "loader" if config.loader else "file"
     if (stat := catalog.source.files.get(row.name)) is not None:
         if stat.size <= 0:
             raise BadInput("a broken link" if stat.size else "the file is empty")
-        return work_item(row, None, Clip(kind, filename, window, row.repeat))
+        return work_item(row, None, Clip(kind, filename, window, repeat))
     frames = catalog.frames(row.name)
     if config.loader:
-        return work_item(row, frames, Clip(kind, filename, window, row.repeat))
-    # Frames that the user cut anew have the rate that they give.
-    if config.frame_rate != config.defaults()["frame_rate"]:
-        timing = _UNTOLD
+        return work_item(row, frames, Clip(kind, filename, window, repeat))
+    is_cut_anew = config.frame_rate != config.defaults()["frame_rate"]  # By the user.
+    timing = published.timing(None if is_cut_anew else publisher, row, frames)
     if timing.frames and timing.rate:
         first, last = timing.frames
         window = Window((first - 1) / timing.rate, last / timing.rate)
@@ -99,9 +101,7 @@ def _work_item(row: Row, catalog: Videos) -> Work:
             )
         part = window.frames(len(frames), timing.rate or config.frame_rate)
         frames, skipped = frames[part], part.start
-    return work_item(
-        row, frames, Clip("frames", filename, window, row.repeat, skipped, timing.rate)
-    )
+    return work_item(row, frames, Clip("frames", filename, window, repeat, skipped, timing.rate))
 
 
 def _filename(row: Row, catalog: Videos) -> str:

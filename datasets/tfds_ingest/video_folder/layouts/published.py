@@ -2,27 +2,49 @@
 
 import collections
 import contextlib
-import functools
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import text
 from tfds_ingest.labels import class_names, rows, sheets
-from tfds_ingest.labels.layout import Findings, Publisher, Reading, Sheet
+from tfds_ingest.labels.layout import Findings, Publisher, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name, split_in
 from tfds_ingest.labels.numbers import whole
 from tfds_ingest.labels.planning import named
 from tfds_ingest.video_folder.layouts import classic, kinetics
-from tfds_ingest.video_folder.layouts.catalog import Videos
-from tfds_ingest.video_folder.layouts.spans import Timing
 
 _SOMETHING = r"(something-something-v2-)?"
-_CHARADES_FRAMES = Timing(rate=24)
+_EPIC_TIMES = {"start": "start_timestamp", "end": "stop_timestamp"}
 _EPIC_FRAME = re.compile(r".*/frame_[0-9]{10}\.jpg")
 _ACTION = re.compile(r"c([0-9]{1,6})\s+([0-9.]+)\s+([0-9.]+)")
+
+
+class Timing(NamedTuple):
+    """What a publisher says of its folders of frames.
+
+    Attributes:
+      rate: The frames a second.
+      frames: The numbers in the names of a row's first and last frame. They count from 1.
+    """
+
+    rate: float | None = None
+    frames: tuple[int, int] | None = None
+
+
+def timing(publisher: Publisher | None, row: Row, frames: tuple[str, ...]) -> Timing:
+    """EPIC's first videos, such as P01_11, have 60 frames a second, and P01_101 has 50."""
+    if row.sheet and publisher is _CHARADES:
+        return Timing(24)
+    is_timed = row.sheet and row.sheet.roles.items() >= _EPIC_TIMES.items()
+    if not (row.sheet and publisher is _EPIC and is_timed and _EPIC_FRAME.fullmatch(frames[0])):
+        return Timing()
+    cells = {name: column[row.index] or "" for name, column in row.sheet.columns.items()}
+    first, last = whole(cells.get("start_frame", "")), whole(cells.get("stop_frame", ""))
+    rate = 50 if re.search(r"_[0-9]{3}$", cells["video_id"]) else 60
+    return Timing(rate, None if first is None or last is None else (max(first, 1), last))
 
 
 def _side_file(media: Media, pattern: str, findings: Findings) -> str | None:
@@ -71,8 +93,8 @@ def _something(media: Media, files: list[str], findings: Findings) -> Reading:
         known["class"] = class_names.in_order(class_names.read(media, labels).by_number, labels)
     answers = {}
     if name := _side_file(media, rf"{_SOMETHING}test-answers\.csv", findings):
-        lines = (line or "" for _, line in media.lines(name))
-        answers = {id.strip(): label for id, _, label in (line.partition(";") for line in lines)}
+        cells = (line.partition(";") for _, line in media.lines(name))
+        answers = {id.strip(): label for id, _, label in cells}
     for name in files:
         sheet = _table(media, name, {"path": "id", "label": "class"})
         if "label" in sheet.columns:
@@ -84,12 +106,12 @@ def _something(media: Media, files: list[str], findings: Findings) -> Reading:
     return rows.read_all(tables, media, known=known)
 
 
-def _charades(media: Videos, files: list[str], findings: Findings) -> Reading:
+def _charades(media: Media, files: list[str], findings: Findings) -> Reading:
     names = [f"c{number:03}" for number in range(157)]
     if name := _side_file(media, r"Charades_v1_classes\.txt", findings):
-        lines = (line or "" for _, line in media.lines(name))
-        for found in filter(None, (re.fullmatch(r"c([0-9]{3})\s+(.+)", line) for line in lines)):
-            names[int(found[1]) : int(found[1]) + 1] = [class_name(found[2])]
+        for _, line in media.lines(name):
+            if found := re.fullmatch(r"c([0-9]{3})\s+(.+)", line):
+                names[int(found[1]) : int(found[1]) + 1] = [class_name(found[2])]
     counts, tables = collections.Counter[str](), []
     for name in files:
         sheet = _table(media, name, {"path": "id"}, "actions")
@@ -115,13 +137,10 @@ def _charades(media: Videos, files: list[str], findings: Findings) -> Reading:
         findings.remarks.append(f"{late:,} span(s) in `meta` end after their video's `length`.")
     label_type = None if "label" in media.config.roles() else "classes"
     known = {"classes": names, "span_class": names}
-    reading = rows.read_all(tables, media, known=known, label_type=label_type)
-    for row in reading.rows:
-        row.payload = _CHARADES_FRAMES
-    return reading
+    return rows.read_all(tables, media, known=known, label_type=label_type)
 
 
-def _epic(media: Videos, files: list[str], findings: Findings) -> Reading:
+def _epic(media: Media, files: list[str], findings: Findings) -> Reading:
     known, tables = {}, []
     for part in ("verb", "noun"):
         if name := _side_file(media, rf"EPIC_100_{part}_classes\.csv", findings):
@@ -129,27 +148,11 @@ def _epic(media: Videos, files: list[str], findings: Findings) -> Reading:
             pairs = zip(table["id"], table["key"], strict=True)
             names = {int(id): key for id, key in pairs if str(id).isdecimal()}
             known[f"{part}_class"] = class_names.in_order(names, name)
-    times = {"start": "start_timestamp", "end": "stop_timestamp"}
     for name in files:
-        sheet = _table(media, name, {"path": "video_id", "label": "verb_class", **times})
+        sheet = _table(media, name, {"path": "video_id", "label": "verb_class", **_EPIC_TIMES})
         sheet.fields = ("narration_id", "narration", "noun_class", "verb_class")
-        sheet.keeps_repeats = True
         tables.append(sheet)
-    reading = rows.read_all(tables, media, known=known)
-    are_frames = functools.cache(lambda name: _EPIC_FRAME.fullmatch(media.files_of(name)[0]))
-    for row in reading.rows:
-        if row.sheet and row.sheet.roles.items() >= times.items() and are_frames(row.name):
-            row.payload = _epic_frames(row.sheet, row.index)
-    return reading
-
-
-def _epic_frames(sheet: Sheet, index: int) -> Timing:
-    """The frames of the first videos, such as P01_11, come at 60 a second, and P01_101's at 50."""
-    rate = 50 if re.search(r"_[0-9]{3}$", sheet.columns["video_id"][index]) else 60
-    if not {"start_frame", "stop_frame"} <= sheet.columns.keys():
-        return Timing(rate)
-    first, last = (whole(sheet.columns[f"{end}_frame"][index] or "") for end in ("start", "stop"))
-    return Timing(rate, None if first is None or last is None else (max(first, 1), last))
+    return rows.read_all(tables, media, known=known, keeps_repeats=True)
 
 
 def _activitynet(media: Media, files: list[str], findings: Findings) -> Reading:
@@ -166,7 +169,7 @@ def _activitynet(media: Media, files: list[str], findings: Findings) -> Reading:
                 )
             if not video.get("annotations"):
                 found.append((number, entire))
-    return rows.read_all([Sheet.of(name, found, keeps_repeats=True)], media)
+    return rows.read_all([Sheet.of(name, found)], media, keeps_repeats=True)
 
 
 def _msr_vtt(media: Media, files: list[str], findings: Findings) -> Reading:
@@ -190,14 +193,16 @@ def _msr_vtt(media: Media, files: list[str], findings: Findings) -> Reading:
     return rows.read_all(tables, media)
 
 
+_CHARADES = Publisher("charades", named(r"Charades_v1_(train|test)\.csv"), _charades)
+_EPIC = Publisher(
+    "epic-kitchens-100", named(r"EPIC_100_(train|validation|test_timestamps)\.csv"), _epic
+)
 PUBLISHERS = [
     *classic.PUBLISHERS,
     kinetics.PUBLISHER,
     Publisher("something-something-v2", _something_files, _something),
-    Publisher("charades", named(r"Charades_v1_(train|test)\.csv"), _charades),
-    Publisher(
-        "epic-kitchens-100", named(r"EPIC_100_(train|validation|test_timestamps)\.csv"), _epic
-    ),
+    _CHARADES,
+    _EPIC,
     Publisher("activitynet", named(r"activity_net\.v1-[23](\.min)?\.json"), _activitynet),
     Publisher("msr-vtt", named(r"(train_val|test)_videodatainfo\.json"), _msr_vtt),
 ]
