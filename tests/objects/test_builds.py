@@ -40,9 +40,13 @@ def average_precision(data, truth):
     return scorer.stats[0]
 
 
-def test_a_datasets_own_boxes_score_an_ap_of_one(data_dir):
-    helpers.build(ImageFolder, DUMMY, data_dir, short_side=37)
-    data = Dataset("image_folder/test", "train", data_dir=data_dir)
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return helpers.build(ImageFolder, DUMMY, tmp_path_factory.mktemp("data"), short_side=37)
+
+
+def test_a_datasets_own_boxes_score_an_ap_of_one(shapes):
+    data = Dataset("image_folder/test", "train", data_dir=shapes.data_dir_root)
     assert average_precision(data, DUMMY / "annotations/instances_train.json") == pytest.approx(1)
 
 
@@ -53,16 +57,17 @@ def test_editing_a_box_encodes_no_picture_and_classes_keep_their_numbers(
     files |= {"2.jpg": sources.photo("2.jpg", orientation=6), "1_mask.png": sources.stripes(0, 1)}
     source = write(tmp_path / "source", "1.jpg", files)
     build(source, data_dir)
-    write(source, "", {"2.xml": sources.voc(("cat", [0, 0, 20, 10]), ("dog", [0, 0, 80, 40]))})
+    respelled = [("Dog", [0, 0, 80, 40])] * 2
+    write(source, "", {"2.xml": sources.voc(("cat", [0, 0, 20, 10]), *respelled)})
     builder = helpers.build(
         ImageFolder, source, data_dir, name="test", download_config=helpers.UPDATE
     )
     assert "Reused 2 work item(s)" in capsys.readouterr().out
-    assert builder.info.features["objects"]["label"].names == ["dog", "cat"]
+    assert builder.info.features["objects"]["label"].names == ["Dog", "cat"]
     data = Dataset("image_folder/test", "train", data_dir=data_dir)
     (objects,) = (example["objects"] for example in data if example["filename"] == "2.jpg")
-    assert objects["label"].tolist() == [1, 0]
-    assert objects["bbox"].tolist() == [[0, 0.75, 0.25, 1], [0, 0, 1, 1]]
+    assert objects["label"].tolist() == [1, 0, 0]
+    assert objects["bbox"].tolist() == [[0, 0.75, 0.25, 1], [0, 0, 1, 1], [0, 0, 1, 1]]
 
 
 def test_ratios_split_the_images_and_copies_stay_together(tmp_path, data_dir):
@@ -79,17 +84,15 @@ def test_ratios_split_the_images_and_copies_stay_together(tmp_path, data_dir):
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
-def test_an_archive_gives_the_records_of_its_folder(tmp_path, kind):
+def test_an_archive_gives_the_records_of_its_folder(shapes, tmp_path, kind):
     archive = shutil.make_archive(tmp_path / "shapes", kind, DUMMY)
-    built = [
-        helpers.build(ImageFolder, s, tmp_path / str(n)) for n, s in enumerate((DUMMY, archive))
-    ]
-    assert helpers.records(built[0]) == helpers.records(built[1])
+    built = helpers.build(ImageFolder, archive, tmp_path / "data", short_side=37)
+    assert helpers.records(built) == helpers.records(shapes)
 
 
-def test_the_example_learns(data_dir, monkeypatch, capsys):
-    helpers.build(ImageFolder, DUMMY, data_dir, name="objects")
-    arguments = ["image_folder/objects", "--data-dir", str(data_dir), "--workers=0", "--epochs=10"]
+def test_the_example_learns(shapes, monkeypatch, capsys):
+    data_dir = str(shapes.data_dir_root)
+    arguments = ["image_folder/test", "--data-dir", data_dir, "--workers=0", "--epochs=10"]
     torch.set_num_threads(1)  # Threads wait for each other on a busy machine.
     monkeypatch.setattr(sys, "argv", ["detector.py", *arguments])
     runpy.run_path(str(helpers.CHECKOUT / "examples/detector.py"), run_name="__main__")

@@ -141,10 +141,25 @@ def test_fractions_stop_until_box_format_says_so(tmp_path):
     assert boxes(plan(tmp_path, box_format="xywh_fractions")) == {"1.jpg": [A_CAT]}
 
 
-def test_corners_in_place_of_a_size_stop_until_box_format_says_so(tmp_path):
-    contents = coco({"1.jpg": [(5, [40, 10, 80, 40])] * 20})
-    assert "`box_format`" in stop(tmp_path, "1.jpg", {"a.json": contents})
-    assert boxes(plan(tmp_path, box_format="xyxy")) == {"1.jpg": [A_DOG] * 20}
+@pytest.mark.parametrize(
+    ("box", "box_format"), [([40, 10, 80, 40], "xyxy"), ([60, 25, 40, 30], "cxcywh")]
+)
+def test_a_few_boxes_of_another_spelling_stop_until_box_format_says_so(tmp_path, box, box_format):
+    message = stop(tmp_path, "1.jpg", {"a.json": coco({"1.jpg": [(5, box)] * 3})})
+    assert f"would fit as {box_format}. Set `box_format`" in message
+    assert boxes(plan(tmp_path, box_format=box_format)) == {"1.jpg": [A_DOG] * 3}
+    assert plan(tmp_path, box_format="xywh").stats["boxes_clipped"] == 3
+
+
+def test_many_boxes_outside_their_picture_stop(tmp_path):
+    contents = coco({"1.jpg": [(5, [70, 10, 60, 9])] * 20})
+    assert "20 of 20 boxes" in stop(tmp_path, "1.jpg", {"a.json": contents})
+
+
+def test_a_size_in_the_place_of_vocs_corners_stops_until_box_format_says_so(tmp_path):
+    files = {"1.xml": sources.voc(("cat", CAT[1]), *[("dog", DOG[1])] * 3)}
+    assert "would fit as xywh" in stop(tmp_path, "1.jpg", files)
+    assert boxes(plan(tmp_path, box_format="xywh")) == {"1.jpg": [A_CAT, *[A_DOG] * 3]}
 
 
 def test_a_file_may_repeat_another_but_not_contradict_it(tmp_path):
@@ -208,6 +223,8 @@ def test_boxes_of_renamed_images_stop(tmp_path):
         {"a.json": {"shapes": [{"label": "cat", "points": [[1, 2], [5, 6]]}]}},
         {"b.json": [{"image": "a.jpg", "annotations": [{"label": "cat", "coordinates": {}}]}]},
         {"all.xml": '<annotations><image name="a.jpg"><box label="cat"/></image></annotations>'},
+        {"calib/a.txt": "P0: 7.2e+02 0 0 0", "label_2/a.txt": "Car 0.00 0 -1.58 5.1 7.3 9.1 20.1"},
+        {"labelTxt/a.txt": "gsd:0.1\r\n1 2 9 2 9 8 1 8 small-vehicle 0\r\n"},
     ],
 )
 def test_a_format_that_is_not_read_stops(tmp_path, files):

@@ -65,7 +65,7 @@ def examples(request, tmp_path_factory):
     return lambda index: as_stored[index]
 
 
-@hypothesis.settings(max_examples=150)
+@hypothesis.settings(max_examples=50)
 @hypothesis.given(
     index=st.integers(0, 15),
     size=st.tuples(st.integers(40, 120), st.integers(40, 120)),

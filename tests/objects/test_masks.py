@@ -140,30 +140,30 @@ def test_an_image_without_a_mask_stops_unless_it_is_a_test(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("given", "expected", "names"),
-    [
-        (stripes(0, 255), stripes(0, 1), ["background", "foreground"]),
-        (stripes((0, 0, 0), (255, 255, 255)), stripes(0, 1), ["background", "foreground"]),
-        (stripes(0, 1) > 0, stripes(0, 1), ["background", "foreground"]),
-        (stripes((0, 0, 0, 0), (0, 0, 0, 255)), stripes(0, 1), ["background", "foreground"]),
-        (stripes(0, 255, dtype=np.uint16), stripes(0, 1), ["background", "foreground"]),
-        (stripes(0, 65_535, dtype=np.uint16), stripes(0, 1), ["background", "foreground"]),
-        (encoded(stripes(0, 255, 0), "JPEG"), stripes(0, 1, 0), ["background", "foreground"]),
-        (stripes(0, 2, 255), stripes(0, 2, 255), ["0", "1", "2"]),
-        (stripes((0, 0, 0), (2, 2, 2)), stripes(0, 2), ["0", "1", "2"]),
-        (with_palette(stripes(0, 2), BLUE, RED, GREEN), stripes(0, 2), ["0", "1", "2"]),
-        (
-            stripes(0, 255, 300, dtype=np.uint16),
-            stripes(0, 255, 300, dtype=np.uint16),
-            list(map(str, range(301))),
-        ),
-    ],
-)
-def test_grey_and_palette_values_are_classes(tmp_path, given, expected, names):
-    (mask,), found = stored(tmp_path, given)
-    np.testing.assert_array_equal(mask, expected, strict=True)
-    assert found == names
+def test_black_and_white_masks_are_two_classes_however_they_are_saved(tmp_path):
+    given = [
+        stripes(0, 255),
+        stripes((0, 0, 0), (255, 255, 255)),
+        stripes(0, 1) > 0,
+        stripes((0, 0, 0, 0), (0, 0, 0, 255)),
+        stripes(0, 255, dtype=np.uint16),
+        stripes(0, 65_535, dtype=np.uint16),
+    ]
+    found, names = stored(tmp_path, *given)
+    np.testing.assert_array_equal(found, [stripes(0, 1)] * len(given), strict=True)
+    assert names == ["background", "foreground"]
+    (mask,), names = stored(tmp_path / "lossy", encoded(stripes(0, 255, 0), "JPEG"))
+    assert (mask == stripes(0, 1, 0)).all() and len(names) == 2
+
+
+def test_grey_and_palette_values_are_classes(tmp_path):
+    grey, palette = stripes((0, 0, 0), (2, 2, 2)), with_palette(stripes(0, 2), BLUE, RED, GREEN)
+    found, names = stored(tmp_path, stripes(0, 2, 255), grey, palette)
+    np.testing.assert_array_equal(found, [stripes(0, 2, 255), *[stripes(0, 2)] * 2], strict=True)
+    assert names == ["0", "1", "2"]
+    (mask,), names = stored(tmp_path / "wide", wide := stripes(0, 255, 300, dtype=np.uint16))
+    np.testing.assert_array_equal(mask, wide, strict=True)
+    assert names == list(map(str, range(301)))
 
 
 def test_255_is_ignored_in_every_mask_once_any_has_a_third_value(tmp_path):
@@ -203,10 +203,18 @@ def test_classes_that_were_saved_as_jpeg_stop(tmp_path):
         ("colours.csv", "class,colour\nsky,#0000C8\nrose bush,#c80000\nignore,#00C800"),
     ],
 )
-def test_colours_stop_until_a_table_names_them(tmp_path, name, table):
+def test_a_table_of_colours_is_read_however_it_is_written(tmp_path, name, table):
+    images, files = pairs(stripes(BLUE, GREEN), stripes(RED, BLUE))
+    made = plan(tmp_path, images, files | {name: table})
+    assert made.metadata["mask_classes"] == ["sky", "rose bush"]
+    assert made.class_counts == {"train": {"sky": 2, "rose bush": 1}}
+
+
+def test_colours_stop_until_a_table_names_them(tmp_path):
     given = [stripes(RED, BLUE, GREEN), with_palette(stripes(0, 1), RED, BLUE)]
     assert "class_dict.csv" in stop(tmp_path / "source", *pairs(*given))
-    found, names = stored(tmp_path, *given, files={name: table})
+    table = "name,r,g,b\nsky,0,0,200\nrose bush,200,0,0\nignore,0,200,0"
+    found, names = stored(tmp_path, *given, files={"class_dict.csv": table})
     np.testing.assert_array_equal(found, [stripes(1, 0, 255), stripes(1, 0)])
     assert names == ["sky", "rose bush"]
 
@@ -296,8 +304,8 @@ def test_oxford_pets_gives_breeds_splits_and_trimaps_from_its_archives(tmp_path)
     assert names == ["background", "border", "pet"]
 
 
-def test_many_masks_with_255_where_the_others_have_1_stop(tmp_path):
-    assert "one class" in stop(tmp_path, *pairs(stripes(0, 1), *[stripes(0, 255)] * 10))
+def test_masks_with_255_where_the_others_have_1_stop(tmp_path):
+    assert "one class" in stop(tmp_path, *pairs(stripes(0, 1), *[stripes(0, 255)] * 2))
     table = {"_classes.csv": "Pixel Value, Class\n0, ground\n1, road\n255, ignore"}
     assert plan(tmp_path, "", table).metadata["mask_classes"] == ["ground", "road"]
 

@@ -77,11 +77,27 @@ def test_splits_flags_and_columns_about_whole_images_are_kept(tmp_path):
     assert first["meta"]["camera"] == "left" and remarked(made, "not stored: score")
 
 
-def test_a_patients_images_stay_in_one_split(tmp_path):
+@pytest.mark.parametrize(
+    ("column", "cells", "options"),
+    [
+        ("is_valid", ("0", "1"), {}),
+        ("usage", ("Training", "dev"), {}),
+        ("part", ("a", "b"), {"columns": "split=part", "split_names": "a=train,b=validation"}),
+    ],
+)
+def test_a_split_is_read_as_in_any_table(tmp_path, column, cells, options):
+    rows = [f"{n}.jpg,cat,8,4,24,24,{cells[n - 1]}" for n in (1, 1, 2)]
+    table = "\n".join([f"file,label,xmin,ymin,xmax,ymax,{column}", *rows])
+    made = plan(tmp_path, IMAGES, {"boxes.csv": table}, **options)
+    assert splits(made) == {"images/1.jpg": "train", "images/2.jpg": "validation"}
+
+
+@pytest.mark.parametrize("group", ["patient_id", "study_id", "video"])
+def test_a_groups_images_stay_in_one_split(tmp_path, group):
     rows = [f"{n}.jpg,cat,8,4,24,24,p{n // 5}" for n in range(20)]
-    table = "\n".join(["file,label,xmin,ymin,xmax,ymax,patient_id", *rows])
+    table = "\n".join([f"file,label,xmin,ymin,xmax,ymax,{group}", *rows])
     made = plan(tmp_path, " ".join(f"{n}.jpg" for n in range(20)), {"b.csv": table}, val_ratio=0.5)
-    places = {(work.fields["meta"]["patient_id"], work.split) for work in made.work}
+    places = {(work.fields["meta"][group], work.split) for work in made.work}
     assert len(places) == 4 and {split for _, split in places} == {"train", "validation"}
 
 
@@ -108,6 +124,13 @@ def test_a_table_that_names_few_of_the_images_stops(tmp_path):
     table = "path,label,xmin,ymin,xmax,ymax\n1.jpg,cat,8,4,24,24"
     assert "`unlabeled`" in stop(tmp_path, "1.jpg 2.jpg 3.jpg 4.jpg", {"boxes.csv": table})
     assert len(plan(tmp_path, unlabeled="keep").work) == 4
+
+
+def test_a_row_with_no_split_makes_its_image_bad_input(tmp_path):
+    rows = ["1.jpg,cat,8,4,24,24,train", "2.jpg,cat,8,4,24,24,train", "2.jpg,dog,8,4,24,24,?"]
+    table = "\n".join(["file,label,xmin,ymin,xmax,ymax,split", *rows])
+    made = plan(tmp_path, IMAGES, {"boxes.csv": table})
+    assert list(boxes(made)) == ["images/1.jpg"] and "images/2.jpg" in dict(made.bad)
 
 
 def test_a_broken_row_never_costs_an_image_one_of_its_boxes(tmp_path):

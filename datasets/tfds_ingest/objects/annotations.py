@@ -3,10 +3,11 @@
 import collections
 import dataclasses
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tfds_ingest.core.api.plan import Bad
-from tfds_ingest.objects.geometry import Corners, Size
+from tfds_ingest.labels.layout import Row, Sheet
+from tfds_ingest.objects.geometry import Corners, Size, Spelling
 
 _SMALL_NUMBER = re.compile(r"0|[1-9][0-9]{0,3}")
 
@@ -31,6 +32,7 @@ class Annotation:
       split: None leaves it to lists and folders.
       fault: Why the image is bad input. Using it without one of its boxes would teach a model
         that the object is background.
+      table_row: Its first row in a table, which has its group and its other cells.
     """
 
     image: str
@@ -39,6 +41,7 @@ class Annotation:
     size: Size | None = None
     split: str | None = None
     fault: str | None = None
+    table_row: Row | None = None
 
 
 @dataclasses.dataclass
@@ -47,14 +50,13 @@ class Annotations:
 
     Attributes:
       format: Its name, for the report.
-      order: Of a box's numbers in this format, as `box_format` would name it.
+      spelling: What a box's numbers were taken to mean.
       files: Those that gave boxes.
       classes: The names of the objects' classes, in the publisher's order.
       has_names: False if the classes are bare numbers.
       category_ids: The publisher's id of each class, for each split whose file lists them.
       image_ids, captions: By image.
-      cells: By image, a table's other columns. `group_column` is one of them.
-      in_fractions: Whether boxes are fractions of the picture, and not pixels.
+      sheets: The tables whose other columns say something of whole images.
       is_upright: Whether the format's own tools turn a photo upright before they draw on it.
       omits_empty: Whether the format says nothing of an image with no object.
       splits: The splits of each image, where a file other than its annotation gives them.
@@ -66,7 +68,7 @@ class Annotations:
     """
 
     format: str
-    order: str
+    spelling: Spelling
     files: list[str] = dataclasses.field(default_factory=list)
     rows: list[Annotation] = dataclasses.field(default_factory=list)
     classes: list[str] = dataclasses.field(default_factory=list)
@@ -74,9 +76,7 @@ class Annotations:
     category_ids: dict[str, dict[str, int | str]] = dataclasses.field(default_factory=dict)
     image_ids: dict[str, int | str] = dataclasses.field(default_factory=dict)
     captions: dict[str, list[str]] = dataclasses.field(default_factory=dict)
-    cells: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
-    group_column: str | None = None
-    in_fractions: bool = False
+    sheets: list[Sheet] = dataclasses.field(default_factory=list)
     is_upright: bool = False
     omits_empty: bool = False
     splits: dict[str, list[str]] = dataclasses.field(default_factory=dict)

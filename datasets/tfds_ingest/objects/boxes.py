@@ -1,9 +1,8 @@
 """Turns what the annotations say into the values of `objects`, in the upright picture."""
 
 import collections
-import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -13,29 +12,36 @@ from tfds_ingest.labels.layout import Findings
 from tfds_ingest.objects import frames, geometry
 from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox
 from tfds_ingest.objects.frames import Frame, PictureSize
-from tfds_ingest.objects.geometry import Size
+from tfds_ingest.objects.geometry import Corners, Size, Spelling
 from tfds_ingest.objects.options import ObjectsConfig
 
 # A box in fractions that reaches this far out of the picture is in pixels.
 _FAR_OUT = 1.0
 # So many boxes, if they are a third of all, do not lie outside by accident.
 _MANY = 20
+# Nor do so many, if all would fit under another spelling.
+_SEVERAL = 3
+# A box that overhangs by less, as a share of the picture, was only drawn loosely.
+_LOOSE = 0.05
+_REMARKS = {
+    "empty": "Left out {} box(es) with no area in the picture, in {}.",
+    "clipped": "Clipped {} box(es) that overhang the picture, in {}.",
+    "scaled": "Scaled the boxes of {} image(s) from the stated size: {}.",
+    "turned": "Turned the boxes of {} image(s) with their EXIF orientation: {}.",
+}
 
 
-@dataclasses.dataclass
-class FittedBoxes:
-    """
+class Fitted(NamedTuple):
+    """An image's boxes, in fractions of the upright picture.
+
     Attributes:
-      boxes: Those of each image, in fractions of the upright picture.
-      sizes: The upright size that an image was annotated at, where that is not its own.
-      turns: The EXIF orientation that turned an image's boxes, where one did.
-      dropped: Images whose stated size is not theirs, under `size_mismatch` "drop".
+      size: The upright size that it was annotated at.
+      orientation: The EXIF orientation that turned the boxes, or 1.
     """
 
-    boxes: dict[str, list[DrawnBox]] = dataclasses.field(default_factory=dict)
-    sizes: dict[str, Size] = dataclasses.field(default_factory=dict)
-    turns: dict[str, int] = dataclasses.field(default_factory=dict)
-    dropped: list[str] = dataclasses.field(default_factory=list)
+    boxes: list[DrawnBox]
+    size: Size
+    orientation: int
 
 
 def feature(classes: list[str]) -> tfds.features.Sequence:
@@ -64,29 +70,32 @@ def place(
     headers: Mapping[str, PictureSize],
     config: ObjectsConfig,
     findings: Findings,
-) -> FittedBoxes:
-    """`rows` has the annotation of each image that is used."""
-    _check_unit(found, rows, config, findings.doubts)
+) -> dict[str, Fitted]:
+    """`rows` has the annotation of each image. Those that `size_mismatch` drops are left out."""
+    _check_unit(found.spelling, rows, findings.doubts)
     turned = _frames(found, rows, headers, config, findings.doubts)
-    placed, mismatched = FittedBoxes(), []
-    cut: dict[str, list[str]] = collections.defaultdict(list)
+    in_fractions = found.spelling.in_fractions
+    placed, mismatched = {}, []
+    drawn: list[tuple[Annotation, Size]] = []
+    noted: dict[str, list[str]] = collections.defaultdict(list)
     for image, row in rows.items():
         header, frame = headers[image], turned.get(image, "upright")
         size: Size = header.size(frame)
         stated = _stated(row, header, frame)
-        if stated and row.boxes and not found.in_fractions and stated != size:
-            is_rounding = max(abs(stated[0] - size[0]), abs(stated[1] - size[1])) <= 1
-            if config.size_mismatch == "drop" and not is_rounding:
-                placed.dropped.append(image)
-                continue
+        if stated and row.boxes and not in_fractions and stated != size:
+            if max(abs(stated[0] - size[0]), abs(stated[1] - size[1])) > 1:  # Less is rounding.
+                mismatched.append(_mismatch(row, header))
+                if config.size_mismatch == "drop":
+                    findings.unused["its annotation states another size"].append(image)
+                    continue
             if config.size_mismatch != "ignore":
                 size = stated
-                placed.sizes[image] = size if frame == "upright" else _upright(size, header)
-            mismatched += [] if is_rounding else [_mismatch(row, header)]
-        if frame == "stored":
-            placed.turns[image] = header.orientation
-        size = (1, 1) if found.in_fractions else size
-        placed.boxes[image] = _fitted(row, size, placed.turns.get(image, 1), cut)
+                noted["scaled"].append(image)
+        orientation = header.orientation if frame == "stored" else 1
+        noted["turned"] += [image] * (orientation != 1)
+        drawn.append((row, (1, 1) if in_fractions else size))
+        upright = size[::-1] if geometry.is_sideways(orientation) else size
+        placed[image] = Fitted(_fitted(*drawn[-1], orientation, noted), upright, orientation)
     if mismatched and not config.size_mismatch:
         findings.doubts.append(
             f"{len(mismatched):,} annotation(s) state another size than their picture has: "
@@ -94,9 +103,17 @@ def place(
             "resized after they were annotated, to ignore if the boxes are in their present "
             "pixels, or to drop to leave those images out."
         )
-    else:
-        _check_spelling(rows, cut, config, findings.doubts)
-    _report(placed, cut, findings)
+    if not (config.box_format or findings.doubts):
+        _check_spelling(found.spelling, drawn, noted, findings.doubts)
+    findings.stats |= {
+        "objects": sum(len(own.boxes) for own in placed.values()),
+        "boxes_without_area": len(noted["empty"]),
+        "boxes_clipped": len(noted["clipped"]),
+    }
+    for kind, line in _REMARKS.items():
+        if places := noted[kind]:
+            shown = some_of(list(dict.fromkeys(places)), 3)
+            findings.remarks.append(line.format(f"{len(places):,}", shown))
     return placed
 
 
@@ -110,7 +127,8 @@ def _frames(
     turned = [image for image, row in rows.items() if headers[image].orientation != 1 and row.boxes]
     if config.drawn_on or found.is_upright:
         return dict.fromkeys(turned, config.drawn_on or "upright")
-    options = {own: frames.possible(rows[own], headers[own], found.in_fractions) for own in turned}
+    in_fractions = found.spelling.in_fractions
+    options = {own: frames.possible(rows[own], headers[own], in_fractions) for own in turned}
     return frames.settle(options, None, "boxes", doubts)
 
 
@@ -118,10 +136,6 @@ def _stated(row: Annotation, header: PictureSize, frame: Frame) -> Size | None:
     """The stated size, which a tool may have taken from the frame that it did not draw on."""
     own = row.size and header.frames_of(row.size)
     return row.size[::-1] if row.size and own and frame not in own else row.size
-
-
-def _upright(size: Size, header: PictureSize) -> Size:
-    return size[::-1] if geometry.is_sideways(header.orientation) else size
 
 
 def _mismatch(row: Annotation, header: PictureSize) -> str:
@@ -132,30 +146,29 @@ def _mismatch(row: Annotation, header: PictureSize) -> str:
 
 
 def _fitted(
-    row: Annotation, size: Size, orientation: int, cut: dict[str, list[str]]
+    row: Annotation, size: Size, orientation: int, noted: dict[str, list[str]]
 ) -> list[DrawnBox]:
-    """Notes in `cut` the file of each box that is left out, clipped, or far out of the picture."""
+    """Notes the file of each box that is left out, clipped, or far out of the picture."""
     boxes = []
     for box in row.boxes:
         corners = geometry.in_fractions(box.corners, size)
         overhang = geometry.overhang(corners)
         if (inside := geometry.clipped(corners)) is None:
-            cut["empty"].append(row.where)
+            noted["empty"].append(row.where)
             continue
         if overhang > 1e-5:  # Less is the rounding of a box that touches the edge.
-            cut["far" if overhang > 0.05 else "near"].append(row.where)
+            noted["clipped"].append(row.where)
+            noted["far"] += [row.where] * (overhang > _LOOSE)
         inside = geometry.turned(inside, orientation) if orientation != 1 else inside
         boxes.append(DrawnBox(inside, *box[1:]))
     return boxes
 
 
-def _check_unit(
-    found: Annotations, rows: Mapping[str, Annotation], config: ObjectsConfig, doubts: list[str]
-) -> None:
+def _check_unit(spelling: Spelling, rows: Mapping[str, Annotation], doubts: list[str]) -> None:
     """Pixels where fractions belong, and the reverse."""
-    order = (config.box_format or found.order).partition("_")[0]
+    order = spelling.order
     boxed = [row for row in rows.values() if row.boxes]
-    if found.in_fractions:
+    if spelling.in_fractions:
         far = [r for r in boxed if any(geometry.overhang(b.corners) > _FAR_OUT for b in r.boxes)]
         if far:
             doubts.append(
@@ -172,37 +185,35 @@ def _check_unit(
 
 
 def _check_spelling(
-    rows: Mapping[str, Annotation],
-    cut: Mapping[str, list[str]],
-    config: ObjectsConfig,
+    spelling: Spelling,
+    drawn: list[tuple[Annotation, Size]],
+    noted: Mapping[str, list[str]],
     doubts: list[str],
 ) -> None:
     """Corners that are read as a size reach far out, and a size read as corners has no area."""
-    total, odd = sum(len(row.boxes) for row in rows.values()), cut["empty"] + cut["far"]
-    are_many = len(odd) >= _MANY and 3 * len(odd) > total
-    if (are_many or len(cut["empty"]) == total > 1) and not (config.box_format or doubts):
+
+    def fits(corners: Corners, size: Size) -> bool:
+        box = geometry.in_fractions(corners, size)
+        return geometry.overhang(box) <= _LOOSE and bool(geometry.clipped(box))
+
+    total, odd = sum(len(row.boxes) for row, _ in drawn), noted["empty"] + noted["far"]
+    are_many = (len(odd) >= _MANY and 3 * len(odd) > total) or len(noted["empty"]) == total > 1
+    rivals = [spelling._replace(order=order) for order in ("xyxy", "xywh", "cxcywh")]
+    fitting = [
+        rival.order
+        for rival in (rivals if len(odd) >= _SEVERAL else ())
+        if all(
+            fits(rival.corners(spelling.numbers(box.corners)), size)
+            for row, size in drawn
+            for box in row.boxes
+        )
+    ]
+    if are_many or fitting:
         doubts.append(
             f"{len(odd):,} of {total:,} boxes have no area or reach far out of their picture, as "
-            f"in {some_of(list(dict.fromkeys(odd)), 3)}. Their numbers may not mean what the "
-            "format says. Set `box_format` to what they are: xyxy (two corners), xywh (the top "
-            "left corner and the size) or cxcywh (the centre and the size), with _fractions if "
-            "they run from 0 to 1."
+            f"in {some_of(list(dict.fromkeys(odd)), 3)}. Their numbers were read as "
+            f"{spelling.order}{f', and all would fit as {fitting[0]}' if fitting else ''}. Set "
+            "`box_format` to what they are: xyxy (two corners), xywh (the top left corner and "
+            "the size) or cxcywh (the centre and the size), with _fractions if they run from 0 "
+            "to 1."
         )
-
-
-def _report(placed: FittedBoxes, cut: Mapping[str, list[str]], findings: Findings) -> None:
-    empty, clipped = cut["empty"], cut["far"] + cut["near"]
-    findings.stats |= {
-        "objects": sum(map(len, placed.boxes.values())),
-        "boxes_without_area": len(empty),
-        "boxes_clipped": len(clipped),
-    }
-    for places, line in (
-        (empty, "Left out {} box(es) with no area in the picture, in {}."),
-        (clipped, "Clipped {} box(es) that overhang the picture, in {}."),
-        (list(placed.sizes), "Scaled the boxes of {} image(s) from the stated size: {}."),
-        (list(placed.turns), "Turned the boxes of {} image(s) with their EXIF orientation: {}."),
-    ):
-        if places:
-            shown = some_of(list(dict.fromkeys(places)), 3)
-            findings.remarks.append(line.format(f"{len(places):,}", shown))

@@ -4,12 +4,13 @@ A photo with an EXIF orientation has two frames: its pixels as they are stored, 
 picture that viewers show. Tools differ in which of them they draw on.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
-from tfds_ingest.errors import some_of
+from tfds_ingest.core.api.source import Source
+from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.formats import image_files
 from tfds_ingest.objects import geometry
 from tfds_ingest.objects.annotations import Annotation
@@ -40,8 +41,14 @@ class PictureSize(NamedTuple):
 _FRAMES: tuple[Frame, Frame] = ("upright", "stored")
 
 
-def measure(work: Work, job: Job) -> list[int]:
-    """A probe that gives an image's `PictureSize`."""
+def measure(source: Source, names: Sequence[str]) -> tuple[dict[str, PictureSize], dict[str, str]]:
+    """The size of each image that has one, and the fault of each other."""
+    found = list(zip(names, source.probe(_measure, names, head_only=True), strict=True))
+    faults = {name: str(own) for name, own in found if isinstance(own, BadInput)}
+    return {name: PictureSize(*own) for name, own in found if name not in faults}, faults
+
+
+def _measure(work: Work, job: Job) -> list[int]:
     with job.open(work.name) as file:
         return list(image_files.measure(file))
 
@@ -78,5 +85,5 @@ def settle(
 
 
 def _holds(size: Size, row: Annotation) -> bool:
-    boxes: Iterable[geometry.Corners] = (geometry.in_fractions(b.corners, size) for b in row.boxes)
+    boxes = (geometry.in_fractions(box.corners, size) for box in row.boxes)
     return all(geometry.overhang(box) <= _SLACK for box in boxes)

@@ -22,6 +22,10 @@ class Spelling(NamedTuple):
         order, _, unit = box_format.partition("_")
         return cls(order, bool(unit))
 
+    def across_first(self) -> "Spelling":
+        """For numbers whose names say which are across and which down."""
+        return self._replace(order=self.order.replace("yxyx", "xyxy"))
+
     def corners(self, values: Sequence[Any]) -> Corners:
         """Raises ValueError or TypeError unless these are four finite numbers."""
         a, b, c, d = map(float, values)
@@ -32,6 +36,15 @@ class Spelling(NamedTuple):
         if self.order == "cxcywh":
             return b - d / 2, a - c / 2, b + d / 2, a + c / 2
         return (b, a, d, c) if self.order == "xyxy" else (a, b, c, d)
+
+    def numbers(self, box: Corners) -> Corners:
+        """The four that `corners` made this box of."""
+        top, left, bottom, right = box
+        if self.order == "xywh":
+            return left, top, right - left, bottom - top
+        if self.order == "cxcywh":
+            return (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+        return (left, top, right, bottom) if self.order == "xyxy" else box
 
 
 def around(points: Sequence[Any]) -> Corners:

@@ -113,6 +113,6 @@ def _agree(
 
 
 def _in_fractions(found: Annotations, row: Annotation, size: geometry.Size) -> list[DrawnBox]:
-    size = (1, 1) if found.in_fractions else row.size or size
+    size = (1, 1) if found.spelling.in_fractions else row.size or size
     clipped = ((geometry.clipped(geometry.in_fractions(b.corners, size)), b) for b in row.boxes)
     return [box._replace(corners=corners) for corners, box in clipped if corners]

@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 from tfds_ingest.core.api.plan import printable
 from tfds_ingest.labels.layout import Layout
 from tfds_ingest.objects.annotations import Annotations
-from tfds_ingest.objects.boxes import FittedBoxes
+from tfds_ingest.objects.boxes import Fitted
 from tfds_ingest.objects.discovery import Found
 from tfds_ingest.objects.frames import PictureSize
 from tfds_ingest.objects.pairing import stem_of
@@ -20,26 +20,24 @@ def attach(
     found: Found,
     merged: Annotations | None,
     headers: Mapping[str, PictureSize],
-    placed: FittedBoxes,
+    placed: Mapping[str, Fitted],
 ) -> None:
     """Adds to the columns that a table of the source has given."""
     names = [row.name for row in layout.rows]
-    sizes = [placed.sizes.get(name) or headers[name].size("upright") for name in names]
+    sizes = [placed[name].size if placed else headers[name].size("upright") for name in names]
     columns: dict[str, tuple[Any, list[Any]]] = {
         "original_height": (np.int64, [round(height) for height, _ in sizes]),
         "original_width": (np.int64, [round(width) for _, width in sizes]),
         "image_id": _ids(names, merged.image_ids if merged else {}),
     }
-    if placed.turns:
-        columns["orientation"] = np.int64, [placed.turns.get(name, 1) for name in names]
+    if any(own.orientation != 1 for own in placed.values()):
+        columns["orientation"] = np.int64, [placed[name].orientation for name in names]
     if merged and merged.captions:
         captions = [list(map(printable, merged.captions.get(name, []))) for name in names]
         columns["captions"] = tfds.features.Sequence(tfds.features.Text()), captions
     if found.pets:
-        columns["species"] = (
-            tfds.features.Text(),
-            [found.pets.species.get(name, "") for name in names],
-        )
+        species = [found.pets.species.get(name, "") for name in names]
+        columns["species"] = tfds.features.Text(), species
     given = dict(layout.features["meta"].items()) if "meta" in layout.features else {}
     if "image_id" in given:  # A table's own is the publisher's.
         del columns["image_id"]

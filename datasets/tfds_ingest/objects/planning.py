@@ -8,17 +8,16 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.plan import Bad, Encodings, Plan, Work, storable_names
-from tfds_ingest.errors import BadInput, some_of, stop_for
+from tfds_ingest.errors import some_of, stop_for
 from tfds_ingest.images.layouts import Images
 from tfds_ingest.labels.layout import Findings, Layout, Row
 from tfds_ingest.labels.work import work_item
 from tfds_ingest.objects import boxes, discovery, frames, merging, meta, numbering, selection
 from tfds_ingest.objects.annotations import Annotation, Annotations
 from tfds_ingest.objects.discovery import Found
-from tfds_ingest.objects.frames import PictureSize
 from tfds_ingest.objects.masks import planning as mask_planning
-from tfds_ingest.objects.masks.pixels import Recoding
-from tfds_ingest.objects.masks.planning import Masks
+from tfds_ingest.objects.masks.classes import Masks
+from tfds_ingest.objects.masks.pixels import Recoding, ignore_value
 from tfds_ingest.objects.options import ObjectsConfig
 from tfds_ingest.reading.objects import MARK
 
@@ -36,8 +35,8 @@ class Annotated:
         """Boxes are fields, so that editing one encodes nothing. A mask is encoded."""
         if self.masks is None:
             return work_item(row)
-        if mask := self.masks.files.get(row.name):
-            return work_item(row, (row.name, mask), self.masks.recodings[row.name])
+        if recoding := self.masks.recodings.get(row.name):
+            return work_item(row, (row.name, self.masks.contents[row.name].name), recoding)
         return work_item(row, None, Recoding("nothing", is_wide=self.masks.is_wide))
 
     def complete(self, plan: Plan) -> Plan:
@@ -65,7 +64,7 @@ class Annotated:
         elif self.masks and all(row.label == -1 for row in self.layout.rows):
             names, plan.class_noun = self.masks.names, "masks"
             for work, split in placed:
-                counts[split].update(self.masks.present.get(work.name, ()))
+                counts[split].update(self.masks.present(work.name))
         else:
             return
         plan.stats["classes"] = len(names)
@@ -80,30 +79,27 @@ def read(media: Images, config: ObjectsConfig) -> Annotated | None:
     """None if the source has neither boxes nor masks. Raises for any doubt."""
     if not (found := discovery.find(media, config)):
         return None
-    source, names = media.source, found.files.media.names
-    measured = dict(zip(names, source.probe(frames.measure, names, head_only=True), strict=True))
-    headers = {name: PictureSize(*own) for name, own in measured.items() if isinstance(own, list)}
+    source = media.source
+    headers, faults = frames.measure(source, found.files.media.names)
     merged = merging.merge(found.formats, headers, source.doubts) if found.formats else None
     layout = selection.layout_of(found, merged)
     findings, result = layout.findings, Annotated(layout)
-    faults = {name: str(own) for name, own in measured.items() if isinstance(own, BadInput)}
     annotations = {row.image: row for row in reversed(merged.rows)} if merged else {}
     faults |= {row.image: row.fault for row in (merged.rows if merged else ()) if row.fault}
     if found.pairs.masks:
         used = [row.name for row in layout.rows if row.name not in faults]
         paired = {name: found.pairs.masks[name] for name in used if name in found.pairs.masks}
-        result.masks = mask_planning.plan(source, config, paired, headers, found.table)
-        faults |= result.masks.faults
-        layout.features["mask"] = result.masks.feature()
-        result.metadata |= result.masks.metadata()
-        findings.remarks += filter(None, [result.masks.remark])
+        result.masks = masks = mask_planning.plan(source, config, paired, headers, found.table)
+        faults |= masks.faults
+        layout.features["mask"] = mask_planning.feature(masks)
+        result.metadata |= {"mask_classes": masks.names, "mask_ignore": ignore_value(masks.is_wide)}
+        findings.remarks += filter(None, [masks.remark])
     _leave_out(layout, faults)
-    placed = boxes.FittedBoxes()
+    placed: dict[str, boxes.Fitted] = {}
     if merged and merged.rows:
         rows = {r.name: annotations.get(r.name) or Annotation(r.name, "") for r in layout.rows}
         placed = boxes.place(merged, rows, headers, config, findings)
-        findings.unused["its annotation states another size"] += placed.dropped
-        layout.rows = [row for row in layout.rows if row.name in placed.boxes]
+        layout.rows = [row for row in layout.rows if row.name in placed]
     stop_for(source.doubts)
     if merged and merged.rows:
         _add_objects(result, merged, placed, media)
@@ -124,7 +120,7 @@ def _leave_out(layout: Layout, faults: Mapping[str, str]) -> None:
 
 
 def _add_objects(
-    result: Annotated, merged: Annotations, placed: boxes.FittedBoxes, media: Images
+    result: Annotated, merged: Annotations, placed: Mapping[str, boxes.Fitted], media: Images
 ) -> None:
     earlier = media.source.earlier
     names = storable_names(merged.classes)
@@ -134,7 +130,7 @@ def _add_objects(
     number_of = dict(zip(merged.classes, numbers.values(), strict=True))
     result.layout.features["objects"] = boxes.feature(result.classes)
     for row in result.layout.rows:
-        values = boxes.values(placed.boxes[row.name], number_of)
+        values = boxes.values(placed[row.name].boxes, number_of)
         row.fields = {**(row.fields or {}), "objects": values}
     by_split = {}
     for split, ids in merged.category_ids.items():

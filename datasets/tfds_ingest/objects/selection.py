@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from tfds_ingest.errors import some_of
 from tfds_ingest.images.layouts import Images
 from tfds_ingest.labels import discovery, planning
-from tfds_ingest.labels.layout import Findings, Layout, Publisher, Reading, Row, Sheet
+from tfds_ingest.labels.layout import Findings, Layout, Publisher, Reading, Row
 from tfds_ingest.labels.names import SPLIT_NAMES, split_in
 from tfds_ingest.objects import pairing
 from tfds_ingest.objects.annotations import Annotations
@@ -30,7 +30,8 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
     files, config = found.files, found.files.config
     annotated = {*found.pairs.masks, *(row.image for row in (merged.rows if merged else ()))}
     annotated = annotated or {*(merged.image_ids if merged else ())}
-    tables = [] if merged and merged.cells else _label_tables(found)
+    sheets = merged.sheets if merged else []
+    tables = [] if sheets else _label_tables(found)
     chosen = ",".join(tables) if config.annotations and tables else None
     if config.annotations and not files.chosen(files.others):
         chosen = config.annotations  # The reader of labels tells that it fits no file.
@@ -49,7 +50,6 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
             rows = [Row(row.name, row.split, found.pets.breeds.get(row.name)) for row in rows]
             return Reading(rows, known={"": found.pets.classes})
         classes = [] if found.lists.splits else _label_by_folder(rows)
-        sheets = [_sheet(rows, merged)] if merged and merged.cells else []
         return Reading(rows, sheets, known={"": classes} if classes else {})
 
     if tables:
@@ -58,7 +58,8 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
     else:
         layout = planning.read_layout(media, [Publisher(name, lambda *_: [name], read)])
     layout.name = name + " and masks" * bool(merged and found.pairs.masks)
-    layout.group_column = layout.group_column or (merged.group_column if merged else None)
+    groups = (sheet.roles["group"] for sheet in sheets if "group" in sheet.roles)
+    layout.group_column = layout.group_column or next(groups, None)
     return layout
 
 
@@ -104,18 +105,6 @@ def _without_run_lengths(files: Inventory, names: list[str]) -> list[str]:
     ]
 
 
-def _sheet(rows: list[Row], merged: Annotations) -> Sheet:
-    """A table's columns that are about whole images, for `meta`."""
-    cells = [merged.cells.get(row.name, {}) for row in rows]
-    names = dict.fromkeys(name for own in merged.cells.values() for name in own)
-    columns = {name: [own.get(name) for own in cells] for name in names}
-    sheet = Sheet(merged.files[0], columns, range(1, len(rows) + 1))
-    for index, row in enumerate(rows):
-        row.sheet, row.index = sheet, index
-        row.group = cells[index].get(merged.group_column or "")
-    return sheet
-
-
 def _rows(
     files: Inventory,
     found: Annotations | None,
@@ -133,6 +122,7 @@ def _rows(
     for image in repeats:
         stated[image] |= set() if "validation" in stated[image] else {"train"}
     listed_splits = {split for own in listed.values() for split in own}
+    in_table = {own.image: own.table_row for own in (found.rows if found else ())}
     rows = []
     for image in files.media.names:
         by_folder = files.media.folder_split(image)
@@ -141,7 +131,10 @@ def _rows(
         if not splits and (by_folder or "train") in listed_splits:
             findings.unused["it is in no split's list"].append(image)
         else:
-            rows += [Row(image, split) for split in splits or [by_folder or "train"]]
+            row = in_table.get(image) or Row(image, "")
+            rows += [
+                dataclasses.replace(row, split=own) for own in splits or [by_folder or "train"]
+            ]
     return rows
 
 

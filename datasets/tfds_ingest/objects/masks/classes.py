@@ -14,29 +14,41 @@ _IGNORED = ("ignore", "ignored", "void", "unlabeled", "unlabelled", "border")
 _WHITE = 255 * GREY
 # A colour that a table lacks is a flaw of one file if it covers less than this share of it.
 _SPECKS = 0.01
-# So many masks of nothing but background and ignored pixels are no accident.
-_MANY_WHITE = 10
 
 
 @dataclasses.dataclass
-class MaskClasses:
-    """
+class Masks:
+    """The masks of a source. All mappings are by image.
+
     Attributes:
-      recodings: For each mask that can be used.
-      faults: Why each of the others cannot.
+      names: Of the classes.
+      recodings: How each mask that can be used is stored.
+      faults: Why each other image is bad input.
     """
 
+    contents: Mapping[str, MaskValues]
     names: list[str]
-    recodings: dict[str, Recoding]
     is_wide: bool = False
+    recodings: dict[str, Recoding] = dataclasses.field(default_factory=dict)
     faults: dict[str, str] = dataclasses.field(default_factory=dict)
     remark: str = ""
+
+    def present(self, image: str) -> set[int]:
+        """The numbers of the classes in an image's mask."""
+        if image not in self.recodings:
+            return set()
+        mask, (by, pairs, *_) = self.contents[image], self.recodings[image]
+        if by == "tone":
+            greys = [colour & 255 for colour in mask.colours] or mask.values or [0, 255]
+            return {int(grey >= 128) for grey in greys}
+        numbers = dict(pairs)
+        return {numbers.get(v, v) for v in mask.values} if by == "value" else {*numbers.values()}
 
 
 def decide(
     masks: Mapping[str, MaskValues], table: ClassTable | None, earlier: Sequence[str]
-) -> MaskClasses:
-    """`earlier` has the classes of the dataset that is being replaced. Raises for a doubt."""
+) -> Masks:
+    """`masks` is by image. `earlier` has the classes of the old dataset. Raises for a doubt."""
     if table and table.by_colour and _are_colours(masks, table):
         return _by_colour(masks, table, earlier)
     names = table.names if table and not table.by_colour else {}
@@ -74,11 +86,11 @@ def _are_soft(masks: Mapping[str, MaskValues]) -> bool:
 
 def _by_tone(
     masks: Mapping[str, MaskValues], names: dict[int, str], earlier: Sequence[str]
-) -> MaskClasses:
+) -> Masks:
     given = [names.get(0, _TWO_CLASSES[0]), names.get(255) or names.get(1, _TWO_CLASSES[1])]
     if earlier and list(earlier) == ["0", "1"]:
         raise _meaning_changed("only 0 and 255 are left, so 255 would be a class and not ignored")
-    classes = MaskClasses(given, dict.fromkeys(masks, Recoding("tone")))
+    classes = Masks(masks, given, recodings=dict.fromkeys(masks, Recoding("tone")))
     classes.remark = "The masks are black and white: black is class 0, and white is class 1."
     if any(len(mask.counts) not in (1, 2) for mask in masks.values()):
         classes.remark += " Their soft edges are cut at half the brightness."
@@ -86,7 +98,7 @@ def _by_tone(
 
 
 def _refuse_colours(masks: Mapping[str, MaskValues]) -> None:
-    if lossy := [name for name, mask in masks.items() if mask.is_lossy]:
+    if lossy := [mask.name for mask in masks.values() if mask.is_lossy]:
         raise IngestError(
             f"{len(lossy):,} mask(s), such as {lossy[0]}, are saved with loss and are not black "
             'and white, so their classes are blurred. Export them as PNG, or set masks="" if '
@@ -94,22 +106,25 @@ def _refuse_colours(masks: Mapping[str, MaskValues]) -> None:
         )
     # A palette's places are classes only if they mean the same in every file.
     palette: dict[int, int] = {}
-    for name, mask in masks.items():
+    for mask in masks.values():
         places = zip(mask.values, mask.colours, strict=False)
         if not mask.values or any(palette.setdefault(v, colour) != colour for v, colour in places):
             raise IngestError(
-                f"The mask {name} has colours ({_listed(mask.colours)}), and no table says which "
-                "class each is. Add a file class_dict.csv with the columns name, r, g, b and a "
-                'row of a name and three whole numbers for each class, or set masks="" if they '
-                "are no masks."
+                f"The mask {mask.name} has colours ({_listed(mask.colours)}), and no table says "
+                "which class each is. Add a file class_dict.csv with the columns name, r, g, b "
+                'and a row of a name and three whole numbers for each class, or set masks="" if '
+                "they are no masks."
             )
 
 
 def _refuse_two_whites(masks: Mapping[str, MaskValues]) -> None:
-    """Two-class masks from two tools: some mark the class with 1, and the others with 255."""
-    ones, whites = ([name for name, mask in masks.items() if v in mask.values] for v in (1, 255))
+    """Two-class masks from two tools: some mark the class with 1, and the others with 255.
+
+    A single mask may well have nothing but background and pixels to ignore.
+    """
+    ones, whites = ([mask.name for mask in masks.values() if v in mask.values] for v in (1, 255))
     is_binary = all(set(mask.values) <= {0, 1, 255} for mask in masks.values())
-    if is_binary and ones and len(whites) >= _MANY_WHITE and set(ones).isdisjoint(whites):
+    if is_binary and ones and len(whites) > 1 and set(ones).isdisjoint(whites):
         raise IngestError(
             f"{len(whites):,} masks, such as {whites[0]}, have only 0 and 255, and the others, "
             f"such as {ones[0]}, only 0 and 1. If 1 and 255 are one class, save all masks with "
@@ -118,14 +133,12 @@ def _refuse_two_whites(masks: Mapping[str, MaskValues]) -> None:
         )
 
 
-def _by_colour(
-    masks: Mapping[str, MaskValues], table: ClassTable, earlier: Sequence[str]
-) -> MaskClasses:
+def _by_colour(masks: Mapping[str, MaskValues], table: ClassTable, earlier: Sequence[str]) -> Masks:
     listed = [name for name in dict.fromkeys(table.names.values()) if name.lower() != "ignore"]
     names, number_of = numbering.keep(storable_names(listed), earlier)
-    classes = MaskClasses(names, {}, is_wide=len(names) > 255)
+    classes = Masks(masks, names, is_wide=len(names) > 255)
     ignore = ignore_value(classes.is_wide)
-    for name, mask in masks.items():
+    for image, mask in masks.items():
         colours = _colours(mask)
         counts = dict(zip(colours, mask.counts, strict=True))
         border = [c for v, c in zip(mask.values, colours, strict=False) if v == 255]
@@ -133,20 +146,21 @@ def _by_colour(
         problem = f"has the colours {_listed(unknown)}, which {table.file} lacks"
         if not colours or sum(map(counts.__getitem__, unknown)) > _SPECKS * sum(mask.counts):
             raise IngestError(
-                f"The mask {name} {problem}. Add a row for each to that table; the name `ignore` "
-                "makes it no class. If the masks were smoothed or saved as JPEG, export them anew."
+                f"The mask {mask.name} {problem}. Add a row for each to that table; the name "
+                "`ignore` makes it no class. If the masks were smoothed or saved as JPEG, export "
+                "them anew."
             )
         if unknown:
-            classes.faults[name] = f"its mask {name} {problem}"
+            classes.faults[image] = f"its mask {mask.name} {problem}"
         else:
             numbers = tuple((c, number_of.get(table.names.get(c, ""), ignore)) for c in colours)
-            classes.recodings[name] = Recoding("colour", numbers, is_wide=classes.is_wide)
+            classes.recodings[image] = Recoding("colour", numbers, is_wide=classes.is_wide)
     return classes
 
 
 def _by_value(
     masks: Mapping[str, MaskValues], table: ClassTable | None, earlier: Sequence[str]
-) -> MaskClasses:
+) -> Masks:
     values = {value for mask in masks.values() for value in mask.values}
     named = dict(table.names) if table else {}
     is_wide = max(values | set(named), default=0) > 255 or len(earlier) > 255
@@ -154,7 +168,7 @@ def _by_value(
     if named.get(ignore, "").lower() in _IGNORED:
         del named[ignore]
     if table and (unknown := sorted(values - {0, ignore} - set(named))):
-        place = next(name for name, mask in masks.items() if unknown[0] in mask.values)
+        place = next(mask.name for mask in masks.values() if unknown[0] in mask.values)
         raise IngestError(
             f"The masks have the value(s) {some_of(unknown)}, as {place} does, which {table.file} "
             f"lacks: it has {some_of(list(named), 8)}. Add a row for each to that table."
@@ -169,10 +183,10 @@ def _by_value(
         numbers = dict(zip(slots, number_of.values(), strict=True))
     else:
         names, numbers = [*earlier, *list(slots.values())[len(earlier) :]], {}
-    classes = MaskClasses(names, {}, is_wide)
-    for name, mask in masks.items():
+    classes = Masks(masks, names, is_wide)
+    for image, mask in masks.items():
         moved = tuple((v, numbers[v]) for v in mask.values if numbers.get(v, v) != v)
-        classes.recodings[name] = Recoding("value", moved, is_wide=is_wide)
+        classes.recodings[image] = Recoding("value", moved, is_wide=is_wide)
     if ignore in values and ignore not in named:
         classes.remark = f"In the masks, {ignore} marks pixels to ignore."
     return classes

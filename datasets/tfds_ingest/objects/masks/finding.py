@@ -52,7 +52,7 @@ def by_convention(names: Sequence[str], doubts: list[str]) -> Pairs:
         fewest = min(map(marks, namesakes), default=0)
         return [name for name in namesakes if marks(name) == fewest < marks(mask)]
 
-    pairs = _paired(marked, [_stem_key, _without_suffix], images_of)
+    pairs = _paired(marked, [_stem_key, without_suffix], images_of)
     if not pairs.masks:
         _check_folders(names, marked, doubts)
         return Pairs()
@@ -78,21 +78,7 @@ def by_option(names: Sequence[str], option: str, doubts: list[str]) -> Pairs:
             "masks' folder inside the source, or a glob such as '*_seg.png'. The folders with "
             f"pictures are {some_of(sorted({folder_of(name) or '.' for name in names}), 8)}."
         )
-    by_stem = collections.defaultdict(list)
-    for name in sorted(set(names) - set(masks)):
-        by_stem[_stem_key(name)].append(name)
-        by_stem[_digits(name)].append(name)
-
-    def images_of(mask: str, stem: Key) -> list[str]:
-        found = [name for name in by_stem.get(stem, []) if _splits(name) >= _splits(mask)]
-        found = found or [name for name in by_stem.get(stem, []) if not _splits(name)]
-        fewest = min(map(marks, found), default=0)
-        found = [name for name in found if marks(name) == fewest]
-        shared = [len({*_folder_words(name)} & {*_folder_words(mask)}) for name in found]
-        found = [name for name, count in zip(found, shared, strict=True) if count == max(shared)]
-        return pairing.nearest(found, mask)
-
-    pairs = _paired(masks, [_stem_key, _without_suffix, _digits], images_of)
+    pairs = by_stems(masks, sorted(set(names) - set(masks)), by_numbers=True)
     if not pairs.masks:
         raise IngestError(
             f"No mask of `masks` has an image of the same stem: one is {masks[0]}, and an image "
@@ -100,6 +86,26 @@ def by_option(names: Sequence[str], option: str, doubts: list[str]) -> Pairs:
         )
     _check_kinds(pairs, doubts)
     return pairs
+
+
+def by_stems(masks: list[str], names: Sequence[str], *, by_numbers: bool) -> Pairs:
+    """Pairs known masks, wherever they lie, with the nearest of their namesakes among `names`."""
+    by_stem = collections.defaultdict(list)
+    for name in names:
+        by_stem[_stem_key(name)].append(name)
+        by_stem[_digits(name)].append(name)
+
+    def images_of(mask: str, stem: Key) -> list[str]:
+        namesakes = [name for name in by_stem.get(stem, []) if name != mask]
+        found = [name for name in namesakes if _splits(name) >= _splits(mask)]
+        found = found or [name for name in namesakes if not _splits(name)]
+        fewest = min(map(marks, found), default=0)
+        found = [name for name in found if marks(name) == fewest]
+        shared = [len({*_folder_words(name)} & {*_folder_words(mask)}) for name in found]
+        found = [name for name, count in zip(found, shared, strict=True) if count == max(shared)]
+        return pairing.nearest(found, mask)
+
+    return _paired(masks, [_stem_key, without_suffix, *[_digits] * by_numbers], images_of)
 
 
 def marks(name: str) -> int:
@@ -189,7 +195,7 @@ def _stem_key(name: str) -> Key:
     return pairing.without_roles(stem)
 
 
-def _without_suffix(name: str) -> Key:
+def without_suffix(name: str) -> Key:
     """CamVid's masks end in `_L`."""
     key = _stem_key(name)
     return key[:-1] if key[1:] and key[-1].isalpha() else key

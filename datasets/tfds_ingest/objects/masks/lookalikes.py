@@ -1,7 +1,5 @@
 """Notices masks by their pixels where their names say nothing, so that they become no class."""
 
-import collections
-import functools
 import random
 import re
 from collections.abc import Sequence
@@ -10,7 +8,7 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError
 from tfds_ingest.labels.names import SPLIT_NAMES
 from tfds_ingest.objects import pairing
-from tfds_ingest.objects.masks import pixels
+from tfds_ingest.objects.masks import finding, pixels
 from tfds_ingest.objects.masks.pixels import MaskValues
 from tfds_ingest.objects.pairing import folder_of, stem_of
 
@@ -27,18 +25,13 @@ def refuse(source: Source, names: Sequence[str]) -> None:
     enough = max(len(sample) // 4, 2)
     if len(twins := _twins(sample, names)) < enough:
         return
-    probed = sorted({*twins, *twins.values()})
-    looks = {
-        name: MaskValues(*own)
-        for name, own in zip(probed, source.probe(pixels.look, probed), strict=True)
-        if isinstance(own, list)
-    }
+    looks, _ = pixels.look(source, sorted({*twins, *twins.values()}))
     flat = [name for name in twins if name in looks and _is_flat(looks[name])]
     pairs = {
         mask: image
         for mask in sorted(flat)
         if (look := looks.get(image := twins[mask]))
-        and look[:2] == looks[mask][:2]
+        and (look.height, look.width) == (looks[mask].height, looks[mask].width)
         and not _is_flat(look)
     }
     if len(pairs) >= enough and 4 * len(pairs) >= 3 * len(flat):
@@ -51,38 +44,15 @@ def refuse(source: Source, names: Sequence[str]) -> None:
 
 
 def _twins(sample: list[str], names: Sequence[str]) -> dict[str, str]:
-    """For each of the sample that has namesakes, the one whose path is most like its own."""
-    wanted = {key for name in sample for key in _keys(name)}
-    if not wanted:
-        return {}
+    """For each of the sample, an image that `masks` would pair it with. Another format leads."""
     # Splitting a million names into words would take seconds.
-    hint = re.compile("|".join({re.escape(key[-1]) for key in wanted}))
-    by_key = collections.defaultdict(list)
-    for name in names:
-        if hint.search(stem_of(name).lower()) and (key := _key(name)) in wanted:
-            by_key[key].append(name)
-    twins = {}
-    for name in sample:
-        if found := [own for key in _keys(name) for own in by_key[key] if own != name]:
-            twins[name] = max(found, key=functools.partial(_likeness, name))
-    return twins
-
-
-def _likeness(mask: str, other: str) -> tuple[bool, bool, int]:
-    """One of the same split leads, then one of another format, then the most words in common."""
-    ours, theirs = (set(pairing.words(folder_of(name))) for name in (mask, other))
-    is_same_split = not (ours ^ theirs) & SPLIT_NAMES.keys()
-    return is_same_split, mask[-4:] != other[-4:], len(ours & theirs)
-
-
-def _key(name: str) -> tuple[str, ...]:
-    return pairing.without_roles(stem_of(name))
-
-
-def _keys(name: str) -> list[tuple[str, ...]]:
-    """Those that its image may have. A mask's name may go on with a word, as `x_lab` does."""
-    key = _key(name)
-    return [key, key[:-1]] if key[1:] and key[-1].isalpha() else [key] * bool(key)
+    if not (words := {re.escape(key[-1]) for key in map(finding.without_suffix, sample) if key}):
+        return {}
+    hint = re.compile("|".join(words))
+    near = [name for name in names if hint.search(stem_of(name).lower())]
+    paired = finding.by_stems(sample, near, by_numbers=False).masks
+    pairs = [(mask, image) for image, own in paired.items() for mask in own]
+    return dict(sorted(pairs, key=lambda pair: pair[0][-4:] != pair[1][-4:]))
 
 
 def _is_flat(look: MaskValues) -> bool:

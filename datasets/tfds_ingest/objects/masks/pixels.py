@@ -1,6 +1,7 @@
 """What the workers do with a mask: list its values for the plan, and store its class numbers."""
 
 import io
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 
 from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
+from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput
 from tfds_ingest.formats import image_files
 
@@ -20,6 +22,7 @@ class MaskValues(NamedTuple):
     """What a mask holds.
 
     Attributes:
+      name: Its file.
       height, width: After any EXIF orientation of its own, which `is_turned` tells of.
       values: Its grey levels, or places in its palette. Empty if it is RGB.
       colours: As 0xRRGGBB, for each of the values if it has a palette. Empty if it is grey, or
@@ -28,6 +31,7 @@ class MaskValues(NamedTuple):
       is_two_tone: Whether it is black and white, but for soft edges and the noise of JPEG.
     """
 
+    name: str
     height: int
     width: int
     is_turned: bool
@@ -61,8 +65,14 @@ def ignore_value(is_wide: bool) -> int:
     return 65_535 if is_wide else 255
 
 
-def look(work: Work, job: Job) -> list[Any]:
-    """A probe that gives a mask's `MaskValues`."""
+def look(source: Source, names: Sequence[str]) -> tuple[dict[str, MaskValues], dict[str, str]]:
+    """What each mask holds, and the fault of each that cannot be read."""
+    found = list(zip(names, source.probe(_look, names), strict=True))
+    faults = {name: str(own) for name, own in found if isinstance(own, BadInput)}
+    return {name: MaskValues(name, *own) for name, own in found if name not in faults}, faults
+
+
+def _look(work: Work, job: Job) -> list[Any]:
     image, is_turned, is_lossy = _load(job.read_bytes(work.name))
     values, colours, counts = list[int](), list[int](), list[int]()
     if image.mode == "RGB":
@@ -74,8 +84,7 @@ def look(work: Work, job: Job) -> list[Any]:
         values, counts = np.flatnonzero(each).tolist(), each[each > 0].tolist()
         colours = _palette(image)[values].tolist() if image.mode == "P" else []
     is_two_tone = image.mode != "I;16" and _is_two_tone(np.asarray(image.convert("L")))
-    found = MaskValues(*image.size[::-1], is_turned, values, colours, counts, is_lossy, is_two_tone)
-    return list(found)
+    return [image.height, image.width, is_turned, values, colours, counts, is_lossy, is_two_tone]
 
 
 def encode(data: bytes | None, recoding: Recoding, height: int, width: int) -> bytes:

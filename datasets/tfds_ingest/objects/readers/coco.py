@@ -73,14 +73,13 @@ class _File:
 
 
 def read(files: Inventory) -> Annotations | None:
-    spelling = files.spelling("xywh")
-    found = Annotations("coco", "xywh", in_fractions=spelling.in_fractions)
+    found = Annotations("coco", files.spelling("xywh"))
     names = files.chosen(name for name in files.tables if ".json" in name.lower())
     if any(name.rpartition("/")[2].startswith("instances_") for name in names):
         others = list(filter(_OTHER_TASKS.search, names))
         found.ignored["keypoints, stuff and panoptic segments are not stored"] += others
         names = [name for name in names if name not in others]
-    parsed = {name: file for name in names if (file := _parse(files, name, spelling))}
+    parsed = {name: file for name in names if (file := _parse(files, name, found.spelling))}
     if not any(file.objects or file.captions or file.faults for file in parsed.values()):
         return None
     # Files may number their categories differently, so names join them. Train's order leads.

@@ -1,42 +1,38 @@
 """A table with a row for each box: `path, label, xmin, ymin, xmax, ymax`."""
 
-import itertools
 import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfds_ingest.core.api.plan import Bad
-from tfds_ingest.errors import IngestError, some_of
+from tfds_ingest.errors import some_of
+from tfds_ingest.labels import columns, rows
 from tfds_ingest.labels.discovery import is_result
-from tfds_ingest.labels.names import SPLIT_NAMES, class_name
-from tfds_ingest.labels.options import is_split_name
+from tfds_ingest.labels.layout import Row, Sheet
+from tfds_ingest.labels.names import class_name, plain
 from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox, is_set, stated_size
 from tfds_ingest.objects.geometry import Spelling
-from tfds_ingest.objects.inventory import Inventory, add
+from tfds_ingest.objects.inventory import Inventory
 from tfds_ingest.objects.readers import table_columns
-from tfds_ingest.objects.readers.table_columns import Columns
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from tfds_ingest.formats.tables import Table
 
 _ONLY_CLASS = "object"
+_OF_AN_IMAGE = ("path", "split", "group")
 
 
 def read(files: Inventory, taken: Collection[str]) -> Annotations | None:
     """`taken` has the files that other readers have claimed."""
-    found = Annotations("box table", "xyxy", in_fractions=files.spelling("xyxy").in_fractions)
-    found.omits_empty = True
+    found = Annotations("box table", files.spelling("xyxy"), omits_empty=True)
     names = [name for name in files.tables if name not in taken]
     for name in files.chosen(names):
         if is_result(name) and files.config.annotations is None:
             continue
         if (table := files.open_table(name, table_columns.is_header)) and (
-            columns := table_columns.find(files, name, table)
+            roles := table_columns.find(files, name, table)
         ):
             found.files.append(name)
-            _add_rows(found, files, name, table, columns)
+            _add_rows(found, files, name, table, roles)
     if not found.files:
         return None
     found.gather_classes()
@@ -60,8 +56,42 @@ def _add_test(found: Annotations, files: Inventory, name: str) -> None:
 
 
 def _add_rows(
-    found: Annotations, files: Inventory, name: str, table: "Table", columns: Columns
+    found: Annotations, files: Inventory, name: str, table: "Table", roles: table_columns.Columns
 ) -> None:
+    sheet, box_rows = _read_rows(files, name, table, roles)
+    boxes = list(zip(*(sheet.columns[column] for column in roles.box), strict=True))
+    spelling = found.spelling
+    if len(roles.box) == 4 and table.has_header:
+        spelling = spelling.across_first()
+    heights, widths, *flags = map(sheet.cells, ("height", "width", "is_crowd", "is_difficult"))
+    images: dict[tuple[str, str], Annotation] = {}
+    for row in box_rows:
+        at, label = row.index, class_name(row.label) if sheet.has_labels else _ONLY_CLASS
+        if (image := images.get((row.name, row.split))) is None:
+            image = Annotation(row.name, row.where, table_row=row)
+            image.size = stated_size(heights[at], widths[at])
+            image.split = row.split if sheet.has_splits else None
+            images[row.name, row.split] = image
+        try:
+            if values := _numbers(boxes[at], spelling):
+                are_set = (is_set(own[at]) for own in flags)
+                image.boxes.append(DrawnBox(spelling.corners(values), label, *are_set))
+                image.fault = image.fault if label else f"{row.where} has a box with no class"
+        except (TypeError, ValueError):
+            image.fault = f"{row.where} has no box of four numbers: {some_of(boxes[at])}"
+        row.label = None  # It was that of the box.
+    for image in images.values():
+        image.boxes = [] if image.fault else image.boxes
+    found.rows += images.values()
+    found.rows += [Annotation(own, name, fault=f"its row in {name} is bad") for own in sheet.spoilt]
+    found.missing += {bad.source: bad for bad in reversed(sheet.bad)}.values()
+    _keep_cells(found, sheet, box_rows)
+
+
+def _read_rows(
+    files: Inventory, name: str, table: "Table", roles: table_columns.Columns
+) -> tuple[Sheet, list[Row]]:
+    """The image, the split and the group of each box, as any table gives them."""
     frame, lines, malformed = table.read()
     if malformed:
         places = [f"{name}:{line} ({problem})" for line, problem in malformed]
@@ -69,62 +99,40 @@ def _add_rows(
             f"{len(places):,} row(s) of boxes cannot be read, so some image would lose an object: "
             f"{some_of(places, 3)}. Mend or remove them."
         )
-    spelling, file_split = files.spelling("xyxy"), files.split_of(name)
-    sides = columns.box
-    if len(sides) == 4 and table.has_header:  # Their names say which are across and which down.
-        spelling = spelling._replace(order=spelling.order.replace("yxyx", "xyxy"))
-
-    def cells(role: str) -> Any:
-        column = columns.roles.get(role)
-        return frame[column].to_list() if column else itertools.repeat(None)
-
-    rows: dict[tuple[str, str | None], Annotation] = {}
-    roles = ("path", "label", "split", "height", "width", "is_crowd", "is_difficult")
-    for line, box, path, label, split, height, width, *flags in zip(
-        lines, frame.select(sides).iter_rows(), *map(cells, roles), strict=False
-    ):
-        where = f"{name}:{line}"
-        if not path:
-            found.missing += [Bad(where, "it names no image")] if any(box) else []
-            continue
-        split = _split(split, where) or file_split
-        if (row := rows.get((path, split))) is None:
-            row = Annotation(path, where, [], stated_size(height, width), split)
-            rows[path, split] = row
-        label = class_name(label or "") if "label" in columns.roles else _ONLY_CLASS
-        try:
-            if values := _numbers(box, spelling):
-                row.boxes.append(DrawnBox(spelling.corners(values), label, *map(is_set, flags)))
-        except (TypeError, ValueError):
-            row.fault = f"{where} has no box of four numbers: {some_of(box)}"
-        else:
-            row.fault = f"{where} has a box with no class" if values and not label else row.fault
-    for row in rows.values():
-        row.boxes = [] if row.fault else row.boxes
-        add(found, row, files.named_by(row.image, name, row.split))
-    _add_cells(found, files, name, frame, columns)
-
-
-def _add_cells(
-    found: Annotations, files: Inventory, name: str, frame: "pl.DataFrame", columns: Columns
-) -> None:
-    """Keeps the other columns that have one value for each image."""
-    path, group = columns.roles["path"], columns.roles.get("group")
-    others = [
-        c for c in frame.columns if c == group or c not in (*columns.box, *columns.roles.values())
-    ]
-    count = frame[path].n_unique()
-    kept = [column for column in others if frame.select(path, column).n_unique() == count]
-    if unread := [column for column in others if column not in kept]:
-        found.remarks.append(
-            f"These columns of {name} differ by box, and are not stored: {some_of(unread)}."
+    sides = {f"side {number}": column for number, column in enumerate(roles.box)}
+    cells = frame.to_dict(as_series=False)
+    sheet = Sheet(name, cells, lines, roles.roles | sides, files.split_of(name))
+    columns.choose(sheet, files.media, may_guess=False, features=list(cells))
+    videos = [column for column in sheet.others() if plain(column) in ("video", "videoid")]
+    if videos and "group" not in files.config.roles():  # Their frames are nearly copies.
+        sheet.roles.setdefault("group", videos[0])
+    columns.check_option([sheet], files.media)
+    rest = [column for column in sheet.others() if column != sheet.roles.get("group")]
+    if rest and not sheet.has_labels and "label" not in files.config.roles():
+        sheet.doubts.append(
+            f"No column of {name} is known to hold the class of a box: it has {some_of(rest)}. "
+            f"Set `columns` to 'label={rest[0]}', say, or to 'label=' if all are of one class."
         )
-    found.group_column = group if group in kept else found.group_column
-    for cell, *values in (
-        frame.select(path, *kept).drop_nulls(path).unique().iter_rows() if kept else ()
-    ):
-        for image in files.named_by(cell, name, files.split_of(name)):
-            found.cells[image] = dict(zip(kept, values, strict=True))
+    files.source.doubts += sheet.doubts
+    return sheet, rows.read(sheet, files.media, reaches_out=False).rows
+
+
+def _keep_cells(found: Annotations, sheet: Sheet, box_rows: list[Row]) -> None:
+    """Leaves the sheet as one about images, with the columns that have one value for each."""
+    count = len({row.name for row in box_rows})
+    others = sheet.others()
+    sheet.fields = [
+        column
+        for column in others
+        if len({(row.name, str(sheet.columns[column][row.index])) for row in box_rows}) == count
+    ]
+    if unread := [column for column in others if column not in sheet.fields]:
+        found.remarks.append(
+            f"These columns of {sheet.name} differ by box, and are not stored: {some_of(unread)}."
+        )
+    sheet.roles = {role: own for role, own in sheet.roles.items() if role in _OF_AN_IMAGE}
+    sheet.bad, sheet.doubts = [], []
+    found.sheets += [sheet] * bool(sheet.fields)
 
 
 def _numbers(cells: Sequence[Any], spelling: Spelling) -> list[Any]:
@@ -136,12 +144,3 @@ def _numbers(cells: Sequence[Any], spelling: Spelling) -> list[Any]:
     # A cell holds one number, so its comma is a decimal one, unless it may group thousands.
     is_grouped = not spelling.in_fractions and any(re.search(r",\d{3}$", c or "") for c in cells)
     return [cell.replace(",", ".") if cell and not is_grouped else cell for cell in cells]
-
-
-def _split(cell: str | None, where: str) -> str | None:
-    if cell and not is_split_name(cell):
-        raise IngestError(
-            f"{where}: {cell!r} cannot name a split. Mend it, or set `columns` to 'split=' to "
-            "read no splits from this column."
-        )
-    return cell and SPLIT_NAMES.get(cell.lower(), cell)

@@ -37,8 +37,6 @@ _PREFIXES = ("", "bbox", "box", "roi")
 _ROLES = {
     "label": "label class classname labelname category categoryname name classlabel classid "
     "categoryid labelid cls",
-    "split": "split subset set",
-    "group": "group groupid patient patientid subject subjectid video videoid",
     "height": "imageheight imgheight height",
     "width": "imagewidth imgwidth width",
     "is_crowd": "iscrowd crowd isgroupof",
@@ -83,13 +81,12 @@ def find(files: Inventory, name: str, table: "Table") -> Columns | None:
     }
     if "label" not in roles and len(kinds := list(filter(_KIND.fullmatch, by_name))) == 1:
         roles["label"] = by_name[kinds[0]]
-    given = {role: own and table.find(own) for role, own in config.roles().items()}
-    if not (path := given.get("path") or path_column(files, sample, others)):
+    given = config.roles().get("path")
+    if not (path := (given and table.find(given)) or path_column(files, sample, others)):
         return None
     if not table.has_header:
         roles["label"] = next(column for column in others if column != path)
-    roles = {role: column for role, column in roles.items() if column != path}
-    roles = {role: column for role, column in (roles | {"path": path} | given).items() if column}
+    roles = {role: column for role, column in roles.items() if column != path} | {"path": path}
     if config.box_format is None and [_word(column) for column in box] != list(_CORNERS):
         # A table of classes may say where its one object is, as GTSRB's `Roi.X1` does.
         is_aside = len(box) == 4 and _word(box[0]).startswith(_PREFIXES[1:])
@@ -101,14 +98,6 @@ def find(files: Inventory, name: str, table: "Table") -> Columns | None:
             "left corner and the size), cxcywh (the centre and the size) or xyxy (two corners), "
             "and add _fractions if they run from 0 to 1, as in cxcywh_fractions. If they are no "
             "boxes, set it to none."
-        )
-    rest = [column for column in others if column not in roles.values()]
-    if unknown := [own for role, own in config.roles().items() if own and not given[role]]:
-        doubts.append(f"`columns` names {unknown[0]}, but {name} has {some_of(table.columns, 20)}.")
-    elif rest and "label" not in roles and "label" not in given:
-        doubts.append(
-            f"No column of {name} is known to hold the class of a box: it has {some_of(rest)}. "
-            f"Set `columns` to 'label={rest[0]}', say, or to 'label=' if all are of one class."
         )
     return Columns(box, roles)
 

@@ -2,27 +2,40 @@
 
 import re
 
+from tfds_ingest.core.api.job import Job
+from tfds_ingest.core.api.plan import Work
 from tfds_ingest.errors import IngestError
-from tfds_ingest.formats import text
 from tfds_ingest.objects.inventory import Inventory
+from tfds_ingest.objects.pairing import folder_of
 
 _SIGNS = {
     "LabelMe's JSON": rb'"shapes"\s*:\s*\[\s*\{.{0,200}"points"',
     "CreateML's JSON": rb'"annotations?"\s*:\s*\[\s*\{.{0,200}"coordinates"',
     "CVAT's XML": rb"<annotations>.*<(box|polygon)\s",
+    "a name and then numbers, as in KITTI": rb"\A([A-Za-z][\w-]* ){1,3}(-?[\d.]+ ){3,}-?[\d.]+\s*$",
+    "eight numbers and then a name, as in DOTA": rb"^(-?[\d.]+ ){8}[A-Za-z][\w-]*( \d)?\s*$",
 }
 _SAMPLE = 5
 _HEAD_SIZE = 1 << 16
 
 
 def refuse(files: Inventory) -> None:
-    names = files.chosen(files.ending_in(".json", ".xml"))
-    for name in names[:: len(names) // _SAMPLE + 1]:
-        with text.open_binary(files.media.load(name)) as file:
-            head = file.read(_HEAD_SIZE)
-        for kind, sign in _SIGNS.items():
-            if re.search(sign, head, re.DOTALL):
-                raise IngestError(
-                    f"{name} has boxes or polygons as {kind}, which is not read. Export them as "
-                    "COCO, YOLO or Pascal VOC. To store only the images, set `box_format` to none."
-                )
+    documents = files.chosen(files.ending_in(".json", ".xml"))
+    # A text file of each folder, since KITTI keeps its cameras' numbers beside its labels.
+    texts = [n for n in files.chosen(files.ending_in(".txt")) if files.source.files[n].size > 1]
+    texts = list(filter(files.partners, {folder_of(own): own for own in texts[::-1]}.values()))
+    names = [name for own in (documents, texts) for name in own[:: len(own) // _SAMPLE + 1]]
+    kinds = files.source.probe(_kind, names, head_only=True) if names else []
+    for name, kind in zip(names, kinds, strict=True):
+        if isinstance(kind, str):
+            raise IngestError(
+                f"{name} has boxes or polygons as {kind}, which is not read. Export them as "
+                "COCO, YOLO or Pascal VOC. To store only the images, set `box_format` to none."
+            )
+
+
+def _kind(work: Work, job: Job) -> str | None:
+    with job.open(work.name) as file:
+        head = file.read(_HEAD_SIZE)
+    flags = re.DOTALL | re.MULTILINE
+    return next((kind for kind, sign in _SIGNS.items() if re.search(sign, head, flags)), None)

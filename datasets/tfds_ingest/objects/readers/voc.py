@@ -30,8 +30,7 @@ def read(files: Inventory) -> Annotations | None:
     probe = functools.partial(parse, files.config.encoding)
     if not sample or not any(files.source.probe(probe, sample)):
         return None
-    spelling = geometry.Spelling("xyxy", files.spelling("xyxy").in_fractions)
-    found = Annotations("voc", "xyxy", in_fractions=spelling.in_fractions)
+    found = Annotations("voc", files.spelling("xyxy").across_first())
     for name, parsed in zip(names, files.source.probe(probe, names), strict=True):
         if parsed is None:
             continue
@@ -46,8 +45,8 @@ def read(files: Inventory) -> Annotations | None:
                 images = [image for image in images if not _has_own(files, image, name)]
             row.size = stated_size(*parsed["size"])
             row.boxes = [
-                DrawnBox(spelling.corners(values), label, is_crowd, is_difficult)
-                for values, label, is_crowd, is_difficult in parsed["objects"]
+                DrawnBox(found.spelling.corners(values), *rest)
+                for values, *rest in parsed["objects"]
             ]
             found.not_stored["polygons"] += parsed["polygons"]
         add(found, row, images)

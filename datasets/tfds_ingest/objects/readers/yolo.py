@@ -26,13 +26,9 @@ def read(files: Inventory) -> Annotations | None:
     names = _label_files(files)
     if not names:
         return None
-    settings = yolo_settings.read(files)
     spelling = files.spelling("cxcywh_fractions")
-    found = Annotations(
-        "yolo", "cxcywh", names, in_fractions=spelling.in_fractions, taken=settings.files
-    )
-    found.is_upright = found.omits_empty = True
-    found.splits, found.missing = settings.splits, settings.missing
+    found = Annotations("yolo", spelling, names, is_upright=True, omits_empty=True)
+    settings = yolo_settings.read(files, found)
     first_use: dict[int, str] = {}
     parsed = files.source.probe(parse, names)
     keypoints = settings.keypoints or yolo_poses.keypoint_numbers(

@@ -1,18 +1,18 @@
 """What lies beside YOLO's label files: the YAML, or Darknet's list of names."""
 
-import dataclasses
 import math
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from tfds_ingest.core.api.plan import Bad, check_class_count, storable_names
+from tfds_ingest.core.api.plan import check_class_count, storable_names
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import text
 from tfds_ingest.labels.media import clean
 from tfds_ingest.labels.names import class_name, split_in
 from tfds_ingest.objects import pairing, split_lists
+from tfds_ingest.objects.annotations import Annotations
 from tfds_ingest.objects.inventory import Inventory
 
 _NAMES_FILE = re.compile(r"(^|/)(classes\.txt|labels\.txt|[^/]*\.names|_darknet\.labels)$", re.I)
@@ -20,49 +20,39 @@ _SPLIT_KEYS = {"train": "train", "val": "validation", "valid": "validation", "te
 _LARGEST_YAML = 1 << 22
 
 
-@dataclasses.dataclass
-class Settings:
-    """
-    Attributes:
-      names: Of each class number, from the file `named_in`.
-      keypoints: How many numbers follow a box, in a dataset of poses.
-      splits: Of each image that the YAML places.
-      missing: The lines of its lists whose image is absent.
-      files: Those that were read.
-    """
+class Settings(NamedTuple):
+    """The name of each class number, their file, and how many numbers follow the box of a pose."""
 
-    names: dict[int, str] = dataclasses.field(default_factory=dict)
-    named_in: str = ""
-    keypoints: int = 0
-    splits: dict[str, list[str]] = dataclasses.field(default_factory=dict)
-    missing: list[Bad] = dataclasses.field(default_factory=list)
-    files: list[str] = dataclasses.field(default_factory=list)
+    names: dict[int, str]
+    named_in: str
+    keypoints: int
 
 
 def has_names(name: str) -> bool:
     return bool(_NAMES_FILE.search(name))
 
 
-def read(files: Inventory) -> Settings:
+def read(files: Inventory, found: Annotations) -> Settings:
+    """Also gives `found` the splits of the YAML, and the files that were read."""
     yamls = files.ending_in(".yaml", ".yml")
     loaded = {name: own for name in files.chosen(yamls) or yamls if (own := _load(files, name))}
     lists = list(filter(has_names, files.others))
-    settings = Settings(files=[*loaded, *lists])
+    found.taken += [*loaded, *lists]
     given = {name: _names(name, own["names"]) for name, own in loaded.items()} or {
         name: _names(name, _listed(files, name)) for name in files.chosen(lists) or lists
     }
-    if given:
-        settings.named_in, settings.names = next(iter(given.items()))
-    placed = {name: _splits(files, name, own, settings) for name, own in loaded.items()}
+    placed = {name: _splits(files, name, own, found) for name, own in loaded.items()}
     _check_agreement(files, given, "name the classes")
     _check_agreement(files, {name: own for name, own in placed.items() if own}, "split the images")
-    settings.splits = next(filter(None, placed.values()), {})
+    found.splits = next(filter(None, placed.values()), {})
+    keypoints = 0
     for name, own in loaded.items():
         try:
-            settings.keypoints = math.prod(map(int, own.get("kpt_shape") or [0]))
+            keypoints = math.prod(map(int, own.get("kpt_shape") or [0]))
         except (TypeError, ValueError):
             raise IngestError(f"{name}: `kpt_shape` must be two numbers, as [17, 3].") from None
-    return settings
+    named_in = next(iter(given), "")
+    return Settings(given.get(named_in, {}), named_in, keypoints)
 
 
 def _load(files: Inventory, name: str) -> dict[str, Any] | None:
@@ -115,7 +105,7 @@ def _check_agreement(files: Inventory, given: dict[str, Any], what: str) -> None
 
 
 def _splits(
-    files: Inventory, name: str, loaded: dict[str, Any], settings: Settings
+    files: Inventory, name: str, loaded: dict[str, Any], found: Annotations
 ) -> dict[str, list[str]]:
     """Each split is a folder or a list of images, or several of those."""
     targets: dict[str, list[str]] = {}
@@ -129,8 +119,8 @@ def _splits(
         # `val` often repeats `train` or `test`, only because the trainer demands it.
         split = own if (own := split_in(target)) in claims else claims[0]
         if target in files.source.files:
-            settings.files.append(target)
-            images = split_lists.read(files, target, split, settings.missing)
+            found.taken.append(target)
+            images = split_lists.read(files, target, split, found.missing)
         else:
             images = [own for own in files.media.names if own.startswith(f"{target}/")]
         for image in images:
