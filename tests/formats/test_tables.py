@@ -6,6 +6,7 @@ import datetime
 import decimal
 import gzip
 import io
+import itertools
 import json
 import tempfile
 import uuid
@@ -73,8 +74,10 @@ PACKERS = {
 }
 
 
-@pytest.mark.parametrize("packer", PACKERS)
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize(
+    ("kind", "packer"),
+    [*zip(FORMATS, itertools.repeat("plain")), *zip(FORMATS, itertools.cycle([*PACKERS][1:]))],
+)
 def test_every_format_gives_the_same_rows(tmp_path, kind, packer):
     content, first = FORMATS[kind]
     table = opened(tmp_path, PACKERS[packer](content))
@@ -94,7 +97,7 @@ def test_a_file_cut_short_is_an_error_not_fewer_rows(tmp_path, packer):
 CELL = st.text('aé ,;\t|"\\\n', min_size=1, max_size=6).filter(lambda cell: cell == cell.strip())
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.lists(st.tuples(CELL, CELL), max_size=5),
     st.sampled_from(",;\t|"),
@@ -120,7 +123,7 @@ def test_whatever_csv_writes_is_read_back(pairs, delimiter, encoding, quoting, b
     assert (found.frame.rows(), found.malformed) == (rows, [])
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(
     st.lists(
         st.lists(

@@ -34,7 +34,7 @@ def test_negatives_are_all_the_unseen_items_and_no_other(seed, form, is_weighted
     [(None, [0, 1 / 3, 0, 1 / 3, 1 / 3]), ([9, 0.1, 1e6, 0.3, 0.6], [0, 0.1, 0, 0.3, 0.6])],
 )
 def test_negatives_are_drawn_by_their_weights(weights, shares):
-    drawn = sample_negatives([[0, 1, 0, 1, 0], [0, 0, 1, 0, 0]], 40_000, 0, weights)[1]
+    drawn = sample_negatives([[0, 1, 0, 1, 0], [0, 0, 1, 0, 0]], 80_000, 0, weights)[1, :40_000]
     np.testing.assert_allclose(np.bincount(drawn) / len(drawn), shares, atol=0.01)
 
 

@@ -45,10 +45,14 @@ def sample_negatives(
         raise IngestError(f"Row {full[0]} of `seen` has every {which}, so it has no negative.")
     offsets = np.arange(rows) * whole
     gaps = np.repeat(offsets, np.diff(seen.indptr)) + first - cut[:-1]
-    points = np.random.default_rng(rng).integers(left[:, None], size=(rows, count))
+    rng = np.random.default_rng(rng)
+    # Points that are in order are looked up several times faster, so they are shuffled afterwards.
+    points = (np.sort(rng.random((rows, count))) * left[:, None]).astype(np.int64)
+    np.minimum(points, left[:, None] - 1, out=points)  # A product may be rounded up.
     points += (offsets - cut_above[:-1])[:, None]
     points += cut[np.searchsorted(gaps, points, "right")] - offsets[:, None]
-    return points + 1 if starts is None else np.searchsorted(starts, points, "right") - 1
+    drawn = points + 1 if starts is None else np.searchsorted(starts, points, "right") - 1
+    return rng.permuted(drawn, axis=1, out=drawn)
 
 
 def _starts(weights: ArrayLike, width: int, rows: int) -> np.ndarray:
