@@ -114,11 +114,17 @@ def test_cuts_are_refused_where_they_would_do_nothing(tmp_path):
     assert found(tmp_path, validation_from=0.5, **options)["train"] == ["a>b"]
 
 
-def test_an_update_holds_out_no_event_that_was_trained_on(tmp_path):
-    def plan(times, previous=None):
-        return make_plan(write(tmp_path, [("u", t, 5, t) for t in times]), previous)
+@pytest.mark.parametrize("fraction", [0, 0.5])
+def test_an_update_keeps_each_event_in_its_split_until_the_cuts_are_moved(tmp_path, fraction):
+    def plan(times, previous=None, **options):
+        rows = [("u", t, 5, t + fraction) for t in times]
+        return make_plan(write(tmp_path, rows), previous, split_by="time", prefixes=True, **options)
 
     old = plan(range(100, 110))
-    assert (old.stats["validation_from"], old.stats["test_from"]) == (108, 109)
-    assert plan(range(110), old).stats["validation_from"] == 108  # 88 in a first build.
-    assert plan(range(100, 200), old).stats["validation_from"] == 180
+    assert old.examples == {"train": 7, "validation": 1, "test": 1}
+    assert plan(range(110), old).examples == {"train": 107, "validation": 1, "test": 1}
+    grown = plan(range(100, 200), old)
+    assert grown.examples == {"train": 7, "validation": 1, "test": 91}
+    fresh = {"train": 79, "validation": 10, "test": 10}
+    assert plan(range(100, 200), grown, **advice(grown.remarks)[0]).examples == fresh
+    assert plan(range(300, 400), old).examples == fresh

@@ -12,6 +12,7 @@ import numpy as np
 from tfds_ingest.core.api.plan import Plan
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError
+from tfds_ingest.rating_sequences.log.advice import setting
 from tfds_ingest.rating_sequences.options import CUTS, RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Held
 
@@ -50,18 +51,21 @@ def time_cuts(
 ) -> tuple[int, int]:
     """The first time of `validation` and of `test`, as times are stored.
 
-    An update moves no cut back, since a model has been trained on the events before it.
+    An update keeps the cuts, so that each event stays in its split.
     """
     times, asked = Times(partitions), [getattr(config, name) for name in CUTS]
     found = [_cut(value, times, unit) for value in asked]
-    with contextlib.suppress(
-        ValueError, TypeError, LookupError
-    ):  # There are none, or damaged ones.
-        earlier = json.loads(source.previous(_CUTS_FILE) or "")
-        if earlier["asked"] == [*asked, unit] and earlier["found"][1] <= times.last:
-            found = list(map(max, found, earlier["found"]))
-    stored = json.dumps({"asked": [*asked, unit], "found": found}).encode()
-    plan.attachments = {**plan.attachments, _CUTS_FILE: stored}
+    earlier = _earlier_cuts(source, [*asked, unit]) or found
+    if earlier != found and times.first <= earlier[0] and earlier[1] <= times.last:
+        anew = [cut / 10**6 if unit in _FINE_UNITS else cut for cut in found]
+        plan.remarks.append(
+            "The cuts in time were kept, so later events go to test. To move them to the "
+            f"quantiles of the log as it is now, {setting(**dict(zip(CUTS, anew, strict=True)))}."
+        )
+        found = earlier
+    elif earlier != found:
+        plan.remarks.append("The log no longer spans its earlier cuts in time, so they are new.")
+    plan.attachments[_CUTS_FILE] = json.dumps({"asked": [*asked, unit], "found": found}).encode()
     plan.stats |= zip(CUTS, found, strict=True)
     validation, test = found
     if validation > test:
@@ -70,6 +74,16 @@ def time_cuts(
             f"`test_from` ({config.test_from}, the time {test}). Set both, in that order."
         )
     return validation, test
+
+
+def _earlier_cuts(source: Source, asked: list[object]) -> list[int] | None:
+    """Those of the dataset that is updated, if the same were asked for."""
+    with contextlib.suppress(ValueError, TypeError, LookupError):  # None, or damaged ones.
+        earlier = json.loads(source.previous(_CUTS_FILE) or "")
+        if earlier["asked"] == asked:
+            validation, test = map(int, earlier["found"])
+            return [validation, test]
+    return None
 
 
 def _cut(value: float | str, times: Times, unit: str) -> int:
