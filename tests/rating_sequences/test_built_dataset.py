@@ -187,26 +187,19 @@ def test_export_restores_ids_and_needs_a_scale_for_half_stars(dummy, dummy_log, 
     assert sorted(exported) == sorted(expected)
 
 
-def test_export_maps_ids_that_are_not_whole_numbers(tmp_path):
+def test_export_maps_ids_that_are_not_whole_numbers_and_writes_no_formula(tmp_path):
     for name in ("log", "out"):
         (tmp_path / name).mkdir()
-    write(tmp_path / "log", [(1, '"b,c"', 3.7, 1), (1, "007", 0.1, 2)])
+    ratings = {'"b,c"': 3.7, "007": 0.1, "'x": 1, "=1+1": 1, "@SUM(1)": 1}
+    write(tmp_path / "log", [(1, *rated, time) for time, rated in enumerate(ratings.items())])
     builder = build(RatingSequences, tmp_path / "log", tmp_path / "data", split_by="none")
     export(StoredDataset(builder.data_dir), tmp_path / "out", rating_scale=10)
     batch = read_classic(tmp_path / "out/train.tfrecord")
-    assert (batch["items"], batch["ratings"]) == ([[2, 1]], [[37, 1]])
-    assert (tmp_path / "out/item_ids.csv").read_text() == 'item,id\n1,007\n2,"b,c"\n'
-
-
-def test_an_exported_id_is_never_a_formula(tmp_path):
-    ids = ["'x", "=1+1", "@SUM(1)"]
-    for name in ("log", "out"):
-        (tmp_path / name).mkdir()
-    write(tmp_path / "log", [(1, id, 1, 1) for id in ids])
-    builder = build(RatingSequences, tmp_path / "log", tmp_path / "data", split_by="none")
-    export(StoredDataset(builder.data_dir), tmp_path / "out")
-    assert (tmp_path / "out/item_ids.csv").read_text() == "item,id\n1,''x\n2,'=1+1\n3,'@SUM(1)\n"
-    assert json.loads((tmp_path / "out/item_ids.json").read_text()) == ["", *ids]
+    assert (batch["items"], batch["ratings"]) == ([[5, 2, 1, 3, 4]], [[37, 1, 10, 10, 10]])
+    mapping = (tmp_path / "out/item_ids.csv").read_text().splitlines()
+    assert mapping == ["item,id", "1,''x", "2,007", "3,'=1+1", "4,'@SUM(1)", '5,"b,c"']
+    ids = json.loads((tmp_path / "out/item_ids.json").read_text())
+    assert ids == ["", "'x", "007", "=1+1", "@SUM(1)", "b,c"]
 
 
 @pytest.mark.parametrize("side", ["right", "left"])

@@ -3,12 +3,25 @@ import re
 import runpy
 
 import numpy as np
+import pytest
+import torch
 
 from tests.helpers import CHECKOUT, build
 from tests.rating_sequences.logs import write
 from tfds_ingest import RatingSequences
 
 
+@pytest.fixture
+def one_thread():
+    """Threads only wait for each other on so small a model."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(False)  # The example sets it, and Hypothesis refuses to run with it.
+
+
+@pytest.mark.usefixtures("one_thread")
 def test_sasrec_learns_an_order_that_popularity_cannot(tmp_path, capsys):
     starts = np.random.default_rng(0).integers(0, 60, 64)
     rows = [(user, (start + n) % 60, 5, n) for user, start in enumerate(starts) for n in range(12)]

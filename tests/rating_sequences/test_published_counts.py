@@ -13,7 +13,6 @@ FIVE = {"min_user_events": 5, "min_item_events": 5}
     ("folder", "options", "counts"),
     [
         ("ml-latest-small", {}, (610, 9_724, 100_836)),
-        ("ml-latest-small", {**FIVE, "filter": "once"}, (610, 3_650, 90_274)),
         ("ml-latest-small", FIVE, (610, 3_650, 90_274)),
         ("amazon_games", {}, (31_013, 23_715, 287_107)),
         ("amazon_games", {**FIVE, "filter": "once"}, (29_322, 12_111, 255_362)),

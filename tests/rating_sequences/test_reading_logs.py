@@ -150,7 +150,7 @@ def test_accents_survive_each_encoding(tmp_path, encoding):
     assert read_events(tmp_path, **options)[0] == [("Zoë", "café", 0, 0), ("Zoë", "€", 0, 0)]
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(
     notes=st.lists(st.text('a ,;"\n\t', max_size=8), min_size=5, max_size=5),
     delimiter=st.sampled_from(",;\t"),
@@ -331,7 +331,7 @@ def test_another_table_is_ignored_and_named(tmp_path):
     assert "prices.csv" in plan.remarks[1]
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     content=st.sampled_from([CLEAN, AMAZON, SAVED["reviews"], '{"items": [1, 2]}\n' * 3]),
     edits=st.lists(

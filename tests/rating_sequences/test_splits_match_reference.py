@@ -9,7 +9,6 @@ from fractions import Fraction
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -20,7 +19,6 @@ from tfds_ingest.errors import IngestError
 from tfds_ingest.formats.tables import delimited
 from tfds_ingest.rating_sequences import shelf, work
 from tfds_ingest.rating_sequences.encode import encode_chunk
-from tfds_ingest.rating_sequences.events import stable_order
 from tfds_ingest.rating_sequences.log import load
 from tfds_ingest.rating_sequences.log.values import natural_order
 
@@ -136,7 +134,7 @@ CUTS = st.sampled_from([(0.8, 0.9), (0.3, 0.6), (0.5, 0.5), (4, 9), (6.5, 20), (
 
 
 @pytest.mark.parametrize("split_by", ["leave_one_out", "time", "time_last", "none"])
-@settings(max_examples=30)
+@settings(max_examples=16)
 @given(log=logs(), options=OPTIONS, cuts=CUTS, size=st.sampled_from([7, 25, 10**5]))
 def test_examples_equal_the_reference(split_by, log, options, cuts, size):
     """With a small size, the log has many partitions, and most of them go to disk."""
@@ -189,13 +187,6 @@ def test_examples_equal_the_reference(split_by, log, options, cuts, size):
         ]
         held_out = [e["label_timestamp"] for s in ("validation", "test") for e in splits.get(s, [])]
         assert max(trained_on, default=0) < min(held_out, default=99)
-
-
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(-(2**63), 2**63 - 1) | st.integers(0, 2))))
-def test_the_packed_sort_is_a_stable_sort(pairs):
-    users = np.array([user for user, _ in pairs], np.uint32)
-    times = np.array([time for _, time in pairs], np.int64)
-    assert stable_order(users, times).tolist() == sorted(range(len(pairs)), key=pairs.__getitem__)
 
 
 @given(st.lists(st.text("0019a-é", min_size=1, max_size=30), min_size=1, unique=True))

@@ -53,7 +53,7 @@ def attach_attributes(
     plan.stats |= {"item_table_id": key, "items_without_attributes": len(missing)}
     file = io.BytesIO()
     attributes.write_parquet(file)
-    plan.attachments = {**plan.attachments, ITEM_TABLE_FILE: file.getvalue()}
+    plan.attachments[ITEM_TABLE_FILE] = file.getvalue()
 
 
 def _open(

@@ -14,14 +14,10 @@ A partition holds all the events of a range of users. Its arrays, with an entry 
   moment         The same for two events of a user only if nothing but file order parts them.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
+import polars as pl
 
 from tfds_ingest.rating_sequences.shelf import Arrays
-
-_LOW = np.uint64(0xFFFFFFFF)
-_HALF = np.uint64(32)
 
 
 def select(events: Arrays, which: np.ndarray) -> Arrays:
@@ -35,9 +31,9 @@ def select(events: Arrays, which: np.ndarray) -> Arrays:
 
 def count_turns(events: Arrays, files: int, within: tuple[str, ...]) -> np.ndarray:
     """For each file, how often the time rises and falls, among events that agree in `within`."""
-    file = events.get("file", np.zeros_like(events["user"]))
+    file = _files(events)
     keys = [file, *(events[key] for key in within)]
-    order = stable_order(*keys)
+    order = _stable_order(keys)
     follows, times = ~changes(*(key[order] for key in keys))[1:], events["time"][order]
     turns = times[1:] > times[:-1], times[1:] < times[:-1]
     return np.array([np.bincount(file[order][1:][follows & t], minlength=files) for t in turns])
@@ -48,21 +44,13 @@ def in_order(events: Arrays, is_newest_first: np.ndarray) -> Arrays:
 
     `is_newest_first` says of each file whether it is to be read from its end.
     """
+    keys = [key for key in ("user", "split", "time", "nanos") if key in events]
+    keys += [key for key in events if key.startswith("tie:")]
+    columns = [events[key] for key in keys]
     if is_newest_first.any():
-        file, places = (
-            events.get("file", np.zeros_like(events["user"])),
-            np.arange(len(events["user"])),
-        )
-        events = select(
-            events, stable_order(file, np.where(is_newest_first[file], -places, places))
-        )
-    ties = sorted(
-        (key for key in events if key.startswith("tie:")),
-        key=lambda key: (len(key.rstrip(".")), key),
-    )
-    keys = [key for key in ("user", "split", "time", "nanos", *ties) if key in events]
-    order = stable_order(*(events[key] for key in keys))
-    ordered = select(events, order)
+        file = _files(events)
+        columns += [file, np.arange(len(file)) * np.where(is_newest_first, -1, 1)[file]]
+    ordered = select(events, _stable_order(columns))
     if "time" in events:
         ordered["moment"] = np.cumsum(changes(*(ordered[key] for key in keys)), dtype=np.uint32)
     return ordered
@@ -82,36 +70,12 @@ def bounds(events: Arrays) -> np.ndarray:
     return np.append(np.flatnonzero(changes(events["sequence"])), len(events["sequence"]))
 
 
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges of these starts and lengths, end to end."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+def _files(events: Arrays) -> np.ndarray:
+    return events["file"] if "file" in events else np.zeros_like(events["user"])
 
 
-def stable_order(*keys: np.ndarray) -> np.ndarray:
-    """The stable permutation that sorts by these integer keys, the first being the main one.
-
-    It is `np.lexsort`, several times faster: NumPy's plain sort is vectorised and its argsort is
-    not, so each pass sorts 32 bits of a key with the position packed below them.
-    """
-    positions = np.arange(len(keys[0]), dtype=np.uint64)
-    order = positions.view(np.int64)
-    for key in reversed(keys):
-        for digit in _digits(key):
-            packed = digit.take(order).astype(np.uint64)
-            packed <<= _HALF
-            packed |= positions
-            packed.sort()
-            packed &= _LOW
-            order = order.take(packed.view(np.int64))
-    return order
-
-
-def _digits(key: np.ndarray) -> Iterator[np.ndarray]:
-    """The 32-bit parts that order a key, the lowest first."""
-    if not len(key) or key.min() == key.max():
-        return
-    low = key.min()
-    # The subtraction may wrap around, and is then right as an unsigned number.
-    yield (key - low).astype(np.uint32)
-    if int(key.max()) - int(low) > _LOW:
-        yield ((key - low).view(np.uint64) >> _HALF).astype(np.uint32)
+def _stable_order(keys: list[np.ndarray]) -> np.ndarray:
+    """The permutation that sorts by these keys, the first being the main one."""
+    frame = pl.DataFrame(keys, orient="col")
+    order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))
+    return order.to_series().to_numpy().astype(np.intp)

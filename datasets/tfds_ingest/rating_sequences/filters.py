@@ -8,7 +8,7 @@ import polars as pl
 
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.rating_sequences import cuts
-from tfds_ingest.rating_sequences.events import changes, count_turns, in_order, select, stable_order
+from tfds_ingest.rating_sequences.events import changes, count_turns, in_order, select
 from tfds_ingest.rating_sequences.log import doubts
 from tfds_ingest.rating_sequences.log.load import Log
 from tfds_ingest.rating_sequences.options import RatingSequencesConfig
@@ -91,7 +91,8 @@ def apply_filters(
                 is_high = events["rating"] >= np.float32(config.min_rating)
             events = steps.count("min_rating", select(events, is_high))
         if config.dedupe in ("first", "last"):
-            events = steps.count("dedupe", select(events, _one_of_each(events, config.dedupe)))
+            is_kept = _one_of_each(events, ["sequence", "item"], config.dedupe)
+            events = steps.count("dedupe", select(events, is_kept))
         return shelf.put(events) if len(events["item"]) else None
 
     partitions = list(filter(None, shelf.map(prepare, log.partitions)))
@@ -151,22 +152,20 @@ def _newest_first(log: Log) -> np.ndarray:
 
 def _without_repeats(events: Arrays) -> np.ndarray:
     """Keeps the first of equal rows. Of those in several splits it keeps the held-out one."""
-    row = pl.struct(key for key in events if key not in _PLACES)
+    keys = [key for key in events if key not in _PLACES]
     if "split" in events:
-        return pl.DataFrame(events).select(row.is_last_distinct()).to_series().to_numpy()
+        return _one_of_each(events, keys, "last")
     is_kept = changes(events["moment"])
     if len(tied := np.flatnonzero(~(is_kept & np.append(is_kept[1:], True)))):
-        rows = pl.DataFrame(select(events, tied))
-        is_kept[tied] = rows.select(row.is_first_distinct()).to_series().to_numpy()
+        is_kept[tied] = _one_of_each(select(events, tied), keys, "first")
     return is_kept
 
 
-def _one_of_each(events: Arrays, which: str) -> np.ndarray:
-    order = stable_order(events["item"])  # By item, and still by user and time within one.
-    repeats = ~changes(events["sequence"][order], events["item"][order])[1:]
-    mask = np.ones(len(order), bool)
-    mask[(order[1:] if which == "first" else order[:-1])[repeats]] = False
-    return mask
+def _one_of_each(events: Arrays, keys: list[str], which: str) -> np.ndarray:
+    """Whether each event is the first, or the last, of those that agree in these arrays."""
+    row = pl.struct(keys)
+    is_kept = row.is_first_distinct() if which == "first" else row.is_last_distinct()
+    return pl.DataFrame(events).select(is_kept).to_series().to_numpy()
 
 
 def _frequent(
@@ -211,8 +210,7 @@ def _frequent(
             break
 
     def rewrite(index: int) -> Held | None:
-        events = partitions[index].read()
-        shelf.discard(partitions[index])
+        events = shelf.take(partitions[index])
         is_left = users_left[index].take(events["sequence"]) & item_left.take(events["item"])
         events = steps.count("min_events", select(events, is_left))
         return shelf.put(events) if is_left.any() else None

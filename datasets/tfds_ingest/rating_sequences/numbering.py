@@ -67,7 +67,7 @@ class Numbering:
         numbers, known = _extend(earlier, names)
         check_class_count(len(known), f"The field {field!r}")
         self._classes[field] = known.to_list()
-        self._attach(CLASSES_FILE, json.dumps(self._classes).encode())
+        self._plan.attachments[CLASSES_FILE] = json.dumps(self._classes).encode()
         return np.append(0, numbers).astype(np.uint32), storable_names([_NO_CLASS, *known[1:]])
 
     def _kept_numbers(
@@ -94,11 +94,8 @@ class Numbering:
         # In slices, since millions of ids as Python's strings would take gigabytes.
         slices = known.to_frame().iter_slices()
         texts = (json.dumps(some.to_series().to_list())[1:-1].encode() for some in slices)
-        self._attach(f"{role}_ids.json", b"[%b]" % b", ".join(texts))
+        self._plan.attachments[f"{role}_ids.json"] = b"[%b]" % b", ".join(texts)
         return numbers, known
-
-    def _attach(self, name: str, content: bytes) -> None:
-        self._plan.attachments = {**self._plan.attachments, name: content}
 
     def _previous(self, name: str, is_replaced: bool = False) -> Any:
         if (content := self._source.previous(name)) is None:

@@ -2,11 +2,14 @@
 
 import collections
 import dataclasses
-import itertools
+import io
 import os
 import posixpath
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.plan import Plan, Work
@@ -24,6 +27,8 @@ from tfds_ingest.rating_sequences.log.load import Log, load
 from tfds_ingest.rating_sequences.numbering import Numbering
 from tfds_ingest.rating_sequences.options import SPLITS, RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays, Held, Shelf
+
+_EVENTS = pa.schema({"user": pa.uint32(), "item": pa.int64(), "split": pa.uint8()})
 
 
 def plan_sequences(source: Source, config: RatingSequencesConfig) -> Plan:
@@ -152,19 +157,27 @@ def _divide(
 ) -> collections.Counter[str]:
     """Adds the work and the events to the plan. Gives `work.tally`, and the cold labels' counts."""
     is_seen = np.zeros(len(log.ids["item"]), bool)
-
-    def note_seen(partition: Held) -> int:
-        events = partition.read(["sequence", "item", "time", "split"])
-        train = splits.examples_of(splits.parts_of(events, config, times), config)["train"]
-        is_seen[events["item"][train.cover(len(events["item"]))]] = True
-        return len(events["item"])
-
-    first_keys = [0, *itertools.accumulate(shelf.map(note_seen, partitions))]
-    table = work.EventTable()
+    first_keys, file = [0], io.BytesIO()
+    with pq.ParquetWriter(
+        file,
+        _EVENTS,
+        compression="none",
+        use_dictionary=["split"],
+        write_statistics=False,
+        column_encoding=dict.fromkeys(["user", "item"], "DELTA_BINARY_PACKED"),
+    ) as writer:
+        for partition in partitions:
+            events = partition.read(["user", "sequence", "item", "time", "split"])
+            parts, size = splits.parts_of(events, config, times), len(events["item"])
+            is_seen[events["item"][splits.examples_of(parts, config)["train"].cover(size)]] = True
+            first_keys.append(first_keys[-1] + size)
+            rows = pl.DataFrame({key: numbers[key].take(events[key]) for key in ("user", "item")})
+            rows = rows.with_columns(pl.col("item").cast(pl.Int64), split=parts.split_of_each())
+            writer.write_table(rows.to_arrow())
+    plan.attachments[EVENTS_FILE] = file.getvalue()
 
     def finish(index: int) -> tuple[list[Work], collections.Counter[str]]:
-        events = partitions[index].read()
-        shelf.discard(partitions[index])
+        events = shelf.take(partitions[index])
         parts = splits.parts_of(events, config, times)
         examples, counts = splits.examples_of(parts, config), collections.Counter[str]()
         for split in SPLITS[1:]:
@@ -175,7 +188,6 @@ def _divide(
         counts.update(work.tally(events, examples))
         stored = {key: own.take(events[key]) for key, own in numbers.items()}
         events |= {"number": stored.pop("user"), **stored}
-        table.add(index, events["number"], events["item"], parts.split_of_each())
         own = work.write_partition(
             shelf, index, first_keys[index], events, examples, log.ids["user"]
         )
@@ -183,5 +195,4 @@ def _divide(
 
     results = shelf.map(finish, range(len(partitions)))
     plan.work = [item for own, _ in results for item in own]
-    plan.attachments = {**plan.attachments, EVENTS_FILE: table.finish()}
     return sum((counts for _, counts in results), collections.Counter())

@@ -92,6 +92,12 @@ class Shelf:
                 offset += values.nbytes
         return OnDisk(path, extents)
 
+    def take(self, held: Held) -> Arrays:
+        """Reads arrays for the last time."""
+        arrays = held.read()
+        self.discard(held)
+        return arrays
+
     def discard(self, held: Held) -> None:
         if isinstance(held, OnDisk):
             epath.Path(held.path).unlink()

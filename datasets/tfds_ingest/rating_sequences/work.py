@@ -1,14 +1,10 @@
 """Writes each partition with its examples for the workers, and cuts it into work items."""
 
 import collections
-import io
-import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 import xxhash
 from etils import epath
 
@@ -23,38 +19,6 @@ from tfds_ingest.rating_sequences.splits import Examples
 CHUNK_EVENTS = 400_000
 # What an example costs apart from its history, in events.
 _EXAMPLE_EVENTS = 10
-
-
-class EventTable:
-    """Packs the user, item and split of every event into one Parquet file, from several threads."""
-
-    _SCHEMA = pa.schema({"user": pa.uint32(), "item": pa.int64(), "split": pa.uint8()})
-
-    def __init__(self) -> None:
-        self._file, self._lock = io.BytesIO(), threading.Lock()
-        self._waiting: dict[int, pa.Table] = {}
-        self._next = 0
-        self._writer = pq.ParquetWriter(
-            self._file,
-            self._SCHEMA,
-            compression="none",
-            use_dictionary=["split"],
-            write_statistics=False,
-            column_encoding=dict.fromkeys(["user", "item"], "DELTA_BINARY_PACKED"),
-        )
-
-    def add(self, index: int, users: np.ndarray, items: np.ndarray, splits: np.ndarray) -> None:
-        """Partitions are written in the order of `index`, so the file is always the same."""
-        rows = pl.DataFrame({"user": users, "item": items.astype(np.int64), "split": splits})
-        with self._lock:
-            self._waiting[index] = rows.to_arrow()
-            while self._next in self._waiting:
-                self._writer.write_table(self._waiting.pop(self._next))
-                self._next += 1
-
-    def finish(self) -> bytes:
-        self._writer.close()
-        return self._file.getvalue()
 
 
 def write_partition(

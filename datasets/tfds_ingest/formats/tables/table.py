@@ -1,6 +1,7 @@
 """What a table of any format looks like once it is opened."""
 
 import dataclasses
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -107,6 +108,7 @@ class Table:
         return TableRows(good.select(*names).rename(names), good["line"], malformed)
 
 
+@functools.lru_cache(1 << 12)
 def plain(name: str) -> str:
     """`User ID`, `userId` and RecBole's `user_id:token` are one name. So is `Time (UTC)` `time`."""
     name = unicodedata.normalize("NFKC", name).casefold()

@@ -92,10 +92,13 @@ def _is_like(name: str, log: LogFile, source: Source, config: RatingSequencesCon
     """`movies.csv` is part of the log if it is just like `books.csv`."""
     # An order of columns fits any table, so it must not make one look like the log.
     columns = None if isinstance(config.columns, str) else config.columns
-    its, logs = (open_logs(n, source.read(n), columns, config)[0] for n in (name, log.path))
-    if not (its and logs) or (its[0].guessed and len(its[0].roles) == 2):  # Any ids and names.
-        return False
-    return (its[0].roles, its[0].others) == (logs[0].roles, logs[0].others)
+    looks = []
+    for own in (name, log.path):
+        logs, _ = open_logs(own, source.read(own), columns, config, all_keys=False)
+        if not logs or (logs[0].guessed and len(logs[0].roles) == 2):  # Any ids and names.
+            return False
+        looks.append((logs[0].roles, set(logs[0].others)))
+    return looks[0] == looks[1]
 
 
 def _check_alike(files: list[LogFile], config: RatingSequencesConfig) -> None:

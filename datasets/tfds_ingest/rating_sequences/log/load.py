@@ -5,7 +5,6 @@ codes stand for, and orders each chunk of events by partition.
 """
 
 import dataclasses
-import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,14 +12,13 @@ import polars as pl
 
 from tfds_ingest.core.api.plan import Bad, printable
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.formats.tables import as_text
 from tfds_ingest.rating_sequences.events import select
 from tfds_ingest.rating_sequences.log import doubts, times, units
 from tfds_ingest.rating_sequences.log.advice import sql_name, where
 from tfds_ingest.rating_sequences.log.discover import reading
 from tfds_ingest.rating_sequences.log.file import LogFile
 from tfds_ingest.rating_sequences.log.rows import RowParser
-from tfds_ingest.rating_sequences.log.values import Lookup, settle_ids
+from tfds_ingest.rating_sequences.log.values import Lookup, settle_classes, settle_ids
 from tfds_ingest.rating_sequences.options import ROLES, SPLITS, RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays, Held, Shelf, concatenate
 
@@ -116,90 +114,95 @@ def load(
     files: list[LogFile], config: RatingSequencesConfig, shelf: Shelf, found: list[str]
 ) -> Log:
     """Raises IngestError if there is no event. Doubts are added to `found`."""
-    parser, bad, chunks = RowParser(files, config), _BadRows(files, config), list[Held]()
-    counts = {key: np.zeros(0, np.int64) for key in ("user", "item", "kind")}
-    for events in _first_pass(files, parser, bad):
-        for key in counts.keys() & events.keys():
-            new = np.bincount(events[key], minlength=len(counts[key]))
-            new[: len(counts[key])] += counts[key]
-            counts[key] = new
-        chunks.append(shelf.put(events))
+    parser, bad = RowParser(files, config), _BadRows(files, config)
+    chunks = [shelf.put(events) for events in _first_pass(files, parser, bad)]
     if not chunks:
         bad.listed(parser, is_empty=True)
     found += doubts.on_types(parser.types, config)
     has_splits = config.split_by == "files" or len(parser.splits) > 1 or bool(parser.unknown_splits)
     if has_splits:
         found += doubts.on_splits(parser.unknown_splits, files, config)
-    ids, lookups, unit = {}, {}, "none"
-    for key in [key for key in parser.codes if key != "day"]:
-        texts = parser.codes.pop(key).texts()
-        if key in counts:
-            found += doubts.on_ids(key, texts, counts[key], files[0], config)
-        ids[key], lookups[key] = settle_ids(texts, key.rpartition(":")[2])
-        if key not in counts:  # A class counts from 1, so that it can be missing.
-            (positions, problems), is_given = lookups[key], as_text(texts).is_not_null()
-            problems = problems.set(~is_given, None)
-            lookups[key] = Lookup((positions + 1) * is_given.to_numpy(), problems)
+
+    ids, lookups, counts = {}, {}, {}
+    for role in ("user", "item"):
+        texts = parser.codes.pop(role).texts()
+        counts[role] = _count(chunks, role, len(texts))
+        found += doubts.on_ids(role, texts, counts[role], files[0], config)
+        ids[role], lookups[role] = settle_ids(texts, role)
+    for key in [key for key in parser.codes if key.startswith("field:")]:
+        ids[key], lookups[key] = settle_classes(parser.codes.pop(key).texts(), key[6:])
+    unit, numbers = "none", None
     if "timestamp" in files[0].roles:
-        days, place = parser.codes.pop("day").texts(), functools.partial(_place, files, chunks)
-        unit, lookups["kind"] = times.settle(days, counts["kind"], config.date_order, place)
-    sizes = np.bincount(lookups["user"].values[: len(counts["user"])], counts["user"]).astype(int)
+        days = parser.codes.pop("day").texts()
+        lookups["kind"], numbers = _settle_times(days, chunks, files, config, found)
+        unit = numbers.name if numbers else "microseconds"
+
+    sizes = np.bincount(lookups["user"].values, counts["user"]).astype(int)
     partition_of = np.unique((np.cumsum(sizes) - sizes) // PARTITION_EVENTS, return_inverse=True)[1]
     partition_of = partition_of.astype(np.min_scalar_type(partition_of[-1]))
-    has_numbers = unit != "none" and lookups["kind"].problems[times.WHOLE] is None
-    ticks = times.MICROSECONDS if unit == "microseconds" else 1
-    tallies: dict[int, units.UnitCounts] = {}
+    has_sequences = any(file.sequences for file in files)
+    is_needed = {"split": has_splits, "line": has_sequences, "file": has_sequences or files[1:]}
 
-    def second_pass(index: int) -> tuple[Held, np.ndarray]:
+    def second_pass(chunk: Held) -> tuple[Held, np.ndarray]:
         """A chunk in the order of the partitions, and where each of them begins."""
-        events = _settled(chunks[index].read(), lookups, unit, bad)
-        shelf.discard(chunks[index])
-        if has_numbers:
-            tallies[index] = units.count_units(events, ticks)
-        if not has_splits:
-            events.pop("split", None)
-        if not any(file.sequences for file in files):
-            del events["line"]
-            if len(files) == 1:
-                del events["file"]
+        events = _settled(shelf.take(chunk), lookups, numbers, bad)
+        events = {key: values for key, values in events.items() if is_needed.get(key, True)}
         partitions = partition_of[events["user"]]
         lengths = np.bincount(partitions, minlength=int(partition_of[-1]) + 1)
         events = select(events, np.argsort(partitions, kind="stable"))
         return shelf.put(events), np.append(0, np.cumsum(lengths))
 
-    ordered = shelf.map(second_pass, range(len(chunks)))
+    ordered = shelf.map(second_pass, chunks)
     bad_rows = bad.listed(parser, is_empty=not any(starts[-1] for _, starts in ordered))
-    splits = [SPLITS[place] for place in sorted(parser.splits) if has_splits]
-    log = Log(
-        files, ordered, ids, unit, parser.rows - len(bad_rows), parser.dropped, bad_rows, splits, []
+    return Log(
+        files,
+        ordered,
+        ids,
+        unit,
+        rows=parser.rows - len(bad_rows),
+        dropped=parser.dropped,
+        bad=bad_rows,
+        splits=[SPLITS[place] for place in sorted(parser.splits) if has_splits],
+        remarks=numbers.remarks if numbers else [],
     )
-    if has_numbers:
-        tally = units.added([tallies[index] for index in range(len(chunks))])
-        found += units.on_strays(tally, files, config)
-        _settle_unit(log, tally, ticks, shelf)
-    return log
 
 
-def _settle_unit(log: Log, tally: units.UnitCounts, ticks: int, shelf: Shelf) -> None:
-    """For times that are numbers, which were multiplied by `ticks`."""
-    if ticks > 1 and not tally.is_unix:
-        log.timestamp_unit = "millionths"
-    if tally.stray or tally.units == [0] or (ticks == 1 and len(tally.units) == 1):
-        return
-    for index, (held, starts) in enumerate(log.chunks):
-        events = held.read()
-        shelf.discard(held)
-        events["time"] = units.in_one_unit(events["time"], ticks, tally.units[-1])
-        log.chunks[index] = shelf.put(events), starts
-    names = [units.NAMES[unit] for unit in tally.units]
-    stored = names[-1] if ticks == 1 else "microseconds"
-    log.remarks.append(f"The times are in {' and '.join(names)}, and are stored in {stored}.")
+def _count(chunks: list[Held], key: str, codes: int) -> np.ndarray:
+    """How many events have each code."""
+    counts = np.zeros(codes, np.int64)
+    for chunk in chunks:
+        counts += np.bincount(chunk.read([key])[key], minlength=codes)
+    return counts
 
 
-def _place(files: list[LogFile], chunks: list[Held], kind: int) -> str:
-    found = (select(events, events["kind"] == kind) for events in (c.read() for c in chunks))
-    file, line = next((files[e["file"][0]], e["line"][0]) for e in found if len(e["line"]))
-    return f"column {file.roles['timestamp']!r} of {file.name}:{line}"
+def _settle_times(
+    days: pl.Series,
+    chunks: list[Held],
+    files: list[LogFile],
+    config: RatingSequencesConfig,
+    found: list[str],
+) -> tuple[Lookup, units.Units | None]:
+    """Where each kind of time starts, and the units if the times are numbers."""
+    counts = _count(chunks, "kind", units.DATE + len(days))
+
+    def first_of(*kinds: int) -> tuple[LogFile, Arrays]:
+        own = (select(e, np.isin(e["kind"], kinds)) for e in (chunk.read() for chunk in chunks))
+        return next((files[events["file"][0]], events) for events in own if len(events["file"]))
+
+    def place(kind: int) -> str:
+        file, events = first_of(kind)
+        return f"column {file.roles['timestamp']!r} of {file.name}:{events['line'][0]}"
+
+    lookup = times.settle(days, counts, config.date_order, place)
+    if lookup.problems[0]:  # A number is a bad time.
+        return lookup, None
+    numbers = units.Units(counts)
+    if numbers.has_strays:
+        file, events = first_of(units.STRAY, units.STRAY + units.FRACTION)
+        time = events["time"][0] // (1 if events["kind"][0] == units.STRAY else times.MICROSECONDS)
+        example = f"{time} at {file.name}:{events['line'][0]}"
+        found += numbers.on_strays(example, files[0].roles["timestamp"], config.where)
+    return lookup, numbers
 
 
 def _first_pass(files: list[LogFile], parser: RowParser, bad: _BadRows) -> Iterator[Arrays]:
@@ -224,17 +227,19 @@ def _first_pass(files: list[LogFile], parser: RowParser, bad: _BadRows) -> Itera
         yield concatenate(blocks)
 
 
-def _settled(events: Arrays, lookups: dict[str, Lookup], unit: str, bad: _BadRows) -> Arrays:
+def _settled(
+    events: Arrays, lookups: dict[str, Lookup], numbers: units.Units | None, bad: _BadRows
+) -> Arrays:
     """The events with final values, less those of the rows that this shows to be bad."""
     for key, (_, problems) in lookups.items():
         if (is_bad := problems.is_not_null().to_numpy().take(events[key])).any():
             events = bad.remove(events, is_bad, problems.gather(events[key][is_bad]))
-    if unit == "microseconds":
-        is_large = (events["time"] > times.MAX_SECONDS) | (events["time"] < -times.MAX_SECONDS)
-        if (is_bad := is_large & (events["kind"] == times.WHOLE)).any():
+    if numbers:
+        events["time"], is_large = numbers.stored(events["time"], events["kind"])
+        if is_large.any():
             why = "the time is too large for seconds, and others have fractions of a second"
-            events = bad.remove(events, is_bad, pl.lit(why))
-        scale = np.where(events["kind"] == times.WHOLE, times.MICROSECONDS, 1)
-        events["time"] = events["time"] * scale + lookups["kind"].values[events["kind"]]
+            events = bad.remove(events, is_large, pl.lit(why))
+    elif "time" in events:
+        events["time"] = events["time"] + lookups["kind"].values[events["kind"]]
     events.pop("kind", None)
     return events | {k: lookups[k].values.take(events[k]) for k in lookups.keys() & events.keys()}

@@ -17,11 +17,15 @@ from tfds_ingest.rating_sequences.options import RatingSequencesConfig
 
 
 def open_logs(
-    name: str, path: epath.Path, columns: Columns, config: RatingSequencesConfig
+    name: str,
+    path: epath.Path,
+    columns: Columns,
+    config: RatingSequencesConfig,
+    all_keys: bool = True,
 ) -> tuple[list[LogFile], dict[str, str]]:
     """A file, or each sheet of a workbook as `file#sheet`: the logs, and why others are none."""
     try:
-        table = _open(path, columns, config.encoding)
+        table = _open(path, columns, config.encoding, all_keys)
     except NotATable as reason:
         return [], {name: str(reason)}
     parts = {name: table}
@@ -40,7 +44,7 @@ def open_logs(
     return [log for log in logs if log.name not in passed_over], passed_over
 
 
-def _open(path: epath.Path, columns: Columns, encoding: str | None) -> Table:
+def _open(path: epath.Path, columns: Columns, encoding: str | None, all_keys: bool) -> Table:
     by_name = None if isinstance(columns, str) else columns
 
     def is_header(cells: list[str]) -> bool:
@@ -49,7 +53,7 @@ def _open(path: epath.Path, columns: Columns, encoding: str | None) -> Table:
         except NotATable:
             return False
 
-    table = open_table(path, is_header, all_keys=True, encoding=encoding)
+    table = open_table(path, is_header, all_keys, encoding)
     if table.delimiter and not table.has_header and columns is None:
         first = next((line for _, line in text.read_lines(path, encoding) if line), "")
         if re.fullmatch(shapes.HEADING, first.strip(", ")):  # It was taken for a title.

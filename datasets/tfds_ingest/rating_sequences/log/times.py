@@ -1,4 +1,8 @@
-"""Timestamps. A block is parsed on its own; `settle` then decides what needs the whole column."""
+"""Timestamps. A block is parsed on its own; `settle` then decides what needs the whole column.
+
+The `kind` of a date is DATE plus the code of its day, and its `time` counts microseconds from that
+day. `units` has the kinds of numbers.
+"""
 
 from collections.abc import Callable
 
@@ -7,14 +11,12 @@ import polars as pl
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats.tables import as_text
+from tfds_ingest.rating_sequences.log import units
+from tfds_ingest.rating_sequences.log.units import DATE, FRACTION
 from tfds_ingest.rating_sequences.log.values import ROUNDED, Codes, Lookup, fault, plain_numbers
 
-# The `kind` of a time. For WHOLE, `time` is the number itself, and otherwise it is microseconds.
-# A date in text has the kind DATE plus the code of its day, and its `time` counts from that day.
-WHOLE, FRACTION, DATE = range(3)
 NOT_A_TIME = "is neither a 64-bit number nor a date"
 MICROSECONDS = 1_000_000
-MAX_SECONDS = (2**63 - 1) // MICROSECONDS
 
 _CLOCK = r"(?:T|[\s,]+)(\d{1,2}:\d\d.*)$"
 _WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
@@ -48,7 +50,7 @@ def parse_times(values: pl.Series, days: Codes) -> pl.DataFrame:
     if values.dtype.is_integer() or values.dtype == pl.String:
         whole = values.cast(pl.Int64, strict=False)
         if not whole.null_count():
-            return whole.to_frame("time").with_columns(kind=pl.lit(WHOLE, pl.UInt32))
+            return whole.to_frame("time").with_columns(kind=units.kinds(whole.to_numpy()))
     text = as_text(values)
     is_date = text.str.contains(r":|\d[-/]|[A-Za-z]{3}").fill_null(False)
     numbers = _parse_numbers(text.filter(~is_date)).with_columns(row=(~is_date).arg_true())
@@ -63,12 +65,13 @@ def _parse_numbers(text: pl.Series) -> pl.DataFrame:
     exact = text.cast(pl.Decimal(38, 6), strict=False)
     if exact.null_count():
         exact = plain_numbers(text).cast(pl.Decimal(38, 6), strict=False)
-    micros = pl.col("micros")
-    is_whole = micros % MICROSECONDS == 0
-    time = pl.when(is_whole).then(micros // MICROSECONDS).otherwise(micros)
-    time = pl.when(~text.str.contains(ROUNDED)).then(time.cast(pl.Int64, strict=False))
-    kind = pl.when(is_whole).then(WHOLE).otherwise(FRACTION).cast(pl.UInt32)
-    return exact.to_physical().to_frame("micros").select(time=time, kind=kind)
+    micros = pl.lit(exact.to_physical())
+    whole, is_whole = micros // MICROSECONDS, micros % MICROSECONDS == 0
+    time = pl.when(is_whole).then(whole).otherwise(micros).cast(pl.Int64, strict=False)
+    numbers = pl.select(whole.cast(pl.Int64, strict=False).fill_null(0)).to_series()
+    unit = units.kinds(numbers.to_numpy())
+    kind = pl.when(is_whole).then(unit).otherwise(unit + FRACTION)
+    return pl.select(time=pl.when(~text.str.contains(ROUNDED)).then(time), kind=kind)
 
 
 def _parse_dates(text: pl.Series, days: Codes) -> pl.DataFrame:
@@ -102,8 +105,8 @@ def _parse_clocks(clocks: pl.Series) -> pl.Series:
 
 def settle(
     days: pl.Series, counts: np.ndarray, order: str | None, place: Callable[[int], str]
-) -> tuple[str, Lookup]:
-    """Decides the unit, and the order of day and month, from all the times of a log.
+) -> Lookup:
+    """Decides between numbers and dates, and the order of day and month, from all of a log's times.
 
     Args:
       days: The text of each day's code.
@@ -112,7 +115,7 @@ def settle(
       place: Says where the first time of a kind stands, for an error.
 
     Returns:
-      The unit's name, and what to add to the `time` of each kind.
+      What to add to the `time` of each kind.
     """
     words = pl.col("day").str.replace_all(r"[-/.,\s]+", " ").str.strip_chars()
 
@@ -123,9 +126,9 @@ def settle(
     kind, sure, dmy, mdy, ymd = map(
         pl.col, ("kind", "sure", "day_first", "month_first", "year_first")
     )
-    table = pl.concat([pl.Series(["", ""]), days]).to_frame("day").with_row_index("kind")
+    table = pl.concat([pl.Series([""] * DATE), days]).to_frame("day").with_row_index("kind")
     table = table.with_columns(
-        count=np.pad(counts, (0, len(table) - len(counts))),
+        count=counts,
         sure=pl.when(kind <= DATE).then(0).otherwise(midnight(_UNAMBIGUOUS)),
         day_first=midnight(_DAY_FIRST),
         month_first=midnight(_MONTH_FIRST),
@@ -135,11 +138,11 @@ def settle(
     dates = table.filter(is_time, kind >= DATE, pl.col("count") > 0)
     problem = pl.when(~is_time).then(fault("timestamp", pl.col("day"), NOT_A_TIME))
     if table["count"][:DATE].sum() >= dates["count"].sum():
-        unit, start = "microseconds" if table["count"][FRACTION] else "unchanged", sure
+        start = sure
         misfit = problem.when(kind >= DATE).then(pl.lit("the time is a date, and most are numbers"))
     else:
         order = order or _order_shown(dates, place)
-        unit, start = "microseconds", pl.coalesce(sure, order)
+        start = pl.coalesce(sure, order)
         misfit = problem.when(kind < DATE).then(pl.lit("the time is a number, and most are dates"))
         misfit = misfit.when(start.is_null()).then(pl.lit(f"the date is not {order}"))
         # In a log that writes the 5th as 05, a lone 2020-01-1 is what a cut leaves of the 17th.
@@ -149,7 +152,7 @@ def settle(
                 fault("timestamp", pl.col("day"), "looks cut short")
             )
     starts, problems = table.select(start=start.fill_null(0), problem=misfit)
-    return unit, Lookup(starts.to_numpy(), problems)
+    return Lookup(starts.to_numpy(), problems)
 
 
 def _order_shown(dates: pl.DataFrame, place: Callable[[int], str]) -> str:

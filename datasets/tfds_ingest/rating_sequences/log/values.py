@@ -83,6 +83,13 @@ def settle_ids(texts: pl.Series, role: str) -> tuple[pl.Series, Lookup]:
     return ids.filter(is_new), Lookup(positions, problems)
 
 
+def settle_classes(texts: pl.Series, field: str) -> tuple[pl.Series, Lookup]:
+    """As `settle_ids`, but classes count from 1, so that one can be missing."""
+    names, (positions, problems) = settle_ids(texts, field)
+    is_given = as_text(texts).is_not_null()
+    return names, Lookup((positions + 1) * is_given.to_numpy(), problems.set(~is_given, None))
+
+
 def fault(role: str, written: pl.Expr, what: str) -> pl.Expr:
     """The reason that a bad row is given: a known cause, or else `what`."""
     shown = written.str.slice(0, 40).str.replace_all(r"\p{Cc}", "\ufffd")
