@@ -53,6 +53,24 @@ CASES = {
         "3 row",
         ["a manx, b pug, c korat", "a cat, b dog, c cat"],
     ),
+    "a table of any name that disagrees with the folders, and has the splits": (
+        PETS,
+        {"shots.csv": "file,label,split\na.jpg,dog,train\nb.jpg,dog,test"},
+        r"shots\.csv:2",
+        ["a dog, b test dog", "a cat, b dog"],
+    ),
+    "a series of folders beside lists of names and a table of labels": (
+        "cam_a/a.jpg cam_b/b.jpg",
+        {"train.txt": "a", "val.txt": "b", "shots.csv": "file,label\na,x\nb,x"},
+        "cam_a, cam_b",
+        ["a x, b validation x", "a cam_a, b validation cam_b"],
+    ),
+    "a series of folders beside columns of 0 and 1": (
+        "day1/a.jpg day1/b.jpg day2/c.jpg",
+        train("a,1,0 b,0,1 c,0,1", "file,rust,dent"),
+        "day1, day2",
+        ["a rust, b dent, c dent", "a day1, b day1, c day2"],
+    ),
     "sidecars against the folders": (
         PETS,
         {"cat/a.cls": "dog", "dog/b.cls": "dog"},
@@ -390,6 +408,12 @@ ORDINARY = {
         {"info.csv": "image_id,label\na,nv\nb,nv"},
         "a nv, b nv",
     ),
+    "a list of images in numbered parts": (
+        "part_0/a.jpg part_1/b.jpg",
+        {"train.txt": "part_0/a.jpg\npart_1/b.jpg"},
+        "a None, b None",
+    ),
+    "a doubled folder of images": ("images/images/a.jpg", {}, "a None"),
     "a split column for the images of train/, beside a competition's test/": (
         "train/a.jpg train/b.jpg test/c.jpg",
         {"data.csv": "id,label,split\na,x,train\nb,y,val"},

@@ -2,7 +2,6 @@
 
 import collections
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
 from tfds_ingest.core.api.plan import Bad
@@ -15,6 +14,7 @@ from tfds_ingest.labels.names import (
     APART,
     HELD_OUT,
     SPLIT_NAMES,
+    composed,
     is_filler,
     split_folders,
     split_in,
@@ -37,41 +37,25 @@ _NO_MEDIUM = re.compile(
     re.IGNORECASE,
 )
 _SHARD = re.compile(r"(.*[\W_])?(shard|part|chunk)[\W_][a-z]{1,3}", re.IGNORECASE)
-
 _COUNTED = re.compile(r"(?!class|label)(.+)[-_.](a[a-z]{1,2}|[0-9a-f]{2,})")
 _STAND_IN = re.compile(r"(unknown|unlabell?ed|no.?label|dummy|all)(.?(class|classes))?", re.I)
 
 
 def survey(media: Media, described: Collection[str]) -> Folders:
     """`described` has the media that have a sidecar."""
-    parts = _numbered_parts(media, described) if media.config.split_map() != {} else set()
+    given = media.config.split_map()
+    parts = _numbered_parts(media, described) if given != {} else set()
     folders = _tidied({path: _without(parts, path) for path in media.folders})
     counts = _Counts()
     for path, count in media.folders.items():
         counts[folders[path]] += count
-    splits, doubts = _splits(counts, media.config.split_map())
-    inner: dict[Folder, tuple[str, Folder]] = {}
-    by_split: dict[str, _Counts] = collections.defaultdict(_Counts)
-    for folder, count in counts.items():
-        if split := (splits.get(folder[0]) if folder else None) if splits else "train":
-            inner[folder] = split, folder[bool(splits) :]
-            by_split[split][folder[bool(splits) :]] += count
-    # Each split has its own depth, since a test folder often comes without classes.
-    depths = {split: _depth(own, media.nests) for split, own in by_split.items()}
-    fitting = {
-        folder: Place(split, rest[0] if rest else None)
-        for folder, (split, rest) in inner.items()
-        if (min(len(rest), 1) if media.nests else len(rest)) == depths[split] <= 1
-    }
-    fitting = _without_stand_ins(fitting)
-    classes = _classes(place.label for place in fitting.values() if place.label)
-    if len(classes) == 1 and any(len(rest) > 1 for _, rest in inner.values()) and media.nests:
-        if any(rest[1:] and rest[-1] != rest[0] for _, rest in inner.values()):
-            fitting, classes = {}, []  # The only class would hold folders of its own.
-    elif len(classes) == 1 and is_filler(classes[0]):
-        fitting, classes = {folder: Place(p.split, None) for folder, p in fitting.items()}, []
+    splits, doubts = _splits(counts, given)
+    fitting = _places(counts, splits, media.nests)
+    # Composed names, in the order of the folders' own spelling: a dataset keeps its numbers.
+    spellings = {composed(name): name for name in sorted({p.label or "" for p in fitting.values()})}
+    classes = sorted(filter(None, spellings), key=spellings.__getitem__)
     places = {
-        path: Place(place.split, place.label and unicodedata.normalize("NFC", place.label))
+        path: Place(place.split, place.label and composed(place.label))
         for path, folder in folders.items()
         if (place := fitting.get(folder))
     }
@@ -139,6 +123,32 @@ def _count_unknown_files(folders: Folders, media: Media, findings: Findings) -> 
             findings.bad.append(Bad(name, f"among the class folders, {reason}"))
             findings.bad_in[split, None] += 1
             media.source.ignored.discard(name)
+
+
+def _places(counts: _Counts, splits: Mapping[str, str], nests: bool) -> dict[Folder, Place]:
+    """Each split has its own depth, since a test folder often comes without classes."""
+    start = 1 if splits else 0
+    by_split: dict[str, _Counts] = collections.defaultdict(_Counts)
+    inner = {}
+    for folder, count in counts.items():
+        if split := splits.get("".join(folder[:1])) if splits else "train":
+            inner[folder] = split, folder[start:]
+            by_split[split][folder[start:]] += count
+    depths = {split: _depth(own, nests) for split, own in by_split.items()}
+    places = {
+        folder: Place(split, rest[0] if rest else None)
+        for folder, (split, rest) in inner.items()
+        if (min(len(rest), 1) if nests else len(rest)) == depths[split] <= 1
+    }
+    places = _without_stand_ins(places)
+    classes = {composed(place.label) for place in places.values() if place.label}
+    if len(classes) != 1:
+        return places
+    if nests and any(rest[1:] and rest[-1] != rest[0] for _, rest in inner.values()):
+        return {}  # The only class would hold folders of its own.
+    if is_filler(classes.pop()):
+        return {folder: Place(place.split, None) for folder, place in places.items()}
+    return places
 
 
 def _without_stand_ins(places: dict[Folder, Place]) -> dict[Folder, Place]:
@@ -257,9 +267,3 @@ def _depth(counts: _Counts, nests: bool) -> int:
     for folder, count in counts.items():
         depths[min(len(folder), 1) if nests else len(folder)] += count
     return max(depths, key=lambda depth: (depths[depth], depth == 1, -depth))
-
-
-def _classes(folders: Iterable[str]) -> list[str]:
-    """Composed names, in the order of the folders' own spelling: a dataset keeps its numbers."""
-    spellings = {unicodedata.normalize("NFC", name): name for name in sorted(set(folders))}
-    return sorted(spellings, key=spellings.__getitem__)

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 from tfds_ingest.errors import IngestError, StorageFault, some_of, stop_for
 from tfds_ingest.formats import text
-from tfds_ingest.labels import class_names, columns, paths, sheets, sidecars
+from tfds_ingest.labels import columns, paths, sheets, sidecars
 from tfds_ingest.labels.layout import Findings, Folders, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_folders, split_in, words
-from tfds_ingest.labels.options import is_annotation, matches
+from tfds_ingest.labels.options import is_annotation, matches, may_name_classes
 
 _MAX_TABLES = 500
 _WORTH_A_PEEK_BYTES = 8 << 20
@@ -103,9 +103,9 @@ def open_all(
             findings.ignored[f"no column names the {media.noun}s here"].append(sheet.name)
             if _is_missed(sheet, naming, media, folders):
                 findings.doubts.append(_names_nothing(sheet, media, naming))
-    features: set[str] = set()
+    features, may_guess = set[str](), not folders.has_classes or folders.are_series
     for sheet in sorted(naming, key=lambda sheet: -len(sheet.columns)):  # train.csv, then test.csv.
-        columns.choose(sheet, media, may_guess=not folders.has_classes, features=features)
+        columns.choose(sheet, media, may_guess=may_guess, features=features)
         features.update(sheet.others() if sheet.has_labels else ())
     opened: list[Sheet] = []
     for sheet in naming:  # One list may serve two splits.
@@ -179,7 +179,7 @@ def _is_class_table(sheet: Sheet, media: Media) -> bool:
     """Whether it is like a classes.csv whose `0,cat` is not about 0.jpg."""
     is_labels = sheets.stem(sheet.name).lower().endswith("labels") and len(sheet.lines) != 1
     cells = (cell for column in sheet.columns.values() for cell in columns.sample(column))
-    return (class_names.may_be(sheet.name) and not is_labels) and not any(
+    return (may_name_classes(sheet.name) and not is_labels) and not any(
         media.like(cell) for cell in cells if not cell.isdecimal()
     )
 

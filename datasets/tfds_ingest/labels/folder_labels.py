@@ -1,17 +1,15 @@
 """Settles between class folders and tables, where a source has both."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.labels import class_folders, sheets
 from tfds_ingest.labels.layout import Findings, Folders, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import is_filler, likeness, plain, split_folders, words
+from tfds_ingest.labels.names import composed, is_filler, likeness, plain, split_folders
 
 _PLACE = re.compile(r".*(dir|directory|folder|shard|part|batch)(name|id)?")
-_DATE = re.compile(r"[0-9]+([\W_][0-9]+)+")
 _WHOLE_DATASET = re.compile(r"(all|full)?(data(set)?|index|manifest|samples|examples)?")
 
 
@@ -23,28 +21,22 @@ def wants_table(media: Media) -> bool:
 
 
 def harmless(
-    tables: list[Reading], folders: Folders, media: Media, findings: Findings
+    tables: list[Reading], named: list[Sheet], folders: Folders, media: Media, findings: Findings
 ) -> list[Reading]:
-    """Class folders go before tables of any other name, which can only add columns and splits."""
+    """Class folders go before tables of any other name, which can only add columns and splits.
+
+    Returns those that do. `named` has the tables of the step before, none of which has labels.
+    """
     if any(map(_says_where, tables)):
         return tables
     for table in tables:
-        labelled = [row for row in table.rows if row.label]
-        if span := next((row for row in table.rows if row.is_span), None):
-            findings.doubts.append(
-                f"The class folders would give whole videos, but {span.where} gives a span of "
-                f"{span.name}. For the spans, {sheets.set_annotations(table.sheets)}. "
-                "For whole videos, set `annotations` to ''."
-            )
+        if evidence := _loss(table, folders, media):
+            findings.doubts.append(_either(evidence, [*named, table.sheet], named))
             return []
-        if 2 * len(labelled) > len(media.names) and _may_outrank(table.sheet, labelled, folders):
-            findings.doubts.append(_contradiction(labelled, table, folders))
-            return []
-    named = [name for table in tables for name in {row.name for row in table.rows}]
+    names = [name for table in tables for name in {row.name for row in table.rows}]
     labelled = [row for table in tables for row in table.rows if row.label]
-    if len(set(named)) < len(named) or any(t.sheet.doubts or not t.rows for t in tables):
-        return []
-    if _differences(labelled, folders) and not _only_renames(labelled, folders):
+    is_unclear = len(set(names)) < len(names) or any(t.sheet.doubts or not t.rows for t in tables)
+    if is_unclear or _clashes(labelled, folders):
         return []
     for row in labelled:
         row.label = None
@@ -57,7 +49,7 @@ def settle(reading: Reading, folders: Folders, media: Media, findings: Findings)
         return reading
     if not folders.has_classes:
         is_bare = not any(sheet.has_labels or sheet.others() for sheet in reading.sheets)
-        return _by_listed_folders(reading) if is_bare else reading
+        return _by_listed_folders(reading, folders) if is_bare else reading
     labelled = [row for row in reading.rows if row.label]
     is_chosen = bool(media.config.annotations or media.lists)
     if _says_where(reading) or (labelled and (is_chosen or wants_table(media))):
@@ -66,7 +58,7 @@ def settle(reading: Reading, folders: Folders, media: Media, findings: Findings)
         return reading  # None of its rows can be used, and the report says why.
     if clashes := _differences(labelled, folders):
         if not _only_renames(labelled, folders) and _are_classes(labelled, folders):
-            findings.doubts.append(_contradiction(clashes, reading, folders))
+            findings.doubts.append(_either(_contradiction(clashes, folders), reading.sheets, []))
             findings.unused["its label is in doubt"] += media.names
         return reading
     spelled = {likeness(name): name for name in folders.classes}
@@ -114,17 +106,27 @@ def _names_a_folder(labelled: Sequence[Row], folders: Folders) -> bool:
     return not labels.isdisjoint(map(likeness, folders.classes))
 
 
-def _may_outrank(sheet: Sheet, labelled: Sequence[Row], folders: Folders) -> bool:
-    """Whether a table has classes of its own, and names suggest that the folders are only places.
+def _loss(table: Reading, folders: Folders, media: Media) -> str | None:
+    """Why a table is not to be passed over: it has spans, or seems to describe the dataset.
 
-    So do those of a series, as `day1` and `day2` or `cam_a` and `cam_b`, and that of a `data.csv`.
+    So it seems if it labels most media and gives their splits. If its classes are its own, it is
+    enough that it is a `data.csv`, or that the folders are a series, and so may only be places.
     """
-    if _names_a_folder(labelled, folders) or _only_renames(labelled, folders):
-        return False
-    stem, parts = sheets.stem(sheet.name), [words(name) for name in folders.classes]
-    shared = set(parts[0]).intersection(*parts) - {"class", "label"}
-    is_series = shared or all(map(_DATE.fullmatch, folders.classes))
-    return bool(is_series or is_filler(stem) or _WHOLE_DATASET.fullmatch(plain(stem)))
+    if span := next((row for row in table.rows if row.is_span), None):
+        return f"The class folders give whole videos, but {span.where} gives a span of {span.name}."
+    labelled, stem = [row for row in table.rows if row.label], sheets.stem(table.sheet.name)
+    if 2 * len(labelled) <= len(media.names) or not (clashes := _clashes(labelled, folders)):
+        return None
+    has_splits = "split" in table.sheet.roles and not folders.has_splits
+    is_main = folders.are_series or is_filler(stem) or _WHOLE_DATASET.fullmatch(plain(stem))
+    if has_splits or (is_main and not _names_a_folder(labelled, folders)):
+        return _contradiction(clashes, folders)
+    return None
+
+
+def _clashes(labelled: Sequence[Row], folders: Folders) -> list[Row]:
+    differences = _differences(labelled, folders)
+    return [] if not differences or _only_renames(labelled, folders) else differences
 
 
 def _are_classes(labelled: Sequence[Row], folders: Folders) -> bool:
@@ -135,13 +137,18 @@ def _are_classes(labelled: Sequence[Row], folders: Folders) -> bool:
     return len(own) > 1 or own == {None} or _names_a_folder(labelled, folders)
 
 
-def _contradiction(clashes: list[Row], reading: Reading, folders: Folders) -> str:
+def _contradiction(clashes: list[Row], folders: Folders) -> str:
     row = clashes[0]
     return (
         f"{row.where} labels {row.name} `{row.label}`, but the class folders are "
-        f"{some_of(folders.classes, 3)}; {len(clashes):,} row(s) disagree with them. To take only "
-        f"the table's rows, {sheets.set_annotations(reading.sheets)}. To take "
-        "the folders, set `annotations` to ''."
+        f"{some_of(folders.classes, 3)}; {len(clashes):,} row(s) disagree with them."
+    )
+
+
+def _either(evidence: str, with_table: Sequence[Sheet], without: Sequence[Sheet]) -> str:
+    return (
+        f"{evidence} To take only the table's rows, {sheets.set_annotations(with_table)}. "
+        f"To take the folders, {sheets.set_annotations(without)}."
     )
 
 
@@ -157,14 +164,14 @@ def _says_where(reading: Reading) -> bool:
     )
 
 
-def _by_listed_folders(reading: Reading) -> Reading:
+def _by_listed_folders(reading: Reading, folders: Folders) -> Reading:
     """A bare path such as Food-101's `apple_pie/1005649` has its class in it."""
 
     def listed(row: Row) -> str | None:
         path = row.sheet.cells("path")[row.index] if row.sheet else ""
         folder, *rest = path.replace("\\", "/").split("/")
-        is_class = len(rest) == 1 and folder != "." and not split_folders([folder])
-        return unicodedata.normalize("NFC", folder) if is_class else None
+        is_other = folder in (".", "..") or folder in folders.parts or split_folders([folder])
+        return composed(folder) if len(rest) == 1 and not is_other else None
 
     labels = list(map(listed, reading.rows))
     if len(names := sorted(filter(None, set(labels)))) < 2:

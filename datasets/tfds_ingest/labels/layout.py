@@ -2,13 +2,16 @@
 
 import collections
 import dataclasses
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from tfds_ingest.core.api.plan import Bad
+from tfds_ingest.labels.names import words
 from tfds_ingest.labels.options import ROLES
 
 Cell = Any  # Text, None, or a list of text or of mappings.
+_DATE = re.compile(r"[0-9]+([\W_][0-9]+)+")
 
 
 @dataclasses.dataclass(eq=False)
@@ -140,6 +143,13 @@ class Folders(NamedTuple):
     has_splits: bool
     has_classes: bool
     doubts: list[str]
+
+    @property
+    def are_series(self) -> bool:
+        """Whether the classes are named as places or days are: `cam_a`, `day1`, `2024-03-01`."""
+        first, *others = (set(words(name)) for name in self.classes or [""])
+        shared = first.intersection(*others) - {"class", "label", "n"}  # WordNet's ids have an n.
+        return bool(shared) or all(map(_DATE.fullmatch, self.classes))
 
     def place(self, name: str) -> Place | None:
         return self.places.get(name.rpartition("/")[0])

@@ -14,6 +14,11 @@ from tfds_ingest.splitting.options import SplitConfig
 ROLES = ("path", "label", "split", "group", "start", "end", "duration")
 KINDS = ("int", "float", "text", "class")
 
+_CLASS_FILE = re.compile(
+    r"(.*[_-])?(classes|class[_-]?(names?|list|map)|label[_-]?(map|names?)|categor(y|ies)|labels)"
+    r"\.(txt|csv|tsv|json)",
+    re.IGNORECASE,
+)
 _PAPERWORK = re.compile(
     r"(^|/)(readme(\.\w+(?=\.))?|licen[sc]e|notices?|notes)(\.(txt|md|rst))?$", re.I
 )
@@ -134,6 +139,11 @@ def matches(name: str, glob: str) -> bool:
 def is_annotation(name: str) -> bool:
     """Whether a file is named as tables and sidecars are."""
     return (text.is_table(name) or name.lower().endswith(".cls")) and not is_paperwork(name)
+
+
+def may_name_classes(name: str) -> bool:
+    """Whether a file is named as a `classes.txt` or its like is."""
+    return bool(_CLASS_FILE.fullmatch(name.rpartition("/")[2]))
 
 
 def is_paperwork(name: str) -> bool:

@@ -47,9 +47,9 @@ def _by_step(
             or not any(row.name in taken or row.split in taken for row in table.rows)
         ]
     if folders.has_classes and not folder_labels.wants_table(media):  # Step 4.
-        if all(table.sheet.glob for table in named):
-            return named + folder_labels.harmless(others, folders, media, findings)
-        return named
+        before = [table.sheet for table in named]
+        others = folder_labels.harmless(others, before, folders, media, findings)
+        return named + others if all(sheet.glob for sheet in before) else named
     if labelled := [table for table in others if table.sheet.has_labels]:  # Step 5.
         return named + labelled + [table for table in others if _has_groups(table.sheet, media)]
     return named + [table for table in others if not named or columns.possible_labels(table.sheet)]

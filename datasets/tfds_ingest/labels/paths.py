@@ -14,18 +14,29 @@ _WHOLE_PATH = ("path", "videopath", "filepath", "filename", "file", "video")
 def choose_column(sheet: Sheet, media: Media, reaches_out: bool) -> None:
     """Gives the role `path`, if a column names media. If it `reaches_out`, they may lie outside."""
     wanted = media.config.roles().get("path")
-    names = [found] if wanted and (found := columns.find(sheet, wanted)) else []
     # Labels and row numbers are often the stems of files too: 0.jpg, 1.jpg.
     free = [name for name in columns.without_row_numbers(sheet) if not columns.is_label_word(name)]
-    names = names or [name for name in free if names_media(sheet, name, media)]
+    names = (
+        [found]
+        if wanted and (found := columns.find(sheet, wanted))
+        else _naming(sheet, free, media)
+    )
     if reaches_out and not names:
         names = [name for name in free if plain(name) in _WHOLE_PATH and sheet.lines][:1]
-    cells = {name: columns.sample(sheet.columns[name]) for name in names}
-    names = [name for name in names if any(map(media.has_extension, cells[name]))] or names
-    names = [name for name in names if columns.is_path_word(name)] or names
     # An id and a file name that agree leave no doubt, but images/7.png and masks/7.png do.
-    rivals = [name for name in names[1:] if _differ(cells[names[0]], cells[name], media)]
+    rivals = [name for name in names[1:] if _differ(sheet, names[0], name, media)]
     columns.take(sheet, "path", names[:1] + rivals, media)
+
+
+def _naming(sheet: Sheet, free: list[str], media: Media) -> list[str]:
+    """File names go before stems, and then a header such as `file` or `id` before any other."""
+    files = [n for n in free if any(map(media.has_extension, columns.sample(sheet.columns[n])))]
+    for kind in (files, [name for name in free if name not in files]):
+        worded = list(filter(columns.is_path_word, kind))
+        for tried in (worded, [name for name in kind if name not in worded]):
+            if names := [name for name in tried if names_media(sheet, name, media)]:
+                return names
+    return []
 
 
 def names_media(sheet: Sheet, column: str, media: Media) -> bool:
@@ -93,6 +104,6 @@ class Finder:
         return media.look_up(media.resolve(cell)) if looks_up and self._reaches_out else None
 
 
-def _differ(one: list[str], other: list[str], media: Media) -> bool:
-    pairs = ((media.like(a), media.like(b)) for a, b in zip(one, other, strict=False))
-    return any(a and b and set(a).isdisjoint(b) for a, b in pairs)
+def _differ(sheet: Sheet, one: str, other: str, media: Media) -> bool:
+    found = (map(media.like, columns.sample(sheet.columns[name])) for name in (one, other))
+    return any(a and b and set(a).isdisjoint(b) for a, b in zip(*found, strict=False))

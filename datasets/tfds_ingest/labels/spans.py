@@ -84,15 +84,15 @@ def _time(cell: Cell, role: str, per_second: int) -> float | None:
 
 
 def _seconds(cell: Cell) -> float | None:
-    parts, total = str(cell).replace(",", ".").split(":"), 0.0
+    """Of `90.5`, `90,5`, `1:30.5` or `0:01:30.5`."""
     try:
-        for power, part in enumerate(map(float, reversed(parts))):
-            if power > 2 or not 0 <= part < 1e9:
-                return None
-            total += part * 60.0**power
-    except ValueError:
+        if ":" not in cell:
+            return seconds if 0 <= (seconds := float(cell.replace(",", "."))) < 1e9 else None
+        parts = [_seconds(part) for part in reversed(cell.split(":"))]
+    except (ValueError, AttributeError):
         return None
-    return total
+    known = [part * 60.0**power for power, part in enumerate(parts) if part is not None]
+    return sum(known) if len(known) == len(parts) <= 3 else None
 
 
 def _holds_times(cells: list[Cell]) -> bool:

@@ -104,7 +104,7 @@ class Videos(Media):
         return len(self._contents[name])
 
     def is_folder(self, name: str) -> bool:
-        return name not in self.source.files
+        return name in self._contents
 
     def files_of(self, name: str) -> list[str]:
         """All the files that belong to a video, used or not."""

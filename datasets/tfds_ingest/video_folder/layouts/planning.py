@@ -4,7 +4,7 @@ import bisect
 import collections
 import functools
 import urllib.parse
-from typing import Any
+from typing import Literal
 
 from tfds_ingest.core.api.plan import Bad, Plan, Work
 from tfds_ingest.core.api.source import Source
@@ -38,27 +38,14 @@ def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     if not layout.publisher:
         spans.to_seconds(layout.rows, catalog)
     stop_for(source.doubts)
-    findings, rows, work = layout.findings, [], []
     if not layout.sheets:
         reason = "it holds frames and also folders of frames; name the videos in a train.txt"
-        findings.bad += [Bad(name, reason) for name in catalog.overshadowed]
-    seen = collections.Counter[tuple[object, ...]]()
-    for row in layout.rows:
-        repeat = 0
-        if layout.publisher:  # Some have two examples of one span.
-            repeat = seen[key := (row.name, row.split, row.start, row.end)]
-            seen[key] += 1
-        try:
-            work.append(_work_item(row, repeat, layout.publisher, catalog))
-            rows.append(row)
-        except BadInput as error:
-            findings.bad.append(Bad(row.name, str(error)))
-            findings.bad_in[row.split, row.label if layout.label_type == "class" else None] += 1
+        layout.findings.bad += [Bad(name, reason) for name in catalog.overshadowed]
+    rows, work = _work(layout, catalog)
     if gaps := sorted(catalog.with_gaps):
-        findings.remarks.append(f"The numbers of the frames have gaps in {some_of(gaps)}.")
-    settler = Settler(
-        source, config, candidates_of(layout, rows, "video"), work, stored.middle_frame
-    )
+        layout.findings.remarks.append(f"The numbers of the frames have gaps in {some_of(gaps)}.")
+    members = candidates_of(layout, rows, "video")
+    settler = Settler(source, config, members, work, stored.middle_frame)
     return settler.take_over(make_plan(layout, work, summarize=notes.summarize))
 
 
@@ -76,18 +63,38 @@ def _refuse_idle_options(layout: Layout, catalog: Videos) -> None:
             )
 
 
-def _work_item(row: Row, repeat: int, publisher: Publisher | None, catalog: Videos) -> Work:
-    config, filename, window = catalog.config, _filename(row, catalog), _WHOLE
-    if row.is_span:
-        window = Window(row.start, row.end, only_if_untrimmed=publisher is kinetics.PUBLISHER)
-    kind: Any = "loader" if config.loader else "file"
-    if (stat := catalog.source.files.get(row.name)) is not None:
-        if stat.size <= 0:
-            raise BadInput("a broken link" if stat.size else "the file is empty")
-        return work_item(row, None, Clip(kind, filename, window, repeat))
-    frames = catalog.frames(row.name)
+def _work(layout: Layout, catalog: Videos) -> tuple[list[Row], list[Work]]:
+    """The rows that are not bad input, and the work item of each."""
+    config, publisher, rows, work = catalog.config, layout.publisher, [], []
+    kind: Literal["loader", "file"] = "loader" if config.loader else "file"
+    are_trimmed = publisher is kinetics.PUBLISHER
+    empty = {name: stat.size for name, stat in catalog.source.files.items() if stat.size <= 0}
+    seen = collections.Counter[tuple[object, ...]]()
+    for row in layout.rows:
+        window = Window(row.start, row.end, are_trimmed) if row.is_span else _WHOLE
+        clip = Clip(kind, _filename(row, catalog), window)
+        if publisher:  # Some have two examples of one span.
+            clip = clip._replace(repeat=seen[row.name, row.split, window])
+            seen[row.name, row.split, window] += 1
+        try:
+            if row.name in empty:
+                raise BadInput("a broken link" if empty[row.name] else "the file is empty")
+            if catalog.is_folder(row.name):
+                work.append(_of_frames(row, clip, publisher, catalog))
+            else:
+                work.append(work_item(row, None, clip))
+            rows.append(row)
+        except BadInput as error:
+            layout.findings.bad.append(Bad(row.name, str(error)))
+            label = row.label if layout.label_type == "class" else None
+            layout.findings.bad_in[row.split, label] += 1
+    return rows, work
+
+
+def _of_frames(row: Row, clip: Clip, publisher: Publisher | None, catalog: Videos) -> Work:
+    config, frames, window = catalog.config, catalog.frames(row.name), clip.window
     if config.loader:
-        return work_item(row, frames, Clip(kind, filename, window, repeat))
+        return work_item(row, frames, clip)
     is_cut_anew = config.frame_rate != config.defaults()["frame_rate"]  # By the user.
     timing = published.timing(None if is_cut_anew else publisher, row, frames)
     if timing.frames and timing.rate:
@@ -101,13 +108,15 @@ def _work_item(row: Row, repeat: int, publisher: Publisher | None, catalog: Vide
             )
         part = window.frames(len(frames), timing.rate or config.frame_rate)
         frames, skipped = frames[part], part.start
-    return work_item(row, frames, Clip("frames", filename, window, repeat, skipped, timing.rate))
+    clip = clip._replace(kind="frames", window=window, skipped=skipped, rate=timing.rate)
+    return work_item(row, frames, clip)
 
 
 def _filename(row: Row, catalog: Videos) -> str:
     """A video outside the source is stored as it was listed, but never with a host or from `/`."""
-    root = catalog.root
-    is_outside = "://" in row.name or (root.startswith("/") and row.name.startswith("../"))
+    if not row.name.startswith("../") and "://" not in row.name:
+        return row.name
+    is_outside = "://" in row.name or catalog.root.startswith("/")
     listed = clean(row.sheet.cells("path")[row.index]) if row.sheet and is_outside else row.name
     if "://" in listed:
         return urllib.parse.urlsplit(listed).path.lstrip("/")

@@ -90,7 +90,7 @@ def _something_files(media: Media, names: list[str]) -> list[str]:
 def _something(media: Media, files: list[str], findings: Findings) -> Reading:
     known, tables = {}, []
     if labels := _side_file(media, rf"{_SOMETHING}labels\.json", findings):
-        known["class"] = class_names.in_order(class_names.read(media, labels).by_number, labels)
+        known["class"] = class_names.in_order(class_names.read(media, labels)[0], labels)
     answers = {}
     if name := _side_file(media, rf"{_SOMETHING}test-answers\.csv", findings):
         cells = (line.partition(";") for _, line in media.lines(name))
