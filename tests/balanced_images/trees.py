@@ -6,6 +6,7 @@ import io
 
 from PIL import Image
 
+from tests import sources
 from tfds_ingest.balanced_images.options import BalancedImagesConfig
 from tfds_ingest.balanced_images.selection import Chooser
 from tfds_ingest.core.api.job import Job
@@ -31,11 +32,7 @@ def classes(prefix="", **sizes):
 
 
 def write(root, files):
-    root.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(data)
-    return root
+    return sources.write(root, files=files)
 
 
 def plan_of(root, *, decoded=None, listing=sorted, **options):

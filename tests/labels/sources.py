@@ -1,24 +1,13 @@
 """Sources of stub media and real tables. Plans open no video, and image_folder's no image."""
 
 import io
-import json
 import math
 import re
 import tarfile
 
 from tests import helpers
+from tests.sources import write
 from tfds_ingest import ImageFolder, VideoFolder
-
-
-def write(root, media="", tables=None):
-    """`media` has names apart by spaces, or is a list. A table is text, bytes or a JSON value."""
-    files = dict.fromkeys(media.split() if isinstance(media, str) else media, b"x") | (tables or {})
-    for name, contents in files.items():
-        if not isinstance(contents, bytes):
-            contents = (contents if isinstance(contents, str) else json.dumps(contents)).encode()
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(contents)
-    return root
 
 
 def videos(root, media="", tables=None, /, **options):

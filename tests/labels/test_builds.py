@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from tests import helpers
-from tests.labels.sources import advice, images, meta, pack, placed, spans, videos, write
+from tests.labels.sources import advice, images, meta, pack, placed, spans, videos
+from tests.sources import write
 from tests.video_folder import clips
 from tfds_ingest import Dataset, ImageFolder, IngestError, VideoFolder
 

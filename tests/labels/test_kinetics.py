@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from tests import helpers
-from tests.labels.sources import advice, labels, pack, placed, videos, write
+from tests.labels.sources import advice, labels, pack, placed, videos
+from tests.sources import write
 from tfds_ingest import IngestError, VideoFolder
 
 HEADER = "label,youtube_id,time_start,time_end,split,is_cc\n"

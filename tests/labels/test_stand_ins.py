@@ -3,7 +3,8 @@
 import pytest
 
 from tests import helpers
-from tests.labels.sources import advice, images, pack, placed, videos, write
+from tests.labels.sources import advice, images, pack, placed, videos
+from tests.sources import write
 from tests.splitting.pictures import photo
 from tfds_ingest import ImageFolder, IngestError
 

@@ -1,14 +1,14 @@
 """Small sources with boxes and masks, and what their plans hold, in pixels and names."""
 
+import functools
 import io
-import json
 import re
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from tests import helpers
+from tests import helpers, sources
 from tfds_ingest import Dataset, ImageFolder
 from tfds_ingest.errors import IngestError
 
@@ -37,16 +37,7 @@ def stripes(*values, width=WIDTH, height=HEIGHT, dtype=np.uint8):
     return np.repeat(row[None], height, axis=0)
 
 
-def write(root, images="", files=None):
-    """`images` has names apart by spaces. A file is text, bytes, pixels or a JSON value."""
-    for name, contents in ({name: photo(name) for name in images.split()} | (files or {})).items():
-        if isinstance(contents, np.ndarray | Image.Image):
-            contents = encoded(contents)
-        elif not isinstance(contents, bytes):
-            contents = (contents if isinstance(contents, str) else json.dumps(contents)).encode()
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(contents)
-    return root
+write = functools.partial(sources.write, medium=photo)
 
 
 def plan(root, images="", files=None, /, **options):

@@ -1,13 +1,18 @@
 """Settles between class folders and tables, where a source has both."""
 
+import collections
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.labels import class_folders, sheets
 from tfds_ingest.labels.layout import Findings, Folders, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import composed, is_filler, likeness, plain, split_folders
+
+# The labelled rows, by their class folder and the `likeness` of their label.
+_Pairs = dict[tuple[str | None, str], list[Row]]
 
 _PLACE = re.compile(r".*(dir|directory|folder|shard|part|batch)(name|id)?")
 _WHOLE_DATASET = re.compile(r"(all|full)?(data(set)?|index|manifest|samples|examples)?")
@@ -34,11 +39,11 @@ def harmless(
             findings.doubts.append(_either(evidence, [*named, table.sheet], named))
             return []
     names = [name for table in tables for name in {row.name for row in table.rows}]
-    labelled = [row for table in tables for row in table.rows if row.label]
+    rows = [row for table in tables for row in table.rows]
     is_unclear = len(set(names)) < len(names) or any(t.sheet.doubts or not t.rows for t in tables)
-    if is_unclear or _clashes(labelled, folders):
+    if is_unclear or _clashes(_pairs(rows, folders), folders):
         return []
-    for row in labelled:
+    for row in rows:
         row.label = None
     return tables
 
@@ -50,14 +55,14 @@ def settle(reading: Reading, folders: Folders, media: Media, findings: Findings)
     if not folders.has_classes:
         is_bare = not any(sheet.has_labels or sheet.others() for sheet in reading.sheets)
         return _by_listed_folders(reading, folders) if is_bare else reading
-    labelled = [row for row in reading.rows if row.label]
+    pairs = _pairs(reading.rows, folders)
     is_chosen = bool(media.config.annotations or media.lists)
-    if _says_where(reading) or (labelled and (is_chosen or wants_table(media))):
+    if _says_where(reading) or (pairs and (is_chosen or wants_table(media))):
         return reading
     if not reading.rows and any(sheet.has_labels for sheet in reading.sheets):
         return reading  # None of its rows can be used, and the report says why.
-    if clashes := _differences(labelled, folders):
-        if not _only_renames(labelled, folders) and _are_classes(labelled, folders):
+    if _differences(pairs, folders):
+        if (clashes := _clashes(pairs, folders)) and _are_classes(pairs, folders):
             findings.doubts.append(_either(_contradiction(clashes, folders), reading.sheets, []))
             findings.unused["its label is in doubt"] += media.names
         return reading
@@ -78,32 +83,36 @@ def settle(reading: Reading, folders: Folders, media: Media, findings: Findings)
     return class_folders.read(folders, media, findings, placed)._replace(sheets=reading.sheets)
 
 
-def _differences(labelled: Sequence[Row], folders: Folders) -> list[Row]:
+def _pairs(rows: Iterable[Row], folders: Folders) -> _Pairs:
+    pairs, key = collections.defaultdict(list), functools.cache(likeness)
+    for row in rows:
+        if row.label:
+            pairs[folders.label(row.name), key(str(row.label))].append(row)
+    return pairs
+
+
+def _differences(pairs: _Pairs, folders: Folders) -> list[Row]:
     """The rows whose label is not their folder's. Those in a flat `val/` may have any class."""
-    keys = {name: likeness(name) for name in (*folders.classes, *{str(r.label) for r in labelled})}
-    classes = {keys[name] for name in folders.classes}
-
-    def differs(row: Row) -> bool:
-        folder, key = folders.label(row.name), keys[str(row.label)]
-        return key != keys[folder] if folder else key not in classes
-
-    return list(filter(differs, labelled))
-
-
-def _only_renames(labelled: Sequence[Row], folders: Folders) -> bool:
-    """Whether each folder has one label of its own, as `0` for cat/ and `1` for dog/."""
-    written = {(folders.label(row.name), str(row.label)) for row in labelled}
-    pairs = {(folder, likeness(label)) for folder, label in written}
     classes = set(map(likeness, folders.classes))
-    if any(label in classes and label != likeness(folder or "") for folder, label in pairs):
-        return False
-    pairs = {(folder, label) for folder, label in pairs if folder}
-    return 1 < len(pairs) == len(dict(pairs)) == len({label for _, label in pairs})
+    return [
+        row
+        for (folder, label), rows in pairs.items()
+        if (label != likeness(folder) if folder else label not in classes)
+        for row in rows
+    ]
 
 
-def _names_a_folder(labelled: Sequence[Row], folders: Folders) -> bool:
-    labels = set(map(likeness, {str(row.label) for row in labelled}))
-    return not labels.isdisjoint(map(likeness, folders.classes))
+def _clashes(pairs: _Pairs, folders: Folders) -> list[Row]:
+    """It is none if each folder has one label of its own, as `0` for cat/ and `1` for dog/."""
+    classes = set(map(likeness, folders.classes))
+    is_moved = any(label in classes and label != likeness(own or "") for own, label in pairs)
+    inside = [(folder, label) for folder, label in pairs if folder]
+    is_renamed = 1 < len(inside) == len(dict(inside)) == len({label for _, label in inside})
+    return [] if is_renamed and not is_moved else _differences(pairs, folders)
+
+
+def _names_a_folder(pairs: _Pairs, folders: Folders) -> bool:
+    return not {label for _, label in pairs}.isdisjoint(map(likeness, folders.classes))
 
 
 def _loss(table: Reading, folders: Folders, media: Media) -> str | None:
@@ -114,27 +123,23 @@ def _loss(table: Reading, folders: Folders, media: Media) -> str | None:
     """
     if span := next((row for row in table.rows if row.is_span), None):
         return f"The class folders give whole videos, but {span.where} gives a span of {span.name}."
-    labelled, stem = [row for row in table.rows if row.label], sheets.stem(table.sheet.name)
-    if 2 * len(labelled) <= len(media.names) or not (clashes := _clashes(labelled, folders)):
+    pairs, stem = _pairs(table.rows, folders), sheets.stem(table.sheet.name)
+    labels_most = 2 * sum(map(len, pairs.values())) > len(media.names)
+    if not (labels_most and (clashes := _clashes(pairs, folders))):
         return None
     has_splits = "split" in table.sheet.roles and not folders.has_splits
     is_main = folders.are_series or is_filler(stem) or _WHOLE_DATASET.fullmatch(plain(stem))
-    if has_splits or (is_main and not _names_a_folder(labelled, folders)):
+    if has_splits or (is_main and not _names_a_folder(pairs, folders)):
         return _contradiction(clashes, folders)
     return None
 
 
-def _clashes(labelled: Sequence[Row], folders: Folders) -> list[Row]:
-    differences = _differences(labelled, folders)
-    return [] if not differences or _only_renames(labelled, folders) else differences
-
-
-def _are_classes(labelled: Sequence[Row], folders: Folders) -> bool:
+def _are_classes(pairs: _Pairs, folders: Folders) -> bool:
     """They are not if all that is labelled lies in one, as in `images/` beside `unlabeled/`."""
-    own = {folders.label(row.name) for row in labelled}
+    own = {folder for folder, _ in pairs}
     if not folders.has_splits:
         own -= split_folders(folders.classes).keys()
-    return len(own) > 1 or own == {None} or _names_a_folder(labelled, folders)
+    return len(own) > 1 or own == {None} or _names_a_folder(pairs, folders)
 
 
 def _contradiction(clashes: list[Row], folders: Folders) -> str:
