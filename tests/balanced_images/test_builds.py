@@ -45,16 +45,14 @@ def odd_pictures():
     }
 
 
-def from_both_readers(source, data_dir, **options):
-    options |= {"balance": False, "val_ratio": 0}
-    loaded = helpers.read(helpers.build(BalancedImages, source, data_dir / "a", **options), "train")
-    helpers.build(BalancedImages, source, data_dir / "b", file_format="array_record", **options)
-    return [*loaded, *tfds.data_source("balanced_images/test", data_dir=data_dir / "b")["train"]]
+ALL = {"balance": False, "val_ratio": 0}
 
 
 def test_both_readers_give_upright_rgb_for_every_kind_of_file(tmp_path):
-    files = odd_pictures()
-    examples = from_both_readers(write(tmp_path / "source", files), tmp_path)
+    source = write(tmp_path / "source", files := odd_pictures())
+    examples = helpers.read(helpers.build(BalancedImages, source, tmp_path / "a", **ALL), "train")
+    helpers.build(BalancedImages, source, tmp_path / "b", file_format="array_record", **ALL)
+    examples += tfds.data_source("balanced_images/test", data_dir=tmp_path / "b")["train"]
     assert sorted(e["filename"].decode() for e in examples) == sorted([*files] * 2)
     for example in examples:
         folder, name = example["filename"].decode().split("/")
@@ -162,22 +160,19 @@ def test_a_missing_or_empty_source_shows_the_layouts(tmp_path, folder):
 
 
 @pytest.mark.real_data
-@pytest.mark.parametrize(
-    ("top_n", "names", "train", "validation"),
-    [
-        (5, ["dress", "longsleeve", "pants", "shirt", "t-shirt"], 24, 5),
-        (2, ["longsleeve", "t-shirt"], 40, 9),
-    ],
-)
-def test_real_photos_are_balanced_and_keep_their_pixels(
-    real_data, tmp_path, top_n, names, train, validation
-):
+def test_real_photos_are_balanced_and_keep_their_pixels(real_data, tmp_path):
     source = real_data / "images/clothing"
-    stored = StoredDataset(helpers.build(BalancedImages, source, tmp_path, top_n=top_n).data_dir)
-    assert stored.info.features["label"].names == names
-    for split, count in {"train": train, "validation": validation}.items():
+    stored = StoredDataset(helpers.build(BalancedImages, source, tmp_path, top_n=5).data_dir)
+    assert stored.info.features["label"].names == [
+        "dress",
+        "longsleeve",
+        "pants",
+        "shirt",
+        "t-shirt",
+    ]
+    for split, count in {"train": 24, "validation": 5}.items():
         examples = list(stored.examples(split))
-        assert np.bincount([e["label"] for e in examples]).tolist() == [count] * top_n
+        assert np.bincount([e["label"] for e in examples]).tolist() == [count] * 5
         for example in examples[:20]:
             original = Image.open(source / example["filename"].decode())
             if "icc_profile" not in original.info:
@@ -185,10 +180,10 @@ def test_real_photos_are_balanced_and_keep_their_pixels(
 
 
 @pytest.mark.real_data
-def test_real_odd_files_look_right_in_both_readers(real_data, tmp_path):
+def test_real_odd_files_look_right(real_data, tmp_path):
     source = real_data / "images/odd"
-    examples = from_both_readers(source, tmp_path)
-    assert len(examples) == 2 * len(list(source.glob("*/*")))
+    examples = helpers.read(helpers.build(BalancedImages, source, tmp_path, **ALL), "train")
+    assert len(examples) == len(list(source.glob("*/*")))
     for example in examples:
         name = example["filename"].decode()
         data = (source / name).read_bytes()

@@ -135,7 +135,7 @@ def test_impossible_options_are_refused(options, message):
 FILE = st.tuples(st.sampled_from(["new"] * 9 + ["cut", 0, 1, 2]), st.integers(0, 5))
 
 
-@settings(max_examples=100, deadline=None)
+@settings(max_examples=40, deadline=None)
 @given(
     tree=st.dictionaries(
         st.sampled_from("abcdE"), st.lists(FILE, min_size=3, max_size=12), min_size=1

@@ -29,19 +29,18 @@ def levels(example):
     return [round(float(np.mean(frame))) for frame in example["video"]]
 
 
-@pytest.mark.parametrize(("video", "rate"), [("P01_11", 60), ("P01_101", 50)])
-def test_epic_kitchens_as_frames_stores_start_frame_to_stop_frame(tmp_path, video, rate):
-    frames = {f"./frame_{n:010}.jpg": jpeg(n) for n in range(1, 151)}
-    table = (
-        "narration_id,video_id,start_timestamp,stop_timestamp,start_frame,stop_frame,verb_class\n"
-        f"{video}_1,{video},00:00:01.56,00:00:02.45,93,147,0\n"
-    )
-    files = {f"P01/rgb_frames/{video}.tar": pack(frames), "EPIC_100_train.csv": table}
-    (example,) = examples(
-        helpers.build(VideoFolder, write(tmp_path / "s", "", files), tmp_path / "d")
-    )
-    assert levels(example) == list(range(93, 148))
-    assert example["timestamps"][1] == pytest.approx(1 / rate)
+def test_epic_kitchens_as_frames_stores_start_frame_to_stop_frame(tmp_path):
+    rates, files = {"P01_101": 50, "P01_11": 60}, {}
+    table = "narration_id,video_id,start_timestamp,stop_timestamp,start_frame,stop_frame,verb_class"
+    for video, rate in rates.items():
+        frames = {f"./frame_{n:010}.jpg": jpeg(n + rate) for n in range(1, 31)}
+        files[f"P01/rgb_frames/{video}.tar"] = pack(frames)
+        table += f"\n{video}_1,{video},00:00:00.31,00:00:00.47,19,28,0"
+    source = write(tmp_path / "s", "", files | {"EPIC_100_train.csv": table})
+    found = examples(helpers.build(VideoFolder, source, tmp_path / "d"))
+    for example, rate in zip(found, rates.values(), strict=True):
+        assert levels(example) == list(range(rate + 19, rate + 29))
+        assert example["timestamps"][1] == pytest.approx(1 / rate)
 
 
 def test_charades_as_frames_has_24_a_second(tmp_path):

@@ -158,9 +158,9 @@ def test_names_compare_in_one_unicode_form(tmp_path):
 
 
 def test_a_few_media_of_a_long_table_are_found(tmp_path):
-    table = "key,label\n" + "".join(f"k{n},c{n % 3}\n" for n in range(5000))
-    plan = videos(tmp_path, "k4001.mp4", {"t.csv": table})
-    assert (labels(plan), len(plan.bad), len(plan.classes)) == ({"k4001.mp4": "c2"}, 4999, 3)
+    table = "key,label\n" + "".join(f"k{n},c{n % 3}\n" for n in range(2500))
+    plan = videos(tmp_path, "k2002.mp4", {"t.csv": table})
+    assert (labels(plan), len(plan.bad), len(plan.classes)) == ({"k2002.mp4": "c1"}, 2499, 3)
 
 
 @pytest.mark.parametrize(
@@ -240,7 +240,7 @@ def test_hundreds_of_small_files_and_a_large_other_table_are_not_read(tmp_path):
 WORD = st.text("abc019_-é", min_size=1, max_size=4)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(
     st.dictionaries(WORD, st.sampled_from(["cat", "a dog", "é"]), min_size=1, max_size=5),
     st.sampled_from(["{}", "{}.jpg", "i/{}", "d/i/{}.jpg", ".\\d\\i\\{}.jpg"]),

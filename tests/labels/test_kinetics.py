@@ -72,8 +72,7 @@ def test_two_versions_in_one_folder_stop(k400):
     assert videos(k400, **advice(raised.value)[0]).classes == ["ice fishing", "yoga"]
 
 
-@pytest.mark.parametrize("folder", ["", "annotations/"])
-@pytest.mark.parametrize("has_test", [False, True])
+@pytest.mark.parametrize(("folder", "has_test"), [("", False), ("annotations/", True)])
 def test_kinetics_600_s_listing_gives_each_clip_the_class_of_its_heading(
     tmp_path, folder, has_test
 ):

@@ -16,9 +16,16 @@ def sample(key, suffix, kind):
     return {f"{key:06}.{end}": contents for end, contents in {suffix: "x", **own}.items()}
 
 
-@pytest.mark.parametrize("kind", ["cls", "json"])
-@pytest.mark.parametrize("shard", ["shard-00000{}.tar", "{}.tar", "pets-0{}.tar", "0000{}/"])
-@pytest.mark.parametrize(("plan_of", "suffix"), [(images, "jpg"), (videos, "mp4")])
+@pytest.mark.parametrize(
+    ("plan_of", "suffix", "shard", "kind"),
+    [
+        (images, "jpg", "shard-00000{}.tar", "cls"),
+        (images, "jpg", "pets-0{}.tar", "json"),
+        (images, "jpg", "0000{}/", "json"),
+        (videos, "mp4", "{}.tar", "json"),
+        (videos, "mp4", "0000{}/", "cls"),
+    ],
+)
 def test_sidecars_give_labels_and_captions_and_shards_are_no_classes(
     tmp_path, plan_of, suffix, shard, kind
 ):

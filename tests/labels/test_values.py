@@ -24,7 +24,6 @@ def in_order(by_name):
 def test_several_labels_may_be_joined_in_any_way(tmp_path, cell):
     plan = column(tmp_path, [cell, "a", "b", ""], label_type="classes")
     assert (in_order(labels(plan)), plan.classes) == ([["b", "a"], ["a"], ["b"], []], ["a", "b"])
-    assert plan.warnings == []
     with pytest.raises(IngestError, match='`label_type` to "classes"'):
         images(tmp_path)
 

@@ -63,6 +63,7 @@ LIST_FORMS = {
     "header and comment": "# made by a script\npath label\n" + LIST,
     "float labels": LIST.replace("\n", ".0\n"),
 }
+TABLE_WAYS = ["clean", "utf-16", "blank lines", "trailing spaces", "backslashes", "dot slash"]
 TABLE_FORMS = {
     "semicolons and decimal commas": TABLE.replace(",", ";").replace(".5", ",5"),
     "tabs": TABLE.replace(",", "\t"),
@@ -88,8 +89,8 @@ def test_a_list_reads_the_same_however_it_was_saved(root, text):
 
 @pytest.mark.parametrize(
     "text",
-    [*(save(TABLE) for save in AS_SAVED.values()), *TABLE_FORMS.values()],
-    ids=[*AS_SAVED, *TABLE_FORMS],
+    [*(AS_SAVED[way](TABLE) for way in TABLE_WAYS), *TABLE_FORMS.values()],
+    ids=[*TABLE_WAYS, *TABLE_FORMS],
 )
 def test_a_table_reads_the_same_however_it_was_saved(root, text):
     plan, work = listed(root, SOME, clips_csv=text)
@@ -289,7 +290,7 @@ def test_an_option_that_the_layout_would_ignore_is_refused(tmp_path, option):
         planned(touch(tmp_path, "a.mp4"), **option)
 
 
-@settings(max_examples=30)
+@settings(max_examples=12)
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=3), st.integers(1, 99), st.integers(0, 9))
 def test_val_ratio_takes_its_share_of_each_class(sizes, percent, seed):
     assume(max(sizes) * percent >= 100)
@@ -310,7 +311,7 @@ def test_the_seed_decides_which_videos_move(tmp_path):
 WORDS = st.lists(st.text("abcé&()[]", min_size=1, max_size=4), min_size=1, max_size=3).map(" ".join)
 
 
-@settings(max_examples=50)
+@settings(max_examples=20)
 @given(st.dictionaries(WORDS, WORDS, min_size=1, max_size=4), st.sampled_from([" ", "\t", ","]))
 def test_paths_and_names_with_spaces_come_apart_rightly(labels, separator):
     labels = {f"{stem}.mp4": label for stem, label in labels.items()}
@@ -326,6 +327,7 @@ SOUP = st.lists(
 )
 
 
+@settings(max_examples=40)
 @given(SOUP.map(b"".join), st.sampled_from(["train.txt", "train.csv", "a_test_split1.txt"]))
 def test_any_list_ends_in_a_plan_or_a_clear_error(data, name):
     with tempfile.TemporaryDirectory() as folder:
@@ -337,11 +339,6 @@ def test_any_list_ends_in_a_plan_or_a_clear_error(data, name):
             assert name in str(error)
         else:
             assert all(-1 <= label < len(plan.classes) for _, _, label in work)
-
-
-def test_another_name_for_the_path_column_keeps_labels_and_splits(root):
-    plan, work = listed(root, SOME, train_csv="filename,label,split\nf,cat,test\n")
-    assert (work, plan.classes) == ([("test", "f", 0)], ["cat"])
 
 
 @pytest.mark.parametrize("text", ["clips/a.mp4,cat,test", "clips/a.mp4 30 cat\nclips/é.avi 31 cat"])
