@@ -14,6 +14,8 @@ import threading
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from tfds_ingest.files.archives import copies
 from tfds_ingest.files.archives.members import Member, Reader, in_order
 from tfds_ingest.files.tree import Copy, Parcel
@@ -24,6 +26,8 @@ _ITEM_BYTES = 1024  # What it takes to keep track of one.
 _REQUESTS = 64  # At a time.
 _WINDOW = 4096  # Of the items that need no stream, how many are looked at together.
 _RUN_BYTES = 4 << 20  # Of the members of an archive that share a request.
+
+Step = list[tuple[Member, list[str]]]  # Members that are read in one go, each with its names.
 
 
 class _MembersUnwanted(Exception):
@@ -49,9 +53,9 @@ class Feed:
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self._is_stopped = False
-        self._users: dict[str, list[int]] = {}  # Of each member that is still to be extracted.
+        self._users: dict[str, list[int]] = {}  # Of each member that is about to be extracted.
         # How many members an item still waits for, and the size of those that it has.
-        self._lacking: dict[int, tuple[int, int]] = {}
+        self._lacking, self._arrived = np.zeros((2, len(needs) if files.members else 0), int)
         self._holders: dict[str, int] = {}  # How many unfinished items need a member.
         self._weights: dict[int, int] = {}  # Of the items that are ready or being worked on.
         self._ahead = self._in_memory = self._under_way = 0
@@ -121,36 +125,46 @@ class Feed:
                         self._drop(name)
         self.set_aside(indexes)
 
-    def _enrol(self, indexes: Iterable[int]) -> list[list[str]]:
-        """Notes what these items wait for, and returns the names that each new pass must read."""
-        streams = collections.defaultdict(list)
+    def _enrol(self, indexes: Iterable[int]) -> list[Iterable[Step]]:
+        """Notes what these items wait for, and returns the steps of each new pass."""
+        streams: dict[Member, tuple[list[str], array.array[int]]] = collections.defaultdict(
+            lambda: ([], array.array("q"))
+        )
         others: dict[str, Member] = {}
         for index in indexes:
             far = self._files.far(self._needs[index])
-            self._lacking[index] = len(far), 0
+            self._lacking[index] = len(far)
             for name, member in far.items():
-                if name in self._holders:
+                if stream := member.stream:
+                    streams[stream][0].append(name)
+                    streams[stream][1].append(index)
+                elif name in self._holders:
                     self._holders[name] += 1
                     self._arrived_for(index)
                 elif name in self._users:
                     self._users[name].append(index)
                 else:
-                    self._users[name] = [index]
-                    if member.stream:
-                        streams[member.stream].append(name)
-                    else:
-                        others[name] = member
-        return [*streams.values(), *_runs(others)]
+                    self._users[name], others[name] = [index], member
+        return [*itertools.starmap(self._along, streams.values()), *([r] for r in _runs(others))]
+
+    def _along(self, names: list[str], users: Sequence[int]) -> Iterator[Step]:
+        """A stream's members, one at a time. It may have millions, so none is noted ahead."""
+        members, order = self._files.members, self._files.order(names)
+        for member, places in itertools.groupby(order, lambda at: members[names[at]]):
+            assert member
+            own = collections.defaultdict(list)
+            for at in places:
+                own[names[at]].append(users[at])
+            with self._changed:
+                self._users.update(own)
+            yield [(member, list(own))]
 
     def _run(self) -> None:
         try:
             while True:
                 with self._changed:
-                    if not (names := next(self._passes, None)):
+                    if not (steps := next(self._passes, None)):
                         return
-                members = in_order(self._files.far(names).items())
-                # A stream is read a member at a time, and a run with one request.
-                steps = [[each] for each in members] if members[0][0].stream else [members]
                 with contextlib.closing(Reader(self._files.spool, self._check_wanted)) as reader:
                     for step in steps:
                         with self._room_for(sum(member.size for member, _ in step)):
@@ -202,11 +216,11 @@ class Feed:
                     self._arrived_for(index, member.size)
 
     def _arrived_for(self, index: int, size: int = 0) -> None:
-        count, weight = self._lacking.pop(index)
-        if count > 1:
-            self._lacking[index] = count - 1, weight + size
+        self._lacking[index] -= 1
+        self._arrived[index] += size
+        if self._lacking[index]:
             return
-        self._weights[index] = weight + size + _ITEM_BYTES
+        self._weights[index] = int(self._arrived[index]) + _ITEM_BYTES
         self._ahead += self._weights[index]
         self._ready.append(index)
         self._coming -= 1
@@ -220,9 +234,9 @@ class Feed:
             copies.remove(self._folder, name)
 
 
-def _runs(members: dict[str, Member]) -> list[list[str]]:
+def _runs(members: dict[str, Member]) -> list[Step]:
     """Groups those that lie together, with little between. The first that was asked for leads."""
-    runs: list[list[str]] = []
+    runs: list[Step] = []
     path, first, wanted = "", 0, 0
     for member, names in in_order(members.items()):
         start, stop = member.extent
@@ -230,6 +244,6 @@ def _runs(members: dict[str, Member]) -> list[list[str]]:
         if member.archive.path != path or stop - first > min(_RUN_BYTES, 1.25 * wanted):
             path, first, wanted = member.archive.path, start, stop - start
             runs.append([])
-        runs[-1] += names
+        runs[-1].append((member, names))
     turns = {name: turn for turn, name in enumerate(members)}
-    return sorted(runs, key=lambda run: min(map(turns.__getitem__, run)))
+    return sorted(runs, key=lambda run: min(turns[names[0]] for _, names in run))

@@ -5,9 +5,10 @@ import io
 import os
 import tempfile
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import IO, NamedTuple
 
+import numpy as np
 import xxhash
 
 from tfds_ingest.errors import IngestError
@@ -42,23 +43,27 @@ class Parcel(NamedTuple):
             members, {n: self.copies[n] for n in members if n in self.copies}, self.folder
         )
 
-    def place(self, names: Sequence[str]) -> tuple[str, tuple[int, ...]]:
-        """Sorts work items by where in an archive the first file that they read lies."""
-        member = self.members.get(names[0]) if names else None
-        return (
-            (member.archive.path, member.position) if member and not member.is_object else ("", ())
-        )
+    def order(self, names: Iterable[str]) -> np.ndarray:
+        """Sorts the places of these names by where in an archive their files lie."""
+        archives: dict[str, int] = {}
+
+        def key(member: Member | None) -> bytes:
+            if not member or member.is_object:
+                return b""
+            number = archives.setdefault(member.archive.path, len(archives) + 1)
+            return b"".join(part.to_bytes(8) for part in (number, *member.position))
+
+        keys = np.array([key(self.members.get(name)) for name in names], bytes)
+        return np.argsort(keys, kind="stable")
 
     def far(self, names: Iterable[str]) -> dict[str, Member]:
         """Those of the names that are still in a bucket, or inside a compressed tar."""
         members = ((name, self.members.get(name)) for name in names if name not in self.copies)
         return {name: member for name, member in members if member and member.is_far}
 
-    def streams(self, names: Iterable[str]) -> dict[str, Member]:
-        """Those of the names that are still inside a compressed tar, each with its stream."""
-        return {
-            name: stream for name, member in self.far(names).items() if (stream := member.stream)
-        }
+    def stream_of(self, names: Iterable[str]) -> Member | None:
+        """The compressed tar that any of these is still inside."""
+        return next(filter(None, (member.stream for member in self.far(names).values())), None)
 
 
 class Tree:

@@ -97,7 +97,7 @@ def _read_ids(source: Source, warn: Warn) -> tuple[np.ndarray, int]:
     bad_shards = others = 0
     shards = list(layout.shards(source.files))
     if parcel := source.tree.parcel():  # In the order in which they lie, for one pass.
-        shards.sort(key=lambda name: parcel.place([name]))
+        shards = [shards[place] for place in parcel.order(shards)]
     for name in _with_progress(shards):
         try:
             with _as_file(source, name) as path:

@@ -160,7 +160,7 @@ class Scheduler:
         """
         files = source.tree.parcel()
         # A compressed tar gives its first members sooner than any that are spread over it.
-        is_streamed = files and any(files.streams(work[place].reads) for place in estimate.sample)
+        is_streamed = files and any(files.stream_of(work[at].reads) for at in estimate.sample)
         places = estimate.sample_first if is_streamed else estimate.sample
         items = Lazy(len(places), lambda at: (f"{places[at]:032x}", work[places[at]]))
         spec = dataclasses.replace(spec, cache_dir="")
@@ -235,8 +235,7 @@ class Scheduler:
                 self.reused += bool(spec.features) and found[1].segment not in self._own_segments
         missing = own[numbers[own] == _NONE]
         if files := source.tree.parcel():  # A disk, or a remote store, reads ahead.
-            in_order = sorted(each(missing), key=lambda place: files.place(work[place].reads))
-            missing = np.array(in_order, int)
+            missing = missing[files.order("".join(work[at].reads[:1]) for at in each(missing))]
         estimate = None
         if on_estimate:
             estimate = Estimate(source, work, missing)

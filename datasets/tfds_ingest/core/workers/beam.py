@@ -5,9 +5,11 @@ reach because it lies in the data directory. So a Beam build shows progress, res
 a local one. A bundle's file is removed once it is done, so a runner that tries again skips it.
 """
 
+import array
 import collections
 import concurrent.futures
 import contextlib
+import itertools
 import pickle
 import threading
 import time
@@ -17,7 +19,9 @@ from typing import Any
 
 import apache_beam as beam
 import cloudpickle
+import numpy as np
 import tensorflow_datasets as tfds
+import xxhash
 from etils import epath
 
 from tfds_ingest.core.store.bucket_cache import open_cache
@@ -31,6 +35,7 @@ from tfds_ingest.files.buckets import objects, paths
 from tfds_ingest.files.tree import Parcel
 
 _MAX_BUNDLES = 2000
+_WRITTEN_AT_ONCE, _GIVEN_AT_ONCE = 32, 4096
 _POLL_SECONDS = 1.0
 
 
@@ -52,22 +57,25 @@ def run(
         bundles = _write(_bundles(items, files, parts or _MAX_BUNDLES, cache.is_local), folder)
         step = _Run(str(folder), needed, f"{name}-")
         ended = _start(config.beam_runner, options, bundles, step)
-        waiting, seen, is_last = {id for id, _ in items}, set[str](), False
+        keys = np.unique(np.fromiter((_key(id) for id, _ in items), "S16"))
+        is_waiting, seen, is_last = np.ones(len(keys), bool), set[str](), False
         pause = _POLL_SECONDS
         while not is_last:
             is_last = bool(concurrent.futures.wait([ended], pause).done)
-            began = time.monotonic()
-            # A runner may do a bundle twice. Either result will serve.
-            results = {own.id: own for own in cache.load(f"{name}-", seen) if own.id in waiting}
+            began, results = time.monotonic(), cache.load(f"{name}-", seen)
+            while some := list(itertools.islice(results, _GIVEN_AT_ONCE)):
+                # A runner may do a bundle twice. Either result will serve.
+                places = keys.searchsorted(np.array([_key(own.id) for own in some], "S16"))
+                new = {at: own for at, own in zip(places, some, strict=True) if is_waiting[at]}
+                is_waiting[places] = False
+                yield list(new.values())
             pause = max(_POLL_SECONDS, 4 * (time.monotonic() - began))
-            waiting.difference_update(results)
-            yield list(results.values())
         if ended.exception() and (folder / "refusal").exists():
             raise IngestError((folder / "refusal").read_text())  # Runners bury it in a traceback.
         ended.result()
-        if waiting:
+        if lost := is_waiting.sum():
             raise IngestError(
-                f"The pipeline ended, but {len(waiting):,} results are not in {spec.cache_dir}. "
+                f"The pipeline ended, but {lost:,} results are not in {spec.cache_dir}. "
                 "Use a data directory that this machine and all Beam workers share."
             )
     finally:
@@ -122,23 +130,31 @@ def _bundles(
     """
     if files and not shares_disk:
         files = Parcel(files.members, {}, None)
-    by_stream = collections.defaultdict(list)
-    for item in items:
-        streams = files.streams(item[1].reads).values() if files else ()
-        by_stream[next(iter(streams), None)].append(item)
-    free = by_stream.pop(None, [])
+    by_stream: dict[Any, array.array[int]] = collections.defaultdict(lambda: array.array("q"))
+    for place, (_, work) in enumerate(items):
+        by_stream[files and files.stream_of(work.reads)].append(place)
+    free = by_stream.pop(None, array.array("q"))
     size = -(-len(free) // count) or 1
-    for part in [*by_stream.values(), *(free[i : i + size] for i in range(0, len(free), size))]:
-        names = {name for _, work in part for name in work.reads}
-        yield Batch(part, files and files.only(names))
+    for places in [*by_stream.values(), *(free[i : i + size] for i in range(0, len(free), size))]:
+        part = [items[place] for place in places]
+        yield Batch(part, files and files.only({name for _, work in part for name in work.reads}))
 
 
 def _write(bundles: Iterator[Batch], folder: epath.Path) -> list[str]:
+    """Only a few bundles are in memory at a time."""
+
     def write(numbered: tuple[int, Batch]) -> str:
         (folder / str(numbered[0])).write_bytes(cloudpickle.dumps(numbered[1], protocol=5))
         return str(numbered[0])
 
-    return objects.each(write, enumerate(bundles))
+    names: list[str] = []
+    while some := list(itertools.islice(bundles, _WRITTEN_AT_ONCE)):
+        names += objects.each(write, enumerate(some, len(names)))
+    return names
+
+
+def _key(id: str) -> bytes:
+    return xxhash.xxh3_128_digest(id.encode(errors="surrogatepass"))
 
 
 class _Run(beam.DoFn):
