@@ -1,5 +1,9 @@
 import functools
+import os
 import pickle
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -60,6 +64,28 @@ def test_a_bad_worker_count_is_refused(monkeypatch, value):
     monkeypatch.setenv("TFDS_INGEST_WORKERS", value)
     with pytest.raises(IngestError, match="TFDS_INGEST_WORKERS"):
         worker_count()
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="One core shows no limit")
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"},
+        {"cpu.max": "50000 100000"},
+    ],
+    ids=["v1", "v2"],
+)
+def test_the_worker_count_honours_a_cgroup(tmp_path, monkeypatch, files):
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("No mount namespace can be made")
+    monkeypatch.delenv("TFDS_INGEST_WORKERS")
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    code = "from tfds_ingest.core.workers.pool import worker_count; print(worker_count())"
+    script = 'mount --bind "$0" /sys/fs/cgroup && exec "$1" -c "$2"'
+    words = ["unshare", "-rm", "sh", "-c", script, tmp_path, sys.executable, code]
+    assert subprocess.check_output(words) == b"1\n"
 
 
 @given(
