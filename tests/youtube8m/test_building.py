@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import tensorflow_datasets as tfds
 from tests.helpers import DUMMY, UPDATE, build, plan, read, records, report
 from tests.youtube8m.shards import frames, video, write_shard
 from tfds_ingest import IngestError, Youtube8m, Youtube8mFrames
+from tfds_ingest.cli.main import main
 
 PREFIXES = {"train": "train", "validation": "validate", "test": "test"}
 INTEGERS = tf.io.RaggedFeature(tf.int64)
@@ -176,16 +178,28 @@ def test_a_damaged_shard_is_named_with_its_offset_and_gives_no_records(messy):
     assert ids == [b"AAAA", b"aaaa", b"aaaa", b"bbbb"]
 
 
-def test_repeated_ids_stop_until_they_are_asked_for(tmp_path):
+def test_repeated_ids_stop_until_they_are_asked_for(tmp_path, capsys):
     for name in ("train0", "validate0"):
         write_shard(tmp_path / f"in/{name}.tfrecord", [video("bbbb"), video(name[:4])])
     message = r"1 id.* bbbb in train0\.tfrecord, validate0\.tfrecord.*`keep_repeats`"
     with pytest.raises(IngestError, match=message):
         build(Youtube8m, tmp_path / "in", tmp_path / "out", name="own")
+    assert main(["check", "youtube8m", str(tmp_path / "in")]) == 1
+    assert re.search(message, capsys.readouterr().err)
     kept = report(
         build(Youtube8m, tmp_path / "in", tmp_path / "out", name="own", keep_repeats=True)
     )
     assert (kept["splits"], kept["stats"]["repeated_ids"]) == ({"train": 2, "validation": 2}, 1)
+
+
+def test_a_shard_that_is_there_twice_stops_the_plan(tmp_path):
+    for name, id in ("train0", "aaaa"), ("train1", "bbbb"), ("again/train0", "aaaa"):
+        write_shard(tmp_path / f"{name}.tfrecord", [video(id)])
+    (tmp_path / "test0.tfrecord").write_text("<html>")
+    (tmp_path / "test1.tfrecord").write_text("<html>")
+    with pytest.raises(IngestError, match=r"1 shard.*train0\S+ equals \S*train0.*`keep_repeats`"):
+        plan(Youtube8m, tmp_path)
+    assert len(plan(Youtube8m, tmp_path, keep_repeats=True).work) == 5
 
 
 def test_tables_in_another_encoding_stop_until_it_is_named(tmp_path):

@@ -24,7 +24,7 @@ def numbered(count):
 
 def test_splits_come_from_file_names_at_any_depth(source):
     for name in ["a/b/validate7.tfrecord", "train/TESTx.TFRECORD"]:
-        write_shard(source / name, [video("aaaa")])
+        write_shard(source / name, [video(name)])
     (source / "._train0.tfrecord").write_bytes(b"junk")
     (source / "2_video_train_download_plan.json").write_text("{}")
     planned = plan(Youtube8m, source)

@@ -1,5 +1,6 @@
 """The plan of both builders: one work item a shard."""
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Bad, Plan, Work
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import BadInput, IngestError, some_of
@@ -29,6 +31,8 @@ def plan_shards(source: Source, level: Level | None, config: Youtube8mFramesConf
             "test, or move the file out of the source."
         )
     release = _find_release(source, list(shards), level)
+    if not config.keep_repeats:
+        _doubt_copies(source, list(shards))
     vocabulary = find_vocabulary(source, config.encoding)
     classes = vocabulary.classes(release)
     id_files = layout.named(source.files, id_table.FILE_NAME)
@@ -86,6 +90,28 @@ def _find_release(source: Source, shards: list[str], level: Level | None) -> Rel
     return release
 
 
+def _doubt_copies(source: Source, shards: list[str]) -> None:
+    """Finds the usual cause of repeated ids before any work. Only equal sizes are read for it."""
+    sizes = collections.Counter(source.files[name].size for name in shards)
+    alike = [name for name in shards if sizes[source.files[name].size] > 1]
+    first: dict[str, str] = {}
+    copies = [
+        f"{name} equals {twin}"
+        for name, id in zip(alike, source.probe(_first_id, alike), strict=True)
+        if isinstance(id, str) and (twin := first.setdefault(source.digest(name), name)) != name
+    ]
+    if copies:
+        source.doubts.append(
+            f"{len(copies):,} shard(s) are there twice: {some_of(copies, 3)}. Their videos would "
+            "count twice, or leak between splits. Remove one of each, or set `keep_repeats`."
+        )
+
+
+def _first_id(work: Work, job: Job) -> str:
+    with contextlib.closing(records.read_shard(job.path(work.name))) as shard:
+        return next(shard).id
+
+
 def _check_id_files(
     source: Source, names: list[str], encoding: str | None, required: bool
 ) -> list[Bad]:
@@ -119,7 +145,7 @@ def _summarize(keep_repeats: bool, plan: Plan, results: Sequence[tuple[Work, Any
     )
     if not keep_repeats:
         raise IngestError(
-            f"{found} Such videos would count twice, or leak between splits. If a shard is there "
-            "twice, remove one. Or set `keep_repeats` to keep every occurrence."
+            f"{found} Such videos would count twice, or leak between splits. Remove the shards "
+            "that repeat others, or set `keep_repeats` to keep every occurrence."
         )
     plan.remarks.append(f"{found} Every occurrence is kept.")

@@ -27,7 +27,7 @@ from tfds_ingest.core.dataset.stored import REPORT_FILE
 from tfds_ingest.core.spec import BuildSpec
 from tfds_ingest.core.store.bucket_cache import open_cache
 from tfds_ingest.core.store.order import Parts
-from tfds_ingest.core.store.results import Encoded, Lazy, Outcomes, each
+from tfds_ingest.core.store.results import Encoded, Outcomes, each
 from tfds_ingest.core.workers.runner import check_example_size
 from tfds_ingest.errors import IngestError
 
@@ -235,8 +235,7 @@ class Build:
                 names = (item.name for item in used.work)
                 lost = self._earlier.examples_lost(names, used.column("contents"))
             settling.refuse_loss(self._existing, int(examples.sum()), lost)
-        if plan.summarize:
-            plan.summarize(plan, Lazy(len(used), lambda at: (used.work[at], used[at].note)))
+        settling.summarize(plan, used)
         if spec.cap:
             plan.remarks.append(f"This is a trial: each split is capped at {spec.cap:,} examples.")
         for split in sorted(self._existing.examples.keys() - self.splits.keys()):

@@ -45,6 +45,12 @@ def settle(
     return is_kept
 
 
+def summarize(plan: Plan, used: Outcomes) -> None:
+    """Hands the plan the notes of the work that is used."""
+    if plan.summarize:
+        plan.summarize(plan, Lazy(len(used), lambda place: (used.work[place], used[place].note)))
+
+
 def refuse_wrong_source(source: Source, plan: Plan, existing: Existing) -> None:
     """Stops an update for what shows before anything is encoded."""
     if plan.examples:

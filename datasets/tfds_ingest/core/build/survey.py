@@ -71,6 +71,7 @@ def survey(spec: BuildSpec, *, measure: bool = False) -> Survey:
         if tried and is_whole and not refusal:
             is_kept = settling.settle(plan, tried, earlier)
             tally = tally._replace(examples=tally.examples * is_kept, is_kept=is_kept)
+            settling.summarize(plan, tried.where(tally.examples > 0))
     planned = report.make(spec.config, source, plan, tally)
     if plan.examples and not is_whole:
         planned["splits"] = {s: n for s in plan.split_names if (n := plan.examples.get(s))}
