@@ -1,7 +1,7 @@
 """Keeps the examples of an earlier dataset in their splits, and new ones with their kin."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tfds_ingest.splitting.candidates import rank
 from tfds_ingest.splitting.options import RATIO_OPTIONS, SplitConfig
 
 
-def splits_by_name(source: Source, names: Sequence[str]) -> list[str | None]:
+def splits_by_name(source: Source, names: Collection[str]) -> list[str | None]:
     """The earlier split of each file, or of the one that it was converted from, or None."""
     if source.earlier is None:
         return [None] * len(names)
