@@ -42,7 +42,9 @@ def test_a_spare_annotation_table_names_no_classes(tmp_path, names):
     "table",
     [
         "classes\ncat\ndog\n",
-        "class_names\ncat\ndog\n",
+        "# By hand\nclass_names\ncat\ndog\n",
+        "Our pets\nsep=,\nid,name\n0,cat\n1,dog\n",
+        "Our pets\nof March\n0 cat\n1 dog\n",
         "name,description\ncat,It purrs\ndog,It barks\n",
         "name,count\ncat,70\ndog,30\n",
         'id,name,colour\n1,dog,"0,0,9"\n0,cat,red\n',

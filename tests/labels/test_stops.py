@@ -206,6 +206,8 @@ CASES = {
         ["a None, b None"],
     ),
     "only a header": (AB, {"labels.csv": "file_name,label\n"}, "no rows", ["a None, b None"]),
+    "only a header of other words": (AB, train("", "file,rust,dent"), "no rows", []),
+    "an empty file": (AB, {"metadata.jsonl": ""}, "no rows", ["a None, b None"]),
     "an empty column of labels": (AB, train("a, b,"), "has no label", ["a None, b None"]),
     "a table that names nothing": (
         "001.jpg 002.jpg",

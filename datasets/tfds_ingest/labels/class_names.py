@@ -1,5 +1,7 @@
 """Reads the names of numbered classes, from a `classes.txt` or its like."""
 
+import itertools
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,6 +15,7 @@ from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name
 from tfds_ingest.labels.options import may_name_classes
 
+_TITLES = 10  # Lines that may stand above a header.
 _COUNT = re.compile(r"count|total|size|images|videos|samples", re.IGNORECASE)
 _NUMBER_FIRST = re.compile(r"(?P<number>[0-9]{1,9})[\s,;:]+(?P<name>.+)")
 _NUMBER_LAST = re.compile(r"(?P<name>.+?)[,;:\t]\s*(?P<number>[0-9]{1,9})")
@@ -32,7 +35,8 @@ def read(media: Media, name: str) -> tuple[dict[int, str], bool]:
             return _by_number(enumerate(document) if isinstance(document, list) else ()), False
         return _by_number(p if p[0].isdecimal() else p[::-1] for p in document.items()), True
     lines = [line for _, line in media.lines(name) if line.strip(",; \t")]
-    if lines and _is_header([cell.strip(' "') for cell in re.split("[\t;,]", lines[0])]):
+    lines = [line for line in lines if not line.startswith(("# ", "```"))]
+    if any(_is_header(re.split(r'[" ]*[\t;,][" ]*', line.strip('"'))) for line in lines[:_TITLES]):
         columns = sheets.from_table(media, name, _is_header).columns
         whole = [word for word, cells in columns.items() if all(map(_is_number, cells))]
         numbers = [columns[word] for word in whole if not _COUNT.search(word)]
@@ -42,8 +46,8 @@ def read(media: Media, name: str) -> tuple[dict[int, str], bool]:
                 pairs = zip(numbers[0], names, strict=True) if numbers else enumerate(names)
                 return _by_number(pairs), bool(numbers)
     for pattern in (_NUMBER_FIRST, _NUMBER_LAST):
-        matches = [pattern.fullmatch(line) for line in lines]
-        if len(matches) > 1 and all(matches[1:]):
+        matches = list(itertools.dropwhile(operator.not_, map(pattern.fullmatch, lines)))
+        if len(lines) > 1 and all(matches) and 2 * len(matches) >= len(lines):  # Under any titles.
             return _by_number((m["number"], _unquoted(m["name"])) for m in matches if m), True
     if lines and _HEADER.fullmatch(_unquoted(lines[0])):
         del lines[0]

@@ -136,6 +136,9 @@ def _fitting(glob: str, media: Media) -> list[str]:
 def _open(media: Media, name: str) -> Iterator[Sheet]:
     """The sheets of a file. One that names media has its `path` role."""
     is_given = claim(name, media) == Claim.GIVEN
+    if not (is_given or media.source.files[name].size):
+        yield Sheet(name, {}, [])
+        return
     is_large = media.source.files[name].size > _WORTH_A_PEEK_BYTES
     if is_large and not is_given and not sheets.may_name_media(media, name):
         raise sheets.Unrelated(f"its first rows name no {media.noun} here")
@@ -171,6 +174,9 @@ def _is_missed(sheet: Sheet, naming: list[Sheet], media: Media, folders: Folders
         return False
     if own == Claim.GIVEN and sheet.name in media.source.files:  # Not one sheet of a workbook.
         return True
+    is_table = not sheet.name.lower().endswith((".txt", ".json"))
+    if is_table and own < Claim.NONE and not (sheet.lines or naming):
+        return True
     has_header = columns.names_path_and_label(sheet) and not sheet.is_list
     return has_header and not _is_class_table(sheet, media) and (own <= Claim.EXACT or not naming)
 
@@ -194,7 +200,9 @@ def _names_nothing(sheet: Sheet, media: Media, opened: list[Sheet]) -> str:
     elif sheet.bad:
         problem = f"No row of {sheet.name} can be read, as at {': '.join(sheet.bad[0])}."
     else:
-        problem = f"{sheet.name} has a header ({some_of(list(sheet.columns))}) and no rows."
+        problem = (
+            f"{sheet.name} has no rows (its columns: {some_of(list(sheet.columns)) or 'none'})."
+        )
     if opened:
         return f"{problem} Mend it, or to do without it {sheets.set_annotations(opened)}."
     return f"{problem} Mend it, or to build without labels set `columns` to 'label='."

@@ -10,7 +10,7 @@ from tfds_ingest.labels.layout import Findings, Publisher, Reading, Sheet
 from tfds_ingest.labels.planning import named
 from tfds_ingest.video_folder.layouts.catalog import Videos
 
-_HMDB_LIST = re.compile(r"(.+)_test_split([123])\.txt")
+_HMDB_LIST = re.compile(r"(.+)_test_split([123])\.txt", re.IGNORECASE)
 _OTHER_FOLD = "it lists another fold"
 
 
