@@ -13,7 +13,7 @@ from benchmarks.harness import Bench
 def originals(bench: Bench) -> list[Path]:
     """The videos under `--clips`, or five generated ones of UCF101's size and length."""
     if bench.clips:
-        from tfds_ingest.video_folder.layouts.catalog import VIDEO_EXTENSIONS
+        from tfds_ingest.video_folder.layouts.videos import VIDEO_EXTENSIONS
 
         found = sorted(p for p in bench.clips.rglob("*") if p.suffix.lower() in VIDEO_EXTENSIONS)
         if not found:

@@ -11,12 +11,13 @@ from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import stop_for
 from tfds_ingest.formats import image_files
 from tfds_ingest.images.options import ImageConfig
-from tfds_ingest.labels import planning, rows
+from tfds_ingest.labels import planning
 from tfds_ingest.labels.layout import Findings, Layout, Publisher, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import split_in
 from tfds_ingest.labels.options import is_annotation
 from tfds_ingest.labels.planning import named
+from tfds_ingest.labels.tables import rows
 
 ACCEPTED = """\
 The source folder (`manual_dir`) holds images, in one of these layouts:

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from tfds_ingest.errors import some_of
-from tfds_ingest.labels import class_folders, sheets
+from tfds_ingest.labels import class_folders
 from tfds_ingest.labels.layout import Findings, Folders, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import composed, is_filler, likeness, plain, split_folders
+from tfds_ingest.labels.tables import sheets
 
 # The labelled rows, by their class folder and the `likeness` of their label.
 _Pairs = dict[tuple[str | None, str], list[Row]]

@@ -5,9 +5,9 @@ import dataclasses
 from collections.abc import Sequence
 
 from tfds_ingest.core.api.plan import Bad
-from tfds_ingest.labels import sheets
 from tfds_ingest.labels.layout import Cell, Findings, Reading, Row
 from tfds_ingest.labels.media import Media
+from tfds_ingest.labels.tables import sheets
 
 
 def join(tables: Sequence[Reading], media: Media) -> Reading:

@@ -5,11 +5,12 @@ class folders, and then the only table that names the media. Each table is a Rea
 """
 
 from tfds_ingest.errors import some_of
-from tfds_ingest.labels import class_folders, columns, discovery, folder_labels, merging, rows
-from tfds_ingest.labels.discovery import Claim, claim
+from tfds_ingest.labels import class_folders, folder_labels, merging
 from tfds_ingest.labels.layout import Findings, Folders, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.sheets import set_annotations
+from tfds_ingest.labels.tables import columns, discovery, rows
+from tfds_ingest.labels.tables.discovery import Claim, claim
+from tfds_ingest.labels.tables.sheets import set_annotations
 
 
 def read(media: Media, names: list[str], sidecars: dict[str, str], findings: Findings) -> Reading:

@@ -6,9 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from tfds_ingest.errors import some_of, stop_for
-from tfds_ingest.labels import classes, discovery, merging, meta, order, unlabeled, work
+from tfds_ingest.labels import merging, order, unlabeled, work
 from tfds_ingest.labels.layout import Findings, Layout, Publisher, Reading, Row
 from tfds_ingest.labels.media import Media
+from tfds_ingest.labels.tables import discovery
+from tfds_ingest.labels.values import classes, meta
 
 
 def read_layout(media: Media, publishers: Sequence[Publisher]) -> Layout:

@@ -5,10 +5,11 @@ import re
 
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import text
-from tfds_ingest.labels import classes, columns, discovery, sheets
 from tfds_ingest.labels.layout import Findings, Reading, Row
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import APART
+from tfds_ingest.labels.tables import columns, discovery, sheets
+from tfds_ingest.labels.values import classes
 
 # Up to this share of the media may be left over with no question, and so may a cover or two.
 _FEW, _COVERS = 0.05, 3

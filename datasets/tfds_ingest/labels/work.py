@@ -6,10 +6,10 @@ from typing import Any
 
 from tfds_ingest.core.api.plan import Plan, Work
 from tfds_ingest.errors import some_of
-from tfds_ingest.labels import sheets, spans
 from tfds_ingest.labels.layout import Findings, Layout, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.options import is_annotation
+from tfds_ingest.labels.tables import sheets, spans
 from tfds_ingest.splitting.candidates import Candidates
 
 _SHOWN_TABLES, _SHOWN_ROWS = 5, 3

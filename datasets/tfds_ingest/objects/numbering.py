@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tfds_ingest.labels.classes import ClassMap
+from tfds_ingest.labels.values.classes import ClassMap
 
 
 def keep(names: Sequence[str], earlier: Sequence[str]) -> tuple[list[str], dict[str, int]]:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.images.layouts import Images
-from tfds_ingest.labels import discovery, planning
+from tfds_ingest.labels import planning
 from tfds_ingest.labels.layout import Findings, Layout, Publisher, Reading, Row
 from tfds_ingest.labels.names import SPLIT_NAMES, split_in
+from tfds_ingest.labels.tables import discovery
 from tfds_ingest.objects import pairing
 from tfds_ingest.objects.annotations import Annotations
 from tfds_ingest.objects.discovery import Found

@@ -14,12 +14,12 @@ from tfds_ingest.labels.options import is_paperwork
 from tfds_ingest.video_folder import kinds
 from tfds_ingest.video_folder.decode import loader
 from tfds_ingest.video_folder.encoding import encode_video
-from tfds_ingest.video_folder.layouts import catalog, planning
+from tfds_ingest.video_folder.layouts import planning, videos
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
 _MEDIA = (
-    catalog.VIDEO_EXTENSIONS
-    | catalog.FRAME_EXTENSIONS
+    videos.VIDEO_EXTENSIONS
+    | videos.FRAME_EXTENSIONS
     | kinds.ANIMATION_EXTENSIONS
     | kinds.ARRAY_EXTENSIONS
 )
@@ -44,7 +44,7 @@ class VideoFolder(IngestBuilder):
         "deinterlaced, and frames are in sRGB, without metadata.",
     }
     BUILDER_CONFIGS = [VideoFolderConfig(description="Every frame, at its own size.")]
-    MANUAL_DOWNLOAD_INSTRUCTIONS = catalog.LAYOUTS
+    MANUAL_DOWNLOAD_INSTRUCTIONS = videos.LAYOUTS
     DESCRIPTION = "Videos with their frame times, upright, stored as JPEG frames or as H.264."
     SUPERVISED_KEYS = ("video", "label")
     COMPRESSIBLE = False

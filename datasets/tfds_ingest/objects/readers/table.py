@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tfds_ingest.errors import some_of
-from tfds_ingest.labels import columns, rows
-from tfds_ingest.labels.discovery import is_result
 from tfds_ingest.labels.layout import Row, Sheet
 from tfds_ingest.labels.names import class_name, plain
+from tfds_ingest.labels.tables import columns, rows
+from tfds_ingest.labels.tables.discovery import is_result
 from tfds_ingest.objects.annotations import Annotation, Annotations, DrawnBox, is_set, stated_size
 from tfds_ingest.objects.geometry import Spelling
 from tfds_ingest.objects.inventory import Inventory

@@ -7,14 +7,14 @@ import re
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import text
-from tfds_ingest.labels import columns, rows, sheets
 from tfds_ingest.labels.layout import Findings, Publisher, Reading, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, class_name, plain, split_folders, split_in
 from tfds_ingest.labels.numbers import whole
 from tfds_ingest.labels.options import is_annotation
-from tfds_ingest.video_folder.layouts.catalog import Videos
+from tfds_ingest.labels.tables import columns, rows, sheets
 from tfds_ingest.video_folder.layouts.classic import find, report_copies
+from tfds_ingest.video_folder.layouts.videos import Videos
 
 _COLUMNS = ("youtube_id", "time_start", "time_end")
 _CLIP = re.compile(r"([\w-]{11})[_,\s]+([0-9]{1,6})[_,\s]+([0-9]{1,6})\b(\.\w+|,[a-z]+.*)?$")
@@ -26,14 +26,14 @@ _BOTH_HALVES = (
 )
 
 
-def refuse_clips_alone(catalog: Videos) -> None:
+def refuse_clips_alone(media: Videos) -> None:
     """Stops for CVDF's archives without their tables, which would give no labels."""
-    if catalog.config.annotations is not None or any(map(is_annotation, catalog.others)):
+    if media.config.annotations is not None or any(map(is_annotation, media.others)):
         return
-    if clip := next(filter(_PACKED_CLIP.fullmatch, catalog.names), None):
+    if clip := next(filter(_PACKED_CLIP.fullmatch, media.names), None):
         raise IngestError(
-            f"{catalog.source.root} has clips of Kinetics, such as {clip}, but none of its "
-            f"tables. {_BOTH_HALVES}: {_parent(catalog)}. To build without labels, set "
+            f"{media.source.root} has clips of Kinetics, such as {clip}, but none of its "
+            f"tables. {_BOTH_HALVES}: {_parent(media)}. To build without labels, set "
             "`annotations` to ''."
         )
 
@@ -54,33 +54,33 @@ def files(media: Media, names: list[str]) -> list[str]:
     return found
 
 
-def _read(catalog: Videos, names: list[str], findings: Findings) -> Reading:
-    if not catalog.names:
+def _read(media: Videos, names: list[str], findings: Findings) -> Reading:
+    if not media.names:
         raise IngestError(
-            f"{catalog.source.root} has Kinetics' tables ({some_of(names, 3)}), but no video. "
-            f"{_BOTH_HALVES}: {_parent(catalog)}."
+            f"{media.source.root} has Kinetics' tables ({some_of(names, 3)}), but no video. "
+            f"{_BOTH_HALVES}: {_parent(media)}."
         )
     tables, classes = [], set[str]()
-    for table in _tables(catalog, names, classes):
-        sheet = _clips(table, catalog)
-        is_absent = not any(map(catalog.has, sheet.cells("path")))
+    for table in _tables(media, names, classes):
+        sheet = _clips(table, media)
+        is_absent = not any(map(media.has, sheet.cells("path")))
         # CVDF's script fetches the table of Kinetics-600's held-out clips, but not the clips.
         if "holdout" in sheet.name and names[1:] and is_absent:
             findings.ignored["none of its videos is here"].append(sheet.name)
         else:
             tables.append(sheet)
             classes.update(filter(None, sheet.cells("label")))
-    if not catalog.config.annotations:
+    if not media.config.annotations:
         findings.doubts += _several_versions(tables)
     splits = [split for sheet in tables for split in dict.fromkeys(sheet.cells("split"))]
     known = {"": sorted(set(map(class_name, classes)))}
-    reading = rows.read_all(tables, catalog, known=known, splits=splits)
-    return report_copies(reading, catalog, findings)
+    reading = rows.read_all(tables, media, known=known, splits=splits)
+    return report_copies(reading, media, findings)
 
 
-def _parent(catalog: Videos) -> str:
+def _parent(media: Videos) -> str:
     """The folder above `k400` or `k400_targz`, or else just above the source."""
-    root = catalog.source.location
+    root = media.source.location
     inside = re.fullmatch(r"(.+)/k[467]00[^/]*(/(annotations|train|val|test)(/[^/]+\.gz)?)?", root)
     return inside[1] if inside else posixpath.dirname(root)
 
@@ -97,33 +97,33 @@ def _has_header(media: Media, name: str) -> bool:
     return any(all(plain(word) in plain(line) for word in _COLUMNS) for line in _head(media, name))
 
 
-def _tables(catalog: Videos, names: list[str], classes: set[str]) -> list[Sheet]:
+def _tables(media: Videos, names: list[str], classes: set[str]) -> list[Sheet]:
     """Of a .csv and a .txt of one name, the longer: CVDF's .csv is incomplete."""
     longest: dict[str, Sheet] = {}
     for name in names:  # The tables come first, and win a tie.
-        if _has_header(catalog, name):
-            sheet = sheets.from_table(catalog, name, sheets.having(*_COLUMNS))
+        if _has_header(media, name):
+            sheet = sheets.from_table(media, name, sheets.having(*_COLUMNS))
         else:
-            sheet = _list(catalog, name, classes)
+            sheet = _list(media, name, classes)
         stem = posixpath.splitext(name)[0]
         if stem not in longest or len(sheet.lines) > len(longest[stem].lines):
             longest[stem] = sheet
     return list(longest.values())
 
 
-def _list(catalog: Videos, name: str, classes: set[str]) -> Sheet:
+def _list(media: Videos, name: str, classes: set[str]) -> Sheet:
     """Reads lines with an id and two times, and adds to `classes` any that are only named.
 
     CVDF's lists are the output of `ls -R`: `val:` and the names of the classes, and then the clips
     of each under `val/<class>:`. In other lists the class stands before a clip, or is its folder.
     """
     found, bad, heading = [], list[Bad](), None
-    for number, line in catalog.lines(name):
+    for number, line in media.lines(name):
         if line.endswith(":"):
             heading = line[:-1].removeprefix("./")
         elif clip := _CLIP.search(line):
             before = line[: clip.start()].rstrip("/, \t") or heading
-            before = before or posixpath.dirname(find(catalog, _trimmed(*clip.groups()[:3])) or "")
+            before = before or posixpath.dirname(find(media, _trimmed(*clip.groups()[:3])) or "")
             label = posixpath.basename(before).strip('"')
             row = dict(zip(_COLUMNS, clip.groups(), strict=False))
             found.append((number, row | {"label": None if label.lower() in SPLIT_NAMES else label}))
@@ -139,7 +139,7 @@ def _trimmed(id: str, start: int | str, end: int | str) -> str:
     return f"{id}_{int(start):06}_{int(end):06}.mp4"
 
 
-def _clips(table: Sheet, catalog: Videos) -> Sheet:
+def _clips(table: Sheet, media: Videos) -> Sheet:
     """Finds the file of each row. A clip that CVDF has replaced is never used."""
     headers = [columns.find(table, column) for column in (*_COLUMNS, "label", "split")]
     cells = [table.columns.get(header or "", [None] * len(table.lines)) for header in headers]
@@ -152,9 +152,9 @@ def _clips(table: Sheet, catalog: Videos) -> Sheet:
             bad.append(Bad(f"{table.name}:{number}", reason))
             continue
         trimmed = _trimmed(id, start, end)
-        path = find(catalog, trimmed, _REPLACEMENTS)
+        path = find(media, trimmed, _REPLACEMENTS)
         row = {"path": path or trimmed, "label": label, "split": split, "youtube_id": id}
-        if not path and (path := find(catalog, f"{id}.mp4", _REPLACEMENTS)):
+        if not path and (path := find(media, f"{id}.mp4", _REPLACEMENTS)):
             row |= {"path": path, "start": str(start), "end": str(end)}
         found.append((number, row))
     sheet = Sheet.of(table.name, found, fields=(), bad=bad)

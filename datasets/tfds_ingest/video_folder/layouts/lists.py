@@ -5,9 +5,9 @@ import re
 from tfds_ingest.core.api.source import Source
 from tfds_ingest.errors import IngestError, some_of
 from tfds_ingest.formats import text
-from tfds_ingest.labels.columns import is_path_word
 from tfds_ingest.labels.media import Media, clean
 from tfds_ingest.labels.names import SPLIT_NAMES
+from tfds_ingest.labels.tables.columns import is_path_word
 from tfds_ingest.video_folder.layouts import kinetics
 from tfds_ingest.video_folder.options import VideoFolderConfig
 

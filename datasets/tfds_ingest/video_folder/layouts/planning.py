@@ -19,7 +19,7 @@ from tfds_ingest.video_folder import notes, stored
 from tfds_ingest.video_folder.clip import Clip, Window
 from tfds_ingest.video_folder.decode.loader import resolve_loader
 from tfds_ingest.video_folder.layouts import classic, kinetics, lists, published, spans
-from tfds_ingest.video_folder.layouts.catalog import Videos, frame_number
+from tfds_ingest.video_folder.layouts.videos import Videos, frame_number
 from tfds_ingest.video_folder.options import VideoFolderConfig
 
 _WHOLE = Window()  # One for a million work items.
@@ -30,27 +30,27 @@ _paths = functools.lru_cache(1)(Paths)
 def plan_videos(source: Source, config: VideoFolderConfig) -> Plan:
     if config.loader:
         resolve_loader(config.loader)  # So that a mistyped one is refused before any work.
-    catalog = Videos(source, config, lists.given(source, config))
-    kinetics.refuse_clips_alone(catalog)
-    catalog.lists = catalog.lists or lists.by_name(catalog)
-    layout = planning.read_layout(catalog, published.PUBLISHERS)
-    _refuse_idle_options(layout, catalog)
+    media = Videos(source, config, lists.given(source, config))
+    kinetics.refuse_clips_alone(media)
+    media.lists = media.lists or lists.by_name(media)
+    layout = planning.read_layout(media, published.PUBLISHERS)
+    _refuse_idle_options(layout, media)
     if not layout.publisher:
-        spans.to_seconds(layout.rows, catalog)
+        spans.to_seconds(layout.rows, media)
     stop_for(source.doubts)
     if not layout.sheets:
         reason = "it holds frames and also folders of frames; name the videos in a train.txt"
-        layout.findings.bad += [Bad(name, reason) for name in catalog.overshadowed]
-    rows, work = _work(layout, catalog)
-    if gaps := sorted(catalog.with_gaps):
+        layout.findings.bad += [Bad(name, reason) for name in media.overshadowed]
+    rows, work = _work(layout, media)
+    if gaps := sorted(media.with_gaps):
         layout.findings.remarks.append(f"The numbers of the frames have gaps in {some_of(gaps)}.")
     members = candidates_of(layout, rows, "video")
     settler = Settler(source, config, members, work, stored.middle_frame)
     return settler.take_over(make_plan(layout, work, summarize=notes.summarize))
 
 
-def _refuse_idle_options(layout: Layout, catalog: Videos) -> None:
-    config = catalog.config
+def _refuse_idle_options(layout: Layout, media: Videos) -> None:
+    config = media.config
     for name, is_idle in (
         ("root", config.root and not layout.sheets),
         ("fold", config.fold != 1 and layout.publisher not in classic.PUBLISHERS),
@@ -58,29 +58,29 @@ def _refuse_idle_options(layout: Layout, catalog: Videos) -> None:
     ):
         if is_idle:
             raise IngestError(
-                f"Option `{name}` does not apply to {catalog.source.root}, whose layout is "
+                f"Option `{name}` does not apply to {media.source.root}, whose layout is "
                 f"{layout.name}. Leave it out."
             )
 
 
-def _work(layout: Layout, catalog: Videos) -> tuple[list[Row], list[Work]]:
+def _work(layout: Layout, media: Videos) -> tuple[list[Row], list[Work]]:
     """The rows that are not bad input, and the work item of each."""
-    config, publisher, rows, work = catalog.config, layout.publisher, [], []
+    config, publisher, rows, work = media.config, layout.publisher, [], []
     kind: Literal["loader", "file"] = "loader" if config.loader else "file"
     are_trimmed = publisher is kinetics.PUBLISHER
-    empty = {name: stat.size for name, stat in catalog.source.files.items() if stat.size <= 0}
+    empty = {name: stat.size for name, stat in media.source.files.items() if stat.size <= 0}
     seen = collections.Counter[tuple[object, ...]]()
     for row in layout.rows:
         window = Window(row.start, row.end, are_trimmed) if row.is_span else _WHOLE
-        clip = Clip(kind, _filename(row, catalog), window)
+        clip = Clip(kind, _filename(row, media), window)
         if publisher:  # Some have two examples of one span.
             clip = clip._replace(repeat=seen[row.name, row.split, window])
             seen[row.name, row.split, window] += 1
         try:
             if row.name in empty:
                 raise BadInput("a broken link" if empty[row.name] else "the file is empty")
-            if catalog.is_folder(row.name):
-                work.append(_of_frames(row, clip, publisher, catalog))
+            if media.is_folder(row.name):
+                work.append(_of_frames(row, clip, publisher, media))
             else:
                 work.append(work_item(row, None, clip))
             rows.append(row)
@@ -91,8 +91,8 @@ def _work(layout: Layout, catalog: Videos) -> tuple[list[Row], list[Work]]:
     return rows, work
 
 
-def _of_frames(row: Row, clip: Clip, publisher: Publisher | None, catalog: Videos) -> Work:
-    config, frames, window = catalog.config, catalog.frames(row.name), clip.window
+def _of_frames(row: Row, clip: Clip, publisher: Publisher | None, media: Videos) -> Work:
+    config, frames, window = media.config, media.frames(row.name), clip.window
     if config.loader:
         return work_item(row, frames, clip)
     is_cut_anew = config.frame_rate != config.defaults()["frame_rate"]  # By the user.
@@ -102,7 +102,7 @@ def _of_frames(row: Row, clip: Clip, publisher: Publisher | None, catalog: Video
         window = Window((first - 1) / timing.rate, last / timing.rate)
         frames, skipped = _numbered(frames, first, last), first - 1
     else:  # Each of a work item's files is read, to sign it.
-        if row.is_span and row.name in catalog.with_gaps and config.on_damage != "keep":
+        if row.is_span and row.name in media.with_gaps and config.on_damage != "keep":
             raise BadInput(
                 "gaps in its frame numbers would shift its spans; `on_damage` can keep it"
             )
@@ -112,16 +112,16 @@ def _of_frames(row: Row, clip: Clip, publisher: Publisher | None, catalog: Video
     return work_item(row, frames, clip)
 
 
-def _filename(row: Row, catalog: Videos) -> str:
+def _filename(row: Row, media: Videos) -> str:
     """A video outside the source is stored as it was listed, but never with a host or from `/`."""
     if not row.name.startswith("../") and "://" not in row.name:
         return row.name
-    is_outside = "://" in row.name or catalog.root.startswith("/")
+    is_outside = "://" in row.name or media.root.startswith("/")
     listed = clean(row.sheet.cells("path")[row.index]) if row.sheet and is_outside else row.name
     if "://" in listed:
         return urllib.parse.urlsplit(listed).path.lstrip("/")
     name = row.name if listed.startswith("/") else listed
-    return _paths(catalog.source.location).hide_name(name) if name.startswith("../") else name
+    return _paths(media.source.location).hide_name(name) if name.startswith("../") else name
 
 
 def _numbered(frames: tuple[str, ...], first: int, last: int) -> tuple[str, ...]:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import text
-from tfds_ingest.labels import class_names, rows, sheets
 from tfds_ingest.labels.layout import Findings, Publisher, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name, split_in
 from tfds_ingest.labels.numbers import whole
 from tfds_ingest.labels.planning import named
+from tfds_ingest.labels.tables import rows, sheets
+from tfds_ingest.labels.values import class_names
 from tfds_ingest.video_folder.layouts import classic, kinetics
 
 _SOMETHING = r"(something-something-v2-)?"

@@ -7,11 +7,11 @@ from typing import Any
 
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import BadInput, some_of
-from tfds_ingest.labels import columns, paths, spans
 from tfds_ingest.labels.layout import Cell, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, likeness
 from tfds_ingest.labels.options import ROLES, is_split_name
+from tfds_ingest.labels.tables import columns, paths, spans
 
 _NO_GROUP = frozenset({"na", "n/a", "nan", "null", "none", "unknown", "-1"})
 

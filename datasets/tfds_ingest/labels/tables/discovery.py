@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 from tfds_ingest.errors import IngestError, StorageFault, some_of, stop_for
 from tfds_ingest.formats import text
-from tfds_ingest.labels import columns, paths, sheets, sidecars
 from tfds_ingest.labels.layout import Findings, Folders, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, plain, split_folders, split_in, words
 from tfds_ingest.labels.options import is_annotation, matches, may_name_classes
+from tfds_ingest.labels.tables import columns, paths, sheets, sidecars
 
 _MAX_TABLES = 500
 _WORTH_A_PEEK_BYTES = 8 << 20

@@ -3,10 +3,10 @@
 import posixpath
 from collections.abc import Sequence
 
-from tfds_ingest.labels import columns
 from tfds_ingest.labels.layout import Cell, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, plain
+from tfds_ingest.labels.tables import columns
 
 _WHOLE_PATH = ("path", "videopath", "filepath", "filename", "file", "video")
 

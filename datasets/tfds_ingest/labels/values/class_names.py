@@ -9,11 +9,11 @@ from typing import Any
 from tfds_ingest.core.api.plan import check_class_count
 from tfds_ingest.errors import IngestError, StorageFault
 from tfds_ingest.formats import text
-from tfds_ingest.labels import sheets
 from tfds_ingest.labels.layout import Findings
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name
 from tfds_ingest.labels.options import may_name_classes
+from tfds_ingest.labels.tables import sheets
 
 _TITLES = 10  # Lines that may stand above a header.
 _COUNT = re.compile(r"count|total|size|images|videos|samples", re.IGNORECASE)

@@ -13,13 +13,14 @@ import tensorflow_datasets as tfds
 
 from tfds_ingest.core.api.plan import storable_names
 from tfds_ingest.errors import BadInput, IngestError
-from tfds_ingest.labels import columns, numbers
-from tfds_ingest.labels.classes import as_list, class_map
+from tfds_ingest.labels import numbers
 from tfds_ingest.labels.layout import Cell, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name, plain
 from tfds_ingest.labels.numbers import NOT_A_NUMBER
 from tfds_ingest.labels.options import LabelledConfig
+from tfds_ingest.labels.tables import columns
+from tfds_ingest.labels.values.classes import as_list, class_map
 
 _MISSING = {"int": -1, "float": math.nan, "text": "", "class": -1}
 # With a leading zero or too many digits, a number is an id, and stays text.

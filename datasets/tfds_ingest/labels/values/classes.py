@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from tfds_ingest.core.api.plan import Bad, check_class_count, storable_names
 from tfds_ingest.errors import BadInput, some_of
-from tfds_ingest.labels import class_names, label_doubts, numbers
-from tfds_ingest.labels.label_doubts import Where
+from tfds_ingest.labels import numbers
 from tfds_ingest.labels.layout import Cell, Findings, Reading, Row
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import class_name, likeness
 from tfds_ingest.labels.numbers import is_no_label, whole
+from tfds_ingest.labels.values import class_names, doubts
+from tfds_ingest.labels.values.doubts import Where
 
 Counts = collections.Counter[str]  # Every label, with 0 for those of absent media.
 
@@ -174,9 +175,7 @@ def _classes(
     known = published or _folder_classes([name for name in folders if name not in spelling])
     found = _numbered(counts, known, where, reading, media, findings)
     if not (media.config.label_type or published):
-        findings.doubts += label_doubts.twins(counts, in_train, where) + label_doubts.unmatched(
-            rows
-        )
+        findings.doubts += doubts.twins(counts, in_train, where) + doubts.unmatched(rows)
     if media.source.earlier:
         found = found.as_before(media.source.earlier.classes)
 
@@ -210,7 +209,7 @@ def _numbered(
         if asks:  # They may be the two classes, as for a support vector machine.
             findings.doubts.append(
                 f"The labels are -1 and 1, as at {where('-1')}. If -1 means no label, set "
-                f'`unlabeled` to "keep", or set `unlabeled` to "drop". {label_doubts.ONE_EACH}'
+                f'`unlabeled` to "keep", or set `unlabeled` to "drop". {doubts.ONE_EACH}'
             )
         return class_map(counts, ["-1", "1"], "")
     highest = max(counts, key=lambda label: whole(label) or 0, default="")
@@ -221,9 +220,7 @@ def _numbered(
         found.names[: len(given)] = given
     if asks and not given:
         may_be_years = found.are_numbers and not any(sheet.is_list for sheet in reading.sheets)
-        findings.doubts += label_doubts.other_kinds(
-            counts, highest if may_be_years else None, where
-        )
+        findings.doubts += doubts.other_kinds(counts, highest if may_be_years else None, where)
     return found
 
 
@@ -251,7 +248,7 @@ def _labels_in(cells: Iterable[Any], known: set[str], is_multiple: bool) -> dict
 def _unify_spellings(counts: Counts, in_train: set[str], findings: Findings) -> dict[str, str]:
     """`Cat` is `cat`, if train's folder or most rows say so. But `Aa` may be no `aa`."""
     spelling = {}
-    for own in label_doubts.alike(counts):
+    for own in doubts.alike(counts):
         name, *others = sorted(own, key=lambda label: (label not in in_train, -counts[label]))
         for other in others if len(name) > 2 else ():
             spelling[other] = name
@@ -264,8 +261,6 @@ def _unify_spellings(counts: Counts, in_train: set[str], findings: Findings) -> 
 def _folder_classes(folders: list[str]) -> list[str]:
     """Folders that are named by class numbers, and not by years or ids, keep those numbers."""
     by_number = {int(name): name for name in folders if re.fullmatch("[0-9]{1,9}", name)}
-    if len(by_number) == len(folders) > 0 and not label_doubts.are_sparse(
-        max(by_number), len(folders)
-    ):
+    if len(by_number) == len(folders) > 0 and not doubts.are_sparse(max(by_number), len(folders)):
         return class_names.in_order(by_number, "The class folders")
     return folders

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.formats import text
-from tfds_ingest.labels.columns import is_path_word
 from tfds_ingest.labels.layout import Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.numbers import whole
+from tfds_ingest.labels.tables.columns import is_path_word
 
 MAX_LINE = 4096  # Longer than any path.
 

@@ -6,10 +6,11 @@ import re
 from collections.abc import Collection, Sequence
 
 from tfds_ingest.errors import IngestError, some_of
-from tfds_ingest.labels import numbers, spans
+from tfds_ingest.labels import numbers
 from tfds_ingest.labels.layout import Cell, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import HELD_OUT, SPLIT_NAMES, plain, words
+from tfds_ingest.labels.tables import spans
 
 _PATH = re.compile(r"(image|img|photo|video|vid|clip|file)*(path|filename|name|ids?)?")
 _LABEL = re.compile(

@@ -9,10 +9,10 @@ from typing import Any
 from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import text
-from tfds_ingest.labels import columns, lines
 from tfds_ingest.labels.layout import Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import plain
+from tfds_ingest.labels.tables import columns, lines
 
 _HEADER_WITHIN_ROWS = 50
 _LINES_TO_JUDGE_BY = 200

@@ -1,0 +1,1 @@
+"""From files to sheets, from columns to roles, and from lines to rows."""

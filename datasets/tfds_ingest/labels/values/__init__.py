@@ -1,0 +1,1 @@
+"""From cells to the values that are stored: classes, numbers and `meta`."""
