@@ -1,4 +1,4 @@
-"""Reads two datasets with PyTorch or Grain, in a process of its own, and prints what it saw."""
+"""Reads two epochs with PyTorch and with Grain, in a process of its own, and prints what it saw."""
 
 import json
 import os
@@ -9,53 +9,67 @@ import tensorflow_datasets as tfds
 
 import tfds_ingest
 
-
-def describe_clips(examples):
-    clips = tfds_ingest.collate(examples)["video"]
-    numbers = (clips.mean((2, 3, 4)) / 8).round().tolist()
-    return json.dumps({"clips": numbers, "pid": os.getpid(), "tf": "tensorflow" in sys.modules})
+# Each of Grain's workers would import JAX, which takes longer than all the rest.
+sys.modules["jax"] = None
 
 
-def torch_loader(source, collate):
+class Examples:
+    """A clip, a history and an array that is large enough for shared memory."""
+
+    def __init__(self, data_dir):
+        decoders = {"video": tfds_ingest.ClipDecoder(2, mode="random", size=8, seed=0)}
+        options = {"split": "train", "data_dir": data_dir}
+        self._videos = tfds.data_source("video_folder/test", decoders=decoders, **options)
+        self._histories = tfds.data_source("rating_sequences", **options)
+
+    def __len__(self):
+        return len(self._videos)
+
+    def __getitem__(self, index):
+        return self._videos[index], self._histories[index], np.full(1 << 19, index, np.uint8)
+
+
+def collate(examples):
+    videos, histories, arrays = zip(*examples, strict=True)
+    padded = tfds_ingest.pad_collate(histories)
+    rows = zip(padded["items"], padded["item_mask"], strict=True)
+    description = {
+        "clips": (tfds_ingest.collate(videos)["video"].mean((2, 3, 4)) / 8).round().tolist(),
+        "histories": [items[mask == 1].tolist() for items, mask in rows],
+        "pid": os.getpid(),
+        "tensorflow": "tensorflow" in sys.modules,
+    }
+    return json.dumps(description), tfds_ingest.collate(arrays)
+
+
+def with_torch(examples):
     import torch
 
-    return torch.utils.data.DataLoader(source, 4, num_workers=2, collate_fn=collate)
+    loader = torch.utils.data.DataLoader(examples, 4, num_workers=2, collate_fn=collate)
+    batches = [*loader, *loader]
+    assert {type(array) for _, array in batches} == {np.ndarray}
+    return batches
 
 
-def grain_loader(source, collate):
+def with_grain(examples):
     import grain
 
-    batches = grain.MapDataset.source(source).batch(4, batch_fn=collate)
+    batches = grain.MapDataset.source(examples).repeat(2).batch(4, batch_fn=collate)
     in_order = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
-    return batches.to_iter_dataset(in_order).mp_prefetch(
-        grain.MultiprocessingOptions(num_workers=2)
-    )
+    workers = grain.MultiprocessingOptions(num_workers=2)
+    return list(batches.to_iter_dataset(in_order).mp_prefetch(workers))
 
 
-def main(library, data_dir):
-    make = {"torch": torch_loader, "grain": grain_loader}[library]
-    decoders = {"video": tfds_ingest.ClipDecoder(2, mode="random", size=8, seed=0)}
-    videos = tfds.data_source(
-        "video_folder/test", split="train", data_dir=data_dir, decoders=decoders
-    )
-    loader = make(videos, describe_clips)
-    epochs = [[json.loads(batch) for batch in loader] for _ in range(2)]
-    sequences = tfds.data_source("rating_sequences", split="train", data_dir=data_dir)
-    histories = [
-        items[mask == 1].tolist()
-        for batch in make(sequences, tfds_ingest.pad_collate)
-        for items, mask in zip(batch["items"], batch["item_mask"], strict=True)
-    ]
-    large = [{"n": np.full(1 << 19, n, np.uint8)} for n in range(8)]
-    arrays = [batch["n"] for batch in make(large, tfds_ingest.collate)]
-    assert library == "grain" or {type(array) for array in arrays} == {np.ndarray}
-    assert np.array_equal(np.concatenate(arrays), [example["n"] for example in large])
-    imported = "tensorflow" in sys.modules or any(batch["tf"] for batch in epochs[0])
-    print(json.dumps({"epochs": epochs, "histories": histories, "tensorflow": imported}))
+def described(batches):
+    descriptions, arrays = zip(*batches, strict=True)
+    assert (np.concatenate(arrays) == np.arange(16)[:, None] % 8).all()
+    return list(map(json.loads, descriptions))
 
 
 if __name__ == "__main__":
     from absl import flags
 
     flags.FLAGS.mark_as_parsed()
-    main(*sys.argv[1:])
+    examples = Examples(sys.argv[1])
+    seen = {"torch": described(with_torch(examples)), "grain": described(with_grain(examples))}
+    print(json.dumps(seen | {"tensorflow": "tensorflow" in sys.modules}))

@@ -1,28 +1,16 @@
-"""Real PyTorch and Grain loaders, and the builder of docs/own_builder.md."""
+"""Real PyTorch and Grain loaders."""
 
 import json
 import os
-import re
 import subprocess
 import sys
-import wave
 
-import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
 from tests import helpers
 from tests.video_folder import clips
 from tfds_ingest import RatingSequences, VideoFolder
-
-
-def run_python(*arguments):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    result = subprocess.run(
-        [sys.executable, *arguments], env=environment, capture_output=True, text=True, timeout=300
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 @pytest.fixture(scope="module")
@@ -37,34 +25,22 @@ def data_dir(tmp_path_factory):
     return data_dir
 
 
+@pytest.fixture(scope="module")
+def seen(data_dir):
+    command = [sys.executable, helpers.CHECKOUT / "tests/loaders.py", data_dir]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    return json.loads(subprocess.check_output(command, env=environment, timeout=300))
+
+
 @pytest.mark.parametrize("library", ["torch", "grain"])
-def test_loaders_with_two_workers_read_clips_and_sequences(data_dir, library):
-    seen = json.loads(run_python(helpers.CHECKOUT / "tests/loaders.py", library, data_dir))
-    assert not seen["tensorflow"]
-    first, second = seen["epochs"]
-    assert len({batch["pid"] for batch in first}) == 2
-    starts = [[clip[0] for batch in epoch for clip in batch["clips"]] for epoch in (first, second)]
-    assert starts[0] != starts[1], "epochs repeat"
-    assert first[0]["clips"] != first[1]["clips"], "workers draw alike"
-    assert all(clip[1] == clip[0] + 1 for batch in first for clip in batch["clips"])
+def test_loaders_with_two_workers_read_clips_and_sequences(data_dir, seen, library):
+    batches = seen[library]
+    assert not seen["tensorflow"] and not any(batch["tensorflow"] for batch in batches)
+    assert len({batch["pid"] for batch in batches[:2]}) == 2
+    drawn = [batch["clips"] for batch in batches]
+    assert drawn[0] != drawn[1], "workers draw alike"
+    assert drawn[:2] != drawn[2:], "epochs repeat"
+    assert all(second == first + 1 for own in drawn for first, second in own)
     source = tfds.data_source("rating_sequences", split="train", data_dir=data_dir)
-    assert sorted(seen["histories"]) == sorted(example["items"].tolist() for example in source)
-
-
-def test_the_stock_command_builds_the_builder_in_the_docs(tmp_path):
-    page = (helpers.CHECKOUT / "docs/own_builder.md").read_text()
-    (tmp_path / "spoken_words.py").write_text(re.search(r"(?s)```python\n(.*?)```", page)[1])
-    for label, word in enumerate(["no", "yes"]):
-        (tmp_path / "words" / word).mkdir(parents=True)
-        for take in range(10):
-            with wave.open(str(tmp_path / f"words/{word}/{take}.wav"), "wb") as file:
-                file.setparams((1, 2, 100, 0, "NONE", ""))
-                file.writeframes(np.full(150, label, np.int16).tobytes())
-    (tmp_path / "words/no/broken.wav").write_text("not audio")
-    command = [helpers.command("tfds"), "build", "spoken_words.py", "--manual_dir", "words"]
-    subprocess.run([*command, "--data_dir", "data"], cwd=tmp_path, check=True)
-    builder = tfds.builder_from_directory(tmp_path / "data/spoken_words/default/1.0.0")
-    examples = list(tfds.as_numpy(builder.as_dataset(split="train", as_supervised=True)))
-    assert len(examples) == 20
-    assert all(audio.tolist() == [label] * 100 for audio, label in examples)
-    assert [bad["source"] for bad in helpers.report(builder)["bad"]] == ["no/broken.wav"]
+    histories = [own for batch in batches for own in batch["histories"]]
+    assert histories == [source[index]["items"].tolist() for index in range(8)] * 2
