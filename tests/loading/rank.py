@@ -1,6 +1,10 @@
-"""One rank of a job of three epochs. Rank 0 prints each global batch, and saves the state."""
+"""A job of three epochs. Rank 0 prints the ranks' ids and each global batch, and saves the state.
+
+The ranks are forked, so that PyTorch is imported once.
+"""
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -11,10 +15,12 @@ import torch.distributed as dist
 from tfds_ingest import Dataset, ImageDecoder, Loader
 
 data_dir, meeting = map(Path, sys.argv[1:3])
-rank, world_size, workers, hang_at = map(int, sys.argv[3:])
+hang_at, *workers = map(int, sys.argv[3:])
+world_size = len(workers)
+rank = next((rank for rank in range(1, world_size) if not os.fork()), 0)
 decoders = {"image": ImageDecoder(6, scale=(0.1, 0.9), flip=True)}
 data = Dataset("numbered", "train", decoders=decoders, data_dir=data_dir)
-loader = Loader(data, 12 // world_size, shuffle=True, framework="torch", workers=workers)
+loader = Loader(data, 12 // world_size, shuffle=True, framework="torch", workers=workers[rank])
 dist.init_process_group("gloo", init_method=meeting.as_uri(), rank=rank, world_size=world_size)
 checkpoint = meeting.with_name("state.json")
 if checkpoint.exists():
@@ -27,6 +33,9 @@ def gathered(tensor):
     return torch.cat(parts).tolist()
 
 
+processes = gathered(torch.tensor([os.getpid()]))
+if rank == 0:
+    print(processes, flush=True)
 steps = 0
 while loader.epoch < 3:
     for batch in loader:

@@ -31,7 +31,7 @@ def run(data_dir, monkeypatch):
 @pytest.mark.parametrize(
     "command",
     [
-        "video_classifier.py video_folder/test",
+        "video_classifier.py video_folder/test --epochs 4",
         "video_loop.py video_folder/test --workers 0",
         "image_loop.py balanced_images --workers 0",
         "jax_loop.py balanced_images --workers 0",

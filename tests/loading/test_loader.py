@@ -257,6 +257,19 @@ def test_every_framework_gets_the_same_values(opened, framework):
         assert_same(np.asarray(found), wanted)
 
 
+@pytest.mark.parametrize("framework", ["torch", "jax.numpy"])
+def test_a_transform_may_give_tensors_of_a_type_that_numpy_has(data, framework):
+    module = pytest.importorskip(framework)
+
+    def batch_of(dtype):
+        transform = lambda example, rng: {"x": module.ones(2, dtype=dtype)}  # noqa: E731
+        return next(iter(loader(data, 3, transform=transform)))
+
+    assert_same(batch_of(module.float16)["x"], np.ones((3, 2), np.float16))
+    with pytest.raises(IngestError, match=r"\.png .*`x`, of type .*bfloat16.*float32"):
+        batch_of(module.bfloat16)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,9 +1,9 @@
 """Workers, forks and real ranks."""
 
+import contextlib
 import itertools
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -99,42 +99,32 @@ assert not {{"tensorflow", "polars", "pandas"}} & set(sys.modules)
 
 
 def test_ranks_that_are_killed_resume_on_another_number(built, opened, tmp_path):
-    def start(world_size, workers, hang_at):
-        """Gloo's ranks find each other through a file, and talk on loopback."""
-        script, meeting = helpers.CHECKOUT / "tests/loading/rank.py", tmp_path / f"{world_size}"
-        return [
-            subprocess.Popen(
-                [
-                    sys.executable,
-                    script,
-                    built,
-                    meeting,
-                    *map(str, (rank, world_size, own, hang_at)),
-                ],
-                env=ENVIRONMENT
-                | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"},
-                stdout=subprocess.PIPE,
-                text=True,
-            )
-            for rank, own in enumerate(workers)
-        ]
+    @contextlib.contextmanager
+    def job(workers, hang_at):
+        """Gives its output and its processes, and then kills its ranks.
 
-    ranks = start(2, [1, 0], hang_at=6)
-    try:
-        before = [json.loads(ranks[0].stdout.readline()) for _ in range(6)]
-        children = psutil.Process(ranks[0].pid).children()
-    finally:
-        for rank in ranks:
-            rank.send_signal(signal.SIGKILL)
-            rank.communicate()
-    assert children and have_ended(children)
+        Gloo's ranks find each other through a file, and talk on loopback.
+        """
+        script, meeting = helpers.CHECKOUT / "tests/loading/rank.py", tmp_path / f"{len(workers)}"
+        command = [sys.executable, script, built, meeting, *map(str, (hang_at, *workers))]
+        loopback = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+        with psutil.Popen(command, env=ENVIRONMENT | loopback, stdout=subprocess.PIPE) as first:
+            ranks = [first]
+            try:
+                ranks = list(map(psutil.Process, json.loads(first.stdout.readline())))
+                yield map(json.loads, first.stdout), first
+            finally:
+                for rank in ranks:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        rank.kill()
+
+    with job([1, 0], hang_at=6) as (batches, first):
+        before = list(itertools.islice(batches, 6))
+        children = first.children()
+    assert len(children) > 1 and have_ended(children), "a worker outlives its rank"
     assert json.loads((tmp_path / "state.json").read_text())["step"] == 2
-    ranks = start(3, [0, 0, 0], hang_at=-1)
-    try:
-        after, *_ = [rank.communicate(timeout=180)[0].splitlines() for rank in ranks]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    with job([0, 0, 0], hang_at=-1) as (batches, _):
+        after = list(batches)
     unbroken = Loader(opened("train", decoders=CROPS), 12, shuffle=True, workers=0)
     wanted = [[own["index"].tolist(), own["image"].tolist()] for _ in range(3) for own in unbroken]
-    assert [*before, *map(json.loads, after)] == wanted
+    assert before + after == wanted

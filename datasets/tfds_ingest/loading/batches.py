@@ -1,7 +1,9 @@
 """Makes the batch of a step: reads, decodes, transforms and pads."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -87,7 +89,9 @@ class Batches:
         assert self.transform
         if not isinstance(result := self.transform(example, rng), Mapping):
             raise IngestError(f"It must return a dict, but returned {type(result).__name__}.")
-        return result
+        return {
+            key: trees.mapped(functools.partial(_in_numpy, key), own) for key, own in result.items()
+        }
 
     def _objects(self, objects: Tree, name_of: Callable[[int], str]) -> Tree:
         """Lists even where all the counts agree, or arrays of `max_objects` rows."""
@@ -114,3 +118,17 @@ class Batches:
                 mask = np.arange(width) < counts[:, None]
                 padded[key] = padding.spread(Ragged.of(column).values, mask, -(key == "label"))
         return padded
+
+
+def _in_numpy(key: str, value: Any) -> Any:
+    """A framework's tensor as an array. Any other value stays as it is."""
+    if isinstance(value, np.ndarray | np.generic) or not hasattr(value, "__array__"):
+        return value
+    with contextlib.suppress(TypeError, RuntimeError):
+        if (array := np.asarray(value)).dtype.kind != "V":  # As JAX's bfloat16 comes.
+            return array
+    raise IngestError(
+        f"A batch is put together in NumPy, which cannot hold its `{key}`, of type "
+        f"{getattr(value, 'dtype', type(value))}. Return a type such as float32, on the CPU and "
+        "without a gradient, and convert the batch."
+    )

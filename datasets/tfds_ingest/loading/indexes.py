@@ -15,11 +15,10 @@ from tfds_ingest.core.dataset.stored import StoredDataset
 from tfds_ingest.core.store import index
 from tfds_ingest.core.store.columns import Leaf
 from tfds_ingest.core.store.shard_files import MEND, SplitRecords
-from tfds_ingest.errors import BadInput, IngestError, StorageFault
+from tfds_ingest.errors import IngestError, StorageFault
 from tfds_ingest.files import folders, ranges
 from tfds_ingest.files.buckets import paths
 from tfds_ingest.files.buckets.commit import read_committed
-from tfds_ingest.formats import tfrecord
 
 if TYPE_CHECKING:
     import pyarrow
@@ -74,8 +73,11 @@ class SplitIndex:
     def _pieces(self) -> Iterator[bytes]:
         with progress.phase(f"Indexing {self.split}", len(self.paths), unit=" shards") as count:
             for path, length in zip(self.paths, self.lengths, strict=True):
+                if folders.stat(path).size < 0:
+                    raise replaced(path)
+                records = SplitRecords([path], [length], self.file_format)
                 piece, batch, size = index.Piece(self.leaves), [], 0
-                for record in self._records(path, length):
+                for record in map(records.__getitem__, range(length)):
                     batch.append(record)
                     if (size := size + len(record)) > _BATCH_BYTES:
                         piece.add(batch)
@@ -83,22 +85,6 @@ class SplitIndex:
                 piece.add(batch)
                 yield piece.to_bytes()
                 count(1)
-
-    def _records(self, path: str, length: int) -> Iterator[bytes]:
-        if folders.stat(path).size < 0:
-            raise replaced(path)
-        if self.file_format != "tfrecord":
-            yield from SplitRecords([path], [length], self.file_format)
-            return
-        with folders.open_file(path) as file:
-            for _ in range(length):
-                try:
-                    record = tfrecord.read_record(file)
-                except BadInput as error:
-                    raise IngestError(f"{path} cannot be read: {error}. {MEND}") from error
-                if record is None:
-                    raise IngestError(f"{path} has fewer records than it had. {MEND}")
-                yield record
 
 
 def replaced(path: str) -> IngestError:

@@ -1,8 +1,8 @@
 """`Loader`: the batches of a Dataset, the same on any number of ranks and in any framework."""
 
+import dataclasses
 import functools
 import multiprocessing
-import numbers
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -85,35 +85,27 @@ class Loader:
                 raise IngestError("`max_objects` needs the feature `objects`.")
         self.data = data
         self.batch_size = arguments.whole("batch_size", batch_size)
-        self._order_on = functools.partial(
-            Order,
+        self._ranks = _checked_ranks(rank, world_size)
+        order = Order(
             len(data),
             self.batch_size,
+            *self._current_ranks(),
             shuffle=shuffle,
-            seed=_from_zero("seed", seed),
+            seed=arguments.whole("seed", seed, 0),
             remainder=arguments.choice("remainder", remainder, ("drop", "keep", "pad")),
             weights=chances,
             groups=groups,
         )
         padding = Padding.checked(subset.parts[0].leaves, names, max_length, side, targets)
-        self._batches_of = functools.partial(
-            Batches,
-            subset,
-            names=names,
-            transform=transform,
-            padding=padding,
-            max_objects=max_objects,
-        )
+        self._made = Batches(subset, order, names, transform, padding, max_objects)
         self._framework = arguments.choice("framework", framework, frameworks.NAMES)
-        self._ranks = _checked_ranks(rank, world_size)
-        self._wanted_workers = None if workers is None else _from_zero("workers", workers)
+        self._wanted_workers = None if workers is None else arguments.whole("workers", workers, 0)
         self._epoch = self._step = 0
         self._start = 0  # The step at which a pass over this epoch starts.
         self._pass: object | None = None
         self._in_last_step = False  # Whether the loop over the epoch before has yet to end.
         self._is_loaded = False  # Whether the place is still that of a loaded state.
         self._workers: Workers | None = None
-        self._made = self._batches_of(self._order_on(*self._current_ranks()))
 
     def __len__(self) -> int:
         """The batches of a whole epoch on this rank."""
@@ -178,7 +170,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the epoch of the next pass. A state that was loaded for that epoch still holds."""
-        epoch = _from_zero("epoch", epoch)
+        epoch = arguments.whole("epoch", epoch, 0)
         if self._is_loaded and self._in_last_step and epoch == self._epoch - 1:
             self._move_to(epoch, len(self))  # The caller resumes that epoch, of which none is left.
         elif epoch != self._epoch:
@@ -205,7 +197,7 @@ class Loader:
                     f"The state was saved with {key}={state[key]!r}, and this Loader has "
                     f"{own[key]!r}. Make them agree, or start at an epoch with `set_epoch`."
                 )
-        self._move_to(_from_zero("epoch", state["epoch"]), _from_zero("step", state["step"]))
+        self._move_to(*(arguments.whole(key, state[key], 0) for key in ("epoch", "step")))
         self._in_last_step, self._is_loaded = bool(state["in_last_step"]), True
 
     def close(self) -> None:
@@ -229,7 +221,8 @@ class Loader:
             if self._start and found[1] != order.world_size:
                 raise IngestError("Load the Loader's state after the ranks are set up.")
             self.close()
-            self._made = self._batches_of(self._order_on(*found))
+            order = dataclasses.replace(order, rank=found[0], world_size=found[1])
+            self._made = dataclasses.replace(self._made, order=order)
         return self._made
 
     def _current_ranks(self) -> tuple[int, int]:
@@ -256,19 +249,13 @@ def _names(names: Sequence[str], features: Sequence[str] | None) -> list[str]:
     return [name for name in names if name in wanted]
 
 
-def _from_zero(name: str, value: Any) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 0:
-        raise IngestError(f"`{name}` accepts a whole number from 0, but got {value!r}.")
-    return int(value)
-
-
 def _checked_ranks(rank: int | None, world_size: int | None) -> tuple[int, int] | None:
     if rank is None and world_size is None:
         return None
     rank = 0 if rank is None and world_size == 1 else rank
     if rank is None or world_size is None:
         raise IngestError("Give `rank` and `world_size` together.")
-    if _from_zero("rank", rank) >= arguments.whole("world_size", world_size):
+    if arguments.whole("rank", rank, 0) >= arguments.whole("world_size", world_size):
         raise IngestError(f"`rank` must be below `world_size`, but they are {rank}, {world_size}.")
     return int(rank), int(world_size)
 

@@ -1,4 +1,4 @@
-"""Checks of the decoders' arguments. Each returns the value in its plain form."""
+"""Checks of the readers' arguments. Each returns the value in its plain form."""
 
 import math
 import numbers
@@ -12,9 +12,9 @@ from tfds_ingest.errors import IngestError
 T = TypeVar("T")
 
 
-def whole(name: str, value: Any) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise IngestError(f"`{name}` accepts a whole number from 1, but got {value!r}.")
+def whole(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < least:
+        raise IngestError(f"`{name}` accepts a whole number from {least}, but got {value!r}.")
     return int(value)
 
 
