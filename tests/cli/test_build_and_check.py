@@ -125,37 +125,60 @@ def test_check_shows_layout_classes_counts_and_missing_files(run, tmp_path):
     )
 
 
-def test_help_and_check_import_no_tensorflow_and_write_nothing(tmp_path, monkeypatch):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "data"))
-    script = f"""
-import contextlib, sys
+# Each command runs as the installed one does, but in a fork, to import the package only once.
+FORKING = """
+import contextlib, io, json, os, sys
 from tfds_ingest.cli.main import main
-from tfds_ingest.core.workers import pool
-from tests.quick_workers import QuickWorker
-with contextlib.suppress(SystemExit):
+
+with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
     main(["--help"])
-assert not {{"tensorflow", "apache_beam", "pandas", "polars", "scipy", "av"}} & sys.modules.keys()
-pool.Worker = QuickWorker
-for name in {list(BUILDERS)}:
-    assert main(["check", name, "{helpers.DUMMY}/" + name]) == 0
-assert "tensorflow" not in sys.modules
+assert not {"apache_beam", "pandas", "polars", "scipy", "av"} & sys.modules.keys()
+for sys.argv[1:] in json.loads(sys.argv[1]):
+    if not os.fork():
+        sys.exit(main())
+    assert os.wait()[1] == 0, sys.argv
 """
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
-    assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("file_format", ["tfrecord", "array_record"])
-def test_a_build_imports_no_tensorflow_and_prints_only_its_own_lines(tmp_path, file_format):
+@pytest.fixture
+def without_tensorflow(tmp_path):
+    """Runs a command in tmp_path/work, where TensorFlow ends any process. Gives its output."""
     (tmp_path / "tensorflow.py").write_text("import os; os._exit(99)")
+    (tmp_path / "work").mkdir()
     environment = {k: value for k, value in os.environ.items() if not k.startswith("TF_")}
     environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path), *sys.path])
-    for name in BUILDERS if file_format == "tfrecord" else ["video_folder"]:
-        command = [helpers.command("tfds-ingest"), "build", name, helpers.DUMMY / name]
-        command += ["--data-dir", tmp_path / "data", "--file-format", file_format]
-        result = subprocess.run(command, capture_output=True, env=environment)
+    environment["TFDS_DATA_DIR"] = str(tmp_path / "work/data")
+
+    def run(*command):
+        result = subprocess.run(
+            command, capture_output=True, env=environment, cwd=tmp_path / "work"
+        )
         assert (result.returncode, result.stderr) == (0, b"")
-        assert re.match(rb"Expected size: about .*\nBuilt ", result.stdout)
-        assert not re.search(rb"\r|\.work|incomplete|staged", result.stdout)
+        return result.stdout
+
+    return run
+
+
+def for_every_builder(command):
+    commands = [[command, name, str(helpers.DUMMY / name)] for name in BUILDERS]
+    return sys.executable, "-c", FORKING, json.dumps(commands)
+
+
+def test_help_and_check_import_no_tensorflow_and_write_nothing(without_tensorflow, tmp_path):
+    output = without_tensorflow(*for_every_builder("check"))
+    assert output.count(b"Nothing was written") == len(BUILDERS)
+    assert not list((tmp_path / "work").iterdir())
+
+
+def test_a_build_imports_no_tensorflow_and_prints_only_its_own_lines(without_tensorflow):
+    output = without_tensorflow(*for_every_builder("build"))
+    options = "--name=other", "--file-format=array_record"
+    output += without_tensorflow(
+        helpers.command("tfds-ingest"), "build", "video_folder", VIDEOS, *options
+    )
+    assert output.startswith(b"Expected size")
+    assert len(re.findall(rb"Expected size: about .*\nBuilt ", output)) == len(BUILDERS) + 1
+    assert not re.search(rb"\r|\.work|incomplete|staged", output)
 
 
 @pytest.mark.parametrize(

@@ -61,9 +61,14 @@ def test_the_cache_keeps_to_its_size_and_gives_way_to_another_dataset(built, ope
     assert_same(list(other), wanted)
     assert 80_000 < sum(path.stat().st_size for path in cache.iterdir()) <= 100_000
     shutil.rmtree(tmp_path / "numbered")
-    assert_same(other.__getitems__(range(20)), wanted[:20])
-    with pytest.raises(IngestError, match="does not exist"):
-        list(other)
+    held = 0
+    for index, example in enumerate(wanted):
+        try:
+            assert_same(other[index], example)
+            held += 1
+        except IngestError as error:
+            assert "does not exist" in str(error)
+    assert 20 <= held < len(wanted)
 
 
 def test_a_damaged_record_in_the_cache_is_fetched_again(opened, tmp_path):

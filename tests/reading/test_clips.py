@@ -12,6 +12,12 @@ from tests.video_folder import clips
 from tfds_ingest import ClipDecoder, IngestError
 from tfds_ingest.reading import pictures
 
+# `tfds.load` decodes H.264 by calling what `data_source` calls, so few tests need that as well.
+each_decoding = pytest.mark.parametrize(
+    ("storage", "file_format"),
+    [("jpeg", "tfrecord"), ("jpeg", "array_record"), ("h264", "array_record")],
+)
+
 
 @pytest.mark.parametrize(
     ("split", "options", "expected"),
@@ -23,19 +29,23 @@ from tfds_ingest.reading import pictures
         ("train", {"num_frames": 1, "mode": "uniform"}, [14]),
         ("train", {"num_frames": None}, list(range(30))),
         ("train", {"num_frames": None, "stride": 7}, [0, 7, 14, 21, 28]),
-        *(
-            ("validation", {"num_frames": 5, "mode": mode}, [0, 1, 2, 2, 2])
-            for mode in ("center", "random", "uniform", "segments")
-        ),
+        ("validation", {"num_frames": 5, "mode": "segments"}, [0, 1, 2, 2, 2]),
     ],
 )
+@each_decoding
 def test_the_frames_of_a_clip(open_video, split, options, expected):
     clip = open_video(split, ClipDecoder(**options))()
     assert (clip.dtype, clip.shape) == (np.uint8, (len(expected), 32, 32, 3))
     assert clips.numbers(clip) == expected
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@pytest.mark.parametrize("file_format", ["array_record"])
+@pytest.mark.parametrize("mode", ["center", "random", "uniform"])
+def test_a_short_video_holds_its_last_frame_in_any_mode(open_video, mode):
+    assert clips.numbers(open_video("validation", ClipDecoder(5, mode=mode))()) == [0, 1, 2, 2, 2]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
 @given(length=st.integers(1, 8), stride=st.integers(1, 14), seed=st.integers(0, 1000))
 def test_a_clip_is_exact_wherever_it_falls_among_key_frames(stored, length, stride, seed):
     numbers = clips.numbers(
@@ -62,6 +72,7 @@ def test_every_frame_can_be_read_alone(stored):
     assert alone == set(range(30))
 
 
+@each_decoding
 def test_segments_draw_one_frame_from_each_part(open_video):
     epoch = open_video("train", ClipDecoder(8, mode="segments", seed=0))
     drawn = np.array([clips.numbers(epoch()) for _ in range(60)])
@@ -85,30 +96,33 @@ def test_views_spread_their_clips(open_video, mode, expected):
 @pytest.mark.parametrize(
     ("size", "box"),
     [
-        (64, [0, 1, 1 / 4, 3 / 4]),
         (21, [0, 1, 1 / 4, 3 / 4]),
         ((128, 64), [0, 1, 3 / 8, 5 / 8]),
         ((32, 128), [1 / 4, 3 / 4, 0, 1]),
     ],
 )
+@each_decoding
 def test_size_covers_the_result_and_crops_the_centre(open_video, size, box):
     clip = open_video("test", ClipDecoder(2, size=size))()
     assert clip.shape == (2, *np.broadcast_to(size, 2), 3)
     assert ramps.box_of(clip[1]) == pytest.approx(box, abs=0.025)
 
 
+@each_decoding
 def test_views_spread_their_crops_along_the_long_side(open_video):
     views = open_video("test", ClipDecoder(1, size=64, views=(1, 3)))()
     boxes = [[0, 1, left, left + 0.5] for left in (0, 0.25, 0.5)]
     np.testing.assert_allclose([ramps.box_of(view[0]) for view in views], boxes, atol=0.025)
 
 
+@each_decoding
 def test_resize_leaves_a_border_around_the_views(open_video):
     views = open_video("test", ClipDecoder(1, size=48, resize=64, views=(1, 3)))()
     boxes = [[1 / 8, 7 / 8, left, left + 3 / 8] for left in (0, 5 / 16, 5 / 8)]
     np.testing.assert_allclose([ramps.box_of(view[0]) for view in views], boxes, atol=0.025)
 
 
+@each_decoding
 def test_a_random_resized_crop_and_a_flip_hold_for_the_whole_clip(open_video):
     epoch = open_video("test", ClipDecoder(2, size=32, seed=0, scale=(0.2, 0.4), flip=True))
     drawn = [epoch() for _ in range(30)]

@@ -13,8 +13,12 @@ from tests.video_folder import clips
 from tfds_ingest import ClipDecoder, ImageDecoder, IngestError
 
 
+def pickled(decoder):
+    return pickle.loads(pickle.dumps(decoder))
+
+
 @pytest.mark.parametrize(
-    "passed_on", [lambda d: d, copy.copy, copy.deepcopy, lambda d: pickle.loads(pickle.dumps(d))]
+    ("storage", "passed_on"), [("jpeg", lambda own: own), ("h264", copy.copy), ("h264", pickled)]
 )
 def test_clips_differ_by_epoch_and_reach_every_start(open_video, passed_on):
     epoch = open_video("train", passed_on(ClipDecoder(14, 2, "random", seed=3)))
@@ -22,6 +26,7 @@ def test_clips_differ_by_epoch_and_reach_every_start(open_video, passed_on):
     assert drawn == {tuple(range(start, start + 28, 2)) for start in range(4)}
 
 
+@pytest.mark.parametrize("storage", ["h264"])
 def test_a_seed_repeats_the_run_and_crops_move(open_video):
     def run(seed):
         epoch = open_video("test", ClipDecoder(1, mode="random", size=16, seed=seed))
@@ -42,8 +47,12 @@ def random_crops(seed=None):
 
 @pytest.mark.parametrize("storage", ["h264"])
 @pytest.mark.parametrize(
-    ("variable", "value"),
-    [("RANK", "{}"), ("SLURM_PROCID", "{}"), ("TF_CONFIG", '{{"task": {{"index": {}}}}}')],
+    ("file_format", "variable", "value"),
+    [
+        ("array_record", "RANK", "{}"),
+        ("array_record", "SLURM_PROCID", "{}"),
+        ("tfrecord", "TF_CONFIG", '{{"task": {{"index": {}}}}}'),
+    ],
 )
 def test_ranks_with_one_seed_draw_different_crops(open_video, monkeypatch, variable, value):
     def run(rank):
