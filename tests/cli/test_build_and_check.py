@@ -133,6 +133,7 @@ from tfds_ingest.cli.main import main
 with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
     main(["--help"])
 assert not {"apache_beam", "pandas", "polars", "scipy", "av"} & sys.modules.keys()
+import av, pyarrow.parquet  # As most builds will.
 for sys.argv[1:] in json.loads(sys.argv[1]):
     if not os.fork():
         sys.exit(main())
@@ -159,19 +160,25 @@ def without_tensorflow(tmp_path):
     return run
 
 
-def for_every_builder(command):
-    commands = [[command, name, str(helpers.DUMMY / name)] for name in BUILDERS]
+def for_each(command, builders):
+    commands = [[command, name, str(helpers.DUMMY / name)] for name in builders]
     return sys.executable, "-c", FORKING, json.dumps(commands)
 
 
 def test_help_and_check_import_no_tensorflow_and_write_nothing(without_tensorflow, tmp_path):
-    output = without_tensorflow(*for_every_builder("check"))
-    assert output.count(b"Nothing was written") == len(BUILDERS)
+    output = without_tensorflow(*for_each("check", ["video_folder", "rating_sequences"]))
+    assert output.count(b"Nothing was written") == 2
     assert not list((tmp_path / "work").iterdir())
 
 
+@pytest.mark.parametrize("name", BUILDERS)
+def test_check_passes_every_builders_dummy_data_and_writes_nothing(run, tmp_path, name):
+    assert run("check", name, helpers.DUMMY / name, "--data-dir", tmp_path)[0] == 0
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_build_imports_no_tensorflow_and_prints_only_its_own_lines(without_tensorflow):
-    output = without_tensorflow(*for_every_builder("build"))
+    output = without_tensorflow(*for_each("build", BUILDERS))
     options = "--name=other", "--file-format=array_record"
     output += without_tensorflow(
         helpers.command("tfds-ingest"), "build", "video_folder", VIDEOS, *options
