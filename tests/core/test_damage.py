@@ -1,5 +1,6 @@
 """Damage after a build is noticed, and an update mends it from the source."""
 
+import errno
 import shutil
 
 import pytest
@@ -11,6 +12,7 @@ from tests.core.toy import Toy
 from tfds_ingest import IngestError
 from tfds_ingest.core.dataset.existing import Existing
 from tfds_ingest.core.dataset.verify import find_damage
+from tfds_ingest.errors import StorageFault
 
 FILES = {"b/1.txt": "one two", "c/2.txt": "three", "c/test.txt": "five"}
 SMALL = ["checksums.json", "dataset_info.json", "features.json", "label.labels.txt"]
@@ -49,6 +51,18 @@ def test_every_file_has_a_checksum(copy):
     assert {*recorded.shards, *recorded.files, "checksums.json"} == {
         path.name for path in copy.iterdir()
     }
+
+
+@pytest.mark.parametrize("name", ["checksums.json", "splits.parquet"])
+def test_a_failing_disk_is_not_taken_for_damage(copy, tmp_path, monkeypatch, name):
+    def failing(path, *arguments, real=open, **options):
+        if str(path) == str(copy / name):
+            raise OSError(errno.EIO, "Input/output error")
+        return real(path, *arguments, **options)
+
+    monkeypatch.setattr("builtins.open", failing)
+    with pytest.raises(StorageFault, match=f"{name}: Input/output error"):
+        helpers.build(Toy, tmp_path / "source", tmp_path / "data", repeat=2)
 
 
 @pytest.mark.parametrize("name", [*SMALL, "toy-test.array_record-00000-of-00001"])

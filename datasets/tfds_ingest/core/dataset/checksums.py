@@ -11,6 +11,7 @@ from typing import Any, Self
 from etils import epath
 
 from tfds_ingest.core.api.signatures import Checksum, checksum_of, digest_of
+from tfds_ingest.errors import raise_if_fault
 from tfds_ingest.files import folders
 from tfds_ingest.files.buckets import objects
 
@@ -86,6 +87,7 @@ def wrong_contents(
             if checksum_of(directory / name, on_read) != checksums[name]:
                 damage[name] = "has other contents than were written"
         except OSError as error:
+            raise_if_fault(error, directory / name)
             damage[name] = f"cannot be read: {error.strerror or error}"
 
     executor = concurrent.futures.ThreadPoolExecutor(threads if folders.is_local(directory) else 16)
@@ -102,7 +104,11 @@ def of_files(paths: Iterable[epath.Path]) -> dict[str, Checksum]:
 
 def read_json(path: epath.Path) -> dict[str, Any]:
     """The JSON object in a file, or an empty one if the file is absent or holds none."""
-    with contextlib.suppress(OSError, json.JSONDecodeError, UnicodeError):
-        if isinstance(values := json.loads(path.read_bytes()), dict):
-            return values
-    return {}
+    try:
+        values = json.loads(path.read_bytes())
+    except OSError as error:
+        raise_if_fault(error, path)
+        return {}
+    except (json.JSONDecodeError, UnicodeError):
+        return {}
+    return values if isinstance(values, dict) else {}
