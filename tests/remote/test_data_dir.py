@@ -236,6 +236,24 @@ def test_a_build_waits_for_the_lock_of_another_machine_to_expire(
     assert words.found(built.data_dir) == words.expected(OLD)
 
 
+def test_a_build_that_lost_its_lock_as_it_committed_leaves_the_rest_to_the_next(bucket, tmp_path):
+    there = f"{bucket.url}/data"
+    built = helpers.build(Words, write(tmp_path / "old", OLD), there)
+    info = bucket.get(f"{HOME}/dataset_info.json")
+
+    def take_over(request):
+        if request.method == "PUT" and request.key.endswith(".next/dataset_info.json"):
+            bucket.put("data/words/.config/default.lock", b'{"id": "theirs"}')
+            bucket.put("data/words/.work-default/scratch/theirs", b"work")
+
+    bucket.proxy.fault = take_over
+    with pytest.raises(StorageFault, match="Another build took over"):
+        helpers.build(Words, write(tmp_path / "new", NEW), there, download_config=helpers.UPDATE)
+    assert words.found(built.data_dir) == words.expected(NEW)
+    assert bucket.get(f"{HOME}/dataset_info.json") == info
+    assert bucket.get("data/words/.work-default/scratch/theirs") == b"work"
+
+
 def test_a_build_that_lost_its_lock_commits_nothing(bucket, tmp_path):
     there = f"{bucket.url}/data"
     built = helpers.build(Words, write(tmp_path / "old", OLD), there)

@@ -60,6 +60,7 @@ class BucketWorkspace(Workspace):
         objects.each(copy, self._shards)
         commit.publish(staged, dataset, self._held.confirm)
         self._follow_journal()
+        self._held.confirm()
         self.directory.rmtree()
 
     def discard(self, folder: epath.Path) -> None:
@@ -112,10 +113,11 @@ class BucketWorkspace(Workspace):
         if not (journal := checksums.read_json(epath.Path(self._journal))):
             return
         dataset, mark = self._dataset.parent / journal["version"], None
-        commit.finish(os.fspath(dataset))
+        commit.finish(os.fspath(dataset), self._held.confirm)
         if (dataset / INFO_FILE).exists():
             with contextlib.suppress(FileNotFoundError):
                 mark = xxhash.xxh3_128_hexdigest((dataset / checksums.FILE).read_bytes())
         names = journal["made" if mark == journal["mark"] else "not made"]
+        self._held.confirm()
         objects.remove([f"{dataset}/{name}" for name in names])
         objects.remove([self._journal])

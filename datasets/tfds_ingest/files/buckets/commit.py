@@ -47,7 +47,10 @@ def read_committed(directory: epath.Path, read: Callable[[epath.Path], T]) -> T:
 
 
 def publish(local: str, directory: str, confirm: Callable[[], None]) -> None:
-    """Commits the files of a local folder. `confirm` raises if the lock has been lost."""
+    """Commits the files of a local folder. `finish` must follow.
+
+    `confirm` raises if the lock has been lost. Any request may stall, so it comes before each step.
+    """
     replaces = objects.stat(f"{directory}/{_INFO}") != MISSING
     folder = f"{directory}/{NEXT}" if replaces else directory
 
@@ -59,18 +62,20 @@ def publish(local: str, directory: str, confirm: Callable[[], None]) -> None:
     objects.each(upload, [name for name in os.listdir(local) if name != _INFO])
     confirm()
     upload(_INFO)
-    finish(directory)
 
 
-def finish(directory: str) -> None:
-    """Completes a commit that was made, and removes one that was not. It needs the lock."""
+def finish(directory: str, confirm: Callable[[], None]) -> None:
+    """Completes a commit that was made, and removes one that was not."""
     waiting = dict(objects.walk(folder := f"{directory}/{NEXT}"))
 
     def copy(name: str) -> None:
         objects.copy(f"{folder}/{name}", f"{directory}/{name}", waiting[name].size)
 
     if _INFO in waiting:
+        confirm()
         objects.each(copy, waiting.keys() - {_INFO})
+        confirm()
         copy(_INFO)
         objects.remove([f"{folder}/{_INFO}"])
+    confirm()
     objects.remove([f"{folder}/{name}" for name in waiting if name != _INFO])

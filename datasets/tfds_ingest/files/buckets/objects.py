@@ -7,6 +7,7 @@ import contextlib
 import errno
 import io
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, TypeVar
@@ -187,6 +188,6 @@ def _explained(verb: str, url: str) -> Iterator[None]:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url) from None
     except ConnectionError as error:
         cause = str(error)
-        advice = next((text for sign, text in _ADVICE.items() if f" {sign}" in cause), None)
-        advice = advice or "Run this again once the storage answers."
+        fitting = (text for sign, text in _ADVICE.items() if re.search(rf" {sign}\b", cause))
+        advice = next(fitting, "Run this again once the storage answers.")
         raise StorageFault(f"Cannot {verb} {url}: {cause}. {advice}") from None
