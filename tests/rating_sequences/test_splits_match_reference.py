@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -19,6 +20,7 @@ from tfds_ingest.errors import IngestError
 from tfds_ingest.formats.tables import delimited
 from tfds_ingest.rating_sequences import shelf, work
 from tfds_ingest.rating_sequences.encode import encode_chunk
+from tfds_ingest.rating_sequences.events import in_order
 from tfds_ingest.rating_sequences.log import load
 from tfds_ingest.rating_sequences.log.values import natural_order
 
@@ -187,6 +189,14 @@ def test_examples_equal_the_reference(split_by, log, options, cuts, size):
         ]
         held_out = [e["label_timestamp"] for s in ("validation", "test") for e in splits.get(s, [])]
         assert max(trained_on, default=0) < min(held_out, default=99)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(-(2**63), 2**63 - 1) | st.integers(0, 2))))
+def test_events_of_any_time_are_sorted_and_ties_keep_their_order(pairs):
+    users = np.array([user for user, _ in pairs], np.uint32)
+    times = np.array([time for _, time in pairs], np.int64)
+    events = in_order({"user": users, "time": times, "item": np.arange(len(pairs))}, np.zeros(1))
+    assert events["item"].tolist() == sorted(range(len(pairs)), key=pairs.__getitem__)
 
 
 @given(st.lists(st.text("0019a-é", min_size=1, max_size=30), min_size=1, unique=True))

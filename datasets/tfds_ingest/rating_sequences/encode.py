@@ -10,6 +10,7 @@ from tfds_ingest.core.api.job import Job
 from tfds_ingest.core.api.plan import Work
 from tfds_ingest.core.store import serializer
 from tfds_ingest.core.store.serializer import BYTES_TAG, FLOATS_TAG, INTEGERS_TAG
+from tfds_ingest.rating_sequences.events import ranges
 from tfds_ingest.rating_sequences.options import HISTORIES
 from tfds_ingest.rating_sequences.shelf import OnDisk
 
@@ -66,11 +67,6 @@ def encode_chunk(work: Work, job: Job) -> Iterator[tuple[int, bytes]]:
             features[last] = INTEGERS_TAG, _varints(values[label])
         features[history] = BYTES_TAG, _Pieces(values.take(steps), lengths * values.itemsize)
     return zip(keys, _records(features, len(keys)), strict=True)
-
-
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges of these starts and lengths, end to end."""
-    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def _records(features: dict[str, tuple[bytes, _Pieces]], count: int) -> list[bytes]:

@@ -14,10 +14,14 @@ A partition holds all the events of a range of users. Its arrays, with an entry 
   moment         The same for two events of a user only if nothing but file order parts them.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
-import polars as pl
 
 from tfds_ingest.rating_sequences.shelf import Arrays
+
+_LOW = np.uint64(0xFFFFFFFF)
+_HALF = np.uint64(32)
 
 
 def select(events: Arrays, which: np.ndarray) -> Arrays:
@@ -74,8 +78,36 @@ def _files(events: Arrays) -> np.ndarray:
     return events["file"] if "file" in events else np.zeros_like(events["user"])
 
 
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges of these starts and lengths, end to end."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
 def _stable_order(keys: list[np.ndarray]) -> np.ndarray:
-    """The permutation that sorts by these keys, the first being the main one."""
-    frame = pl.DataFrame(keys, orient="col")
-    order = frame.select(pl.arg_sort_by(frame.columns, maintain_order=True))
-    return order.to_series().to_numpy().astype(np.intp)
+    """The stable permutation that sorts by these integer keys, the first being the main one.
+
+    It is `np.lexsort`, several times faster, and faster than Polars: NumPy's plain sort is
+    vectorised and its argsort is not, so each pass sorts 32 bits of a key above the position.
+    """
+    positions = np.arange(len(keys[0]), dtype=np.uint64)
+    order = positions.view(np.int64)
+    for key in reversed(keys):
+        for digit in _digits(key):
+            packed = digit.take(order).astype(np.uint64)
+            packed <<= _HALF
+            packed |= positions
+            packed.sort()
+            packed &= _LOW
+            order = order.take(packed.view(np.int64))
+    return order
+
+
+def _digits(key: np.ndarray) -> Iterator[np.ndarray]:
+    """The 32-bit parts that order a key, the lowest first."""
+    if not len(key) or key.min() == key.max():
+        return
+    low = key.min()
+    # The subtraction may wrap around, and is then right as an unsigned number.
+    yield (key - low).astype(np.uint32)
+    if int(key.max()) - int(low) > _LOW:
+        yield ((key - low).view(np.uint64) >> _HALF).astype(np.uint32)

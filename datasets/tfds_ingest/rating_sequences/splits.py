@@ -7,8 +7,7 @@ import numpy as np
 
 from tfds_ingest.errors import IngestError
 from tfds_ingest.rating_sequences.cuts import Times
-from tfds_ingest.rating_sequences.encode import ranges
-from tfds_ingest.rating_sequences.events import bounds
+from tfds_ingest.rating_sequences.events import bounds, ranges
 from tfds_ingest.rating_sequences.log.load import Log
 from tfds_ingest.rating_sequences.options import SPLITS, RatingSequencesConfig
 from tfds_ingest.rating_sequences.shelf import Arrays
