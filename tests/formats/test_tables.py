@@ -200,8 +200,9 @@ def test_json_keeps_its_lists_with_or_without_a_bad_line(tmp_path, last):
     assert rows.malformed == [(2, "the line is not a JSON object")] * bool(last)
 
 
-def test_a_key_that_comes_late_is_found_on_request(tmp_path):
-    content = '{"a": 1}\n' * 2000 + '{"a": 1, "b": 2}\n'
+@pytest.mark.parametrize("early", [2000, 300_000])
+def test_a_key_that_comes_late_is_found_on_request(tmp_path, early):
+    content = '{"a": 1}\n' * early + '{"a": 1, "b": 2}\n'
     assert opened(tmp_path, content, all_keys=True).read().frame.row(-1) == ("1", "2")
 
 
@@ -228,7 +229,7 @@ def test_a_json_array_is_read_wherever_a_block_ends(notes, indent, block_bytes):
     records = [{"note": note, "more": [{"n": note}]} for note in notes]
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(json_rows, "_BLOCK_BYTES", block_bytes),
+        mock.patch.multiple(json_rows, _BLOCK_BYTES=block_bytes, _SEARCH_BYTES=block_bytes),
     ):
         rows = opened(Path(folder), json.dumps(records, indent=indent, ensure_ascii=False)).read()
     assert (rows.frame.to_dicts(), list(rows.lines)) == (records, [*range(1, len(notes) + 1)])
@@ -240,7 +241,16 @@ def test_a_json_array_may_hold_nan_a_stray_value_and_a_last_comma(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "end", ["", ', {"a": 2', ', {"a": "2}, {"a": "3}]', ", oops]", '}, {"a": 2}]', ', {"a": "\n"}]']
+    "end",
+    [
+        "",
+        ', {"a": 2',
+        ', {"a": "2}, {"a": "3}]',
+        ", oops]",
+        ', // b\n{"a": 2}]',
+        '}, {"a": 2}]',
+        ', {"a": "\n"}]',
+    ],
 )
 def test_a_damaged_json_array_is_an_error(tmp_path, end):
     with pytest.raises(IngestError, match=r"table is not valid JSON.* element \d"):

@@ -164,7 +164,9 @@ def read_chunks(path: epath.PathLike, size: int, encoding: str | None = None) ->
                         "utf-16be, or save the file as UTF-8."
                     )
                 # Files joined with `cat` have a mark at each seam, and DOS tools end on Ctrl-Z.
-                yield newlines.decode(chunk).replace("\ufeff", "").replace("\x1a", "")
+                if "\ufeff" in chunk or "\x1a" in chunk:
+                    chunk = chunk.replace("\ufeff", "").replace("\x1a", "")
+                yield newlines.decode(chunk)
         except UnicodeDecodeError as error:
             before, after = error.object[: error.start], error.object[error.start :]
             line += before.count(b"\n")

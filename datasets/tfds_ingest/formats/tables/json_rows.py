@@ -16,19 +16,20 @@ from tfds_ingest.errors import IngestError
 from tfds_ingest.formats import text
 from tfds_ingest.formats.tables.table import NO_PROBLEM, NotATable, Table, text_of
 
-_BLOCK_BYTES = 1 << 23
+# Large blocks hide the cost of calls to Polars. The search for keys gains more from the CPU cache.
+_BLOCK_BYTES, _SEARCH_BYTES = 1 << 23, 1 << 20
 _SAMPLE_ROWS = 1000
 # Polars refuses a whole block for one malformed line. Halving stops here, and Python takes over.
 _FEW_LINES = 128
-_SURROGATE_PAIR = r"(?i)\\ud[89ab]..\\ud[c-f].."
-_TEXT = r'"(?:[^"\\]|\\.)*"[ \t]*'
+_TEXT = r'"(?:[^"\\\n]|\\.)*"[ \t]*'
 # After a key comes the group, with the start of the value if that is a list, an empty one or null.
 _TEXTS = re.compile(_TEXT + r"(:[ \t]*(?:\[[ \t]*[\]{]?|n)?)?")
 _MAX_KEYS = 1000
+_LOWER_CASE = 0x20  # The bit that small letters and digits have.
 _IS_MARK = bytes(byte in b'"\\[]{},' for byte in range(256))  # For `bytes.translate`.
 
-# Yields frames of each row's `line` and its `text`.
-Texts = Callable[[], Iterator[pl.DataFrame]]
+# Yields JSON Lines, about so many bytes at a time.
+Blocks = Callable[[int], Iterator[bytes]]
 
 
 def read_json(path: epath.PathLike, encoding: str | None = None) -> Any:
@@ -55,11 +56,11 @@ def is_json(start: str) -> bool:
 def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | None) -> Table:
     """Finds the keys, and which of them hold lists."""
     is_array = start.lstrip().startswith("[")
-    texts = functools.partial(_elements if is_array else _lines, path, encoding)
+    blocks = functools.partial(_as_lines if is_array else text.read_blocks, path, encoding=encoding)
     votes = collections.Counter[str]()  # The rows in which a key holds a list, less the others.
     inner: dict[str, dict[str, None]] = collections.defaultdict(dict)
     objects = others = 0
-    for record in map(_load, _telling(texts, all_keys)):
+    for record in map(_load, _telling(blocks, all_keys)):
         if not isinstance(record, dict):
             others += 1
             continue
@@ -76,19 +77,26 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | 
     types: dict[str, pl.DataType] = dict.fromkeys(votes, pl.String())
     for key, names in lists.items():
         types[key] = pl.List(pl.Struct(dict.fromkeys(names, pl.String)) if names else pl.String)
-    reader = functools.partial(_read, texts, types, path if is_array else None)
+    reader = functools.partial(_read, blocks, types, path if is_array else None)
     return Table(list(votes), reader, lists)
 
 
-def _telling(texts: Texts, all_keys: bool) -> Iterator[str]:
+def _telling(blocks: Blocks, all_keys: bool) -> Iterator[str]:
     """The rows that the keys are taken from: the first, and later ones with a key that is new."""
     left, known = _SAMPLE_ROWS, set[str]()
-    for frame in texts():
-        rows = frame["text"]
+
+    def have_news(texts: pl.Series) -> pl.Series:
+        """A pattern is far quicker than a parser, unless the keys are very many."""
+        usual = "|".join(['[^"]', _TEXT + r"[,}\]]", *map(pl.escape_regex, sorted(known))])
+        return ~texts.str.contains(f"^(?:{usual})*$")
+
+    for block in blocks(_SEARCH_BYTES):
+        if not left and len(known) < _MAX_KEYS and not have_news(_whole(block)).item():
+            continue
+        rows = _rows(block, 1)["text"]
         while len(rows) and (left or all_keys):
-            if not left and len(known) < _MAX_KEYS:  # A pattern is far quicker than a parser.
-                usual = "|".join(['[^"]', _TEXT + r"[,}\]]", *map(pl.escape_regex, sorted(known))])
-                rows = rows.filter(~rows.str.contains(f"^(?:{usual})*$"))
+            if not left and len(known) < _MAX_KEYS:
+                rows = rows.filter(have_news(rows))
             some, rows = rows[: left or _SAMPLE_ROWS], rows[left or _SAMPLE_ROWS :]
             left = max(left - len(some), 0)
             yield from some
@@ -98,37 +106,33 @@ def _telling(texts: Texts, all_keys: bool) -> Iterator[str]:
             return
 
 
-def _lines(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:
-    line = 1
-    for block in text.read_blocks(path, _BLOCK_BYTES, encoding):
-        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
-        yield _cut(block, ends, line).filter(~pl.col("text").str.contains("^(?:#|//|```)"))
-        line += len(ends)
-
-
-def _elements(path: epath.PathLike, encoding: str | None) -> Iterator[pl.DataFrame]:
-    """The elements of an array as lines, a block at a time."""
-    chunks = text.read_chunks(path, _BLOCK_BYTES, encoding)
+def _as_lines(path: epath.PathLike, size: int, encoding: str | None) -> Iterator[bytes]:
+    """An array with a line for each element."""
+    chunks = text.read_chunks(path, size, encoding)
     position, rest = 1, b""
     for index, chunk in enumerate(chunks):
         # Like a line break, a tab may stand between values, and not within a string.
         block = rest + (chunk if index else chunk.lstrip()[1:]).encode().replace(b"\n", b"\t")
         ends, is_closed = _element_ends(block)
-        rows = _cut(block, ends, position)
-        _require_json(path, rows.head(1))
-        position, rest = position + len(ends), block[ends.max(initial=0) :]
+        rest = block[ends.max(initial=-1) + 1 :]
         if is_closed and (rest.strip(b"] \t") or any(map(str.strip, chunks))):
             raise NotATable("it is not one JSON array: more text follows the first")
-        if len(rest) > text.MAX_LINE_BYTES:
-            raise _invalid(path, f"element {position:,} does not end within the limit of 16 MiB")
-        yield rows
+        if len(ends):
+            if first := block[: ends[0]].strip():
+                _require_json(path, position, first.decode())
+            lines = np.frombuffer(block, np.uint8, ends[-1] + 1).copy()
+            lines[ends] = ord("\n")
+            yield lines.tobytes()
+        position += len(ends)
         if is_closed:
             return
+        if len(rest) > text.MAX_LINE_BYTES:
+            raise _invalid(path, f"element {position:,} does not end within the limit of 16 MiB")
     raise _invalid(path, f"the array is not closed, as element {position:,} has no end")
 
 
 def _element_ends(block: bytes) -> tuple[np.ndarray, bool]:
-    """Where each element and its comma end, and whether the array does. It starts within one."""
+    """Where a comma or the last bracket follows each element, and whether the latter has come."""
     places = np.flatnonzero(np.frombuffer(block.translate(_IS_MARK), bool))
     marks = np.frombuffer(block, np.uint8)[places]
     # In a run of backslashes, every other one escapes what follows it.
@@ -136,37 +140,40 @@ def _element_ends(block: bytes) -> tuple[np.ndarray, bool]:
     runs = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
     is_escaped = np.zeros(len(block) + 1, bool)
     is_escaped[slashes[(slashes - runs) % 2 == 0] + 1] = True
-    is_outside_text = ~np.logical_xor.accumulate((marks == ord('"')) & ~is_escaped[places])
-    places, marks = places[is_outside_text], marks[is_outside_text]
+    is_text = np.logical_xor.accumulate((marks == ord('"')) & ~is_escaped[places])
+    outside = np.flatnonzero(~is_text & (marks != ord('"')))
+    places, marks = places[outside], marks[outside]
     depth = np.cumsum(np.isin(marks, [*b"[{"]).astype(np.int8) - np.isin(marks, [*b"]}"]))
-    ends, closed = places[(marks == ord(",")) & (depth == 0)] + 1, places[depth < 0][:1]
+    ends, closed = places[(marks == ord(",")) & (depth == 0)], places[depth < 0][:1]
     if len(closed) and block[closed[0]] == ord("]"):
-        return np.append(ends[ends <= closed], closed), True
+        return np.append(ends[ends < closed], closed), True
     return ends, False
 
 
-def _cut(block: bytes, ends: np.ndarray, first: int) -> pl.DataFrame:
-    """The rows that end at these places, without a last comma, and less those that are blank."""
-    offsets = pa.py_buffer(np.append(0, ends))
-    texts = pl.Series(
-        "text", pa.LargeStringArray.from_buffers(len(ends), offsets, pa.py_buffer(block))
-    )
-    rows = texts.str.strip_chars().str.strip_suffix(",").to_frame().with_row_index("line", first)
-    return rows.filter(pl.col("text") != "")
-
-
-def _require_json(path: epath.PathLike, elements: pl.DataFrame) -> None:
+def _require_json(path: epath.PathLike, position: int, element: str) -> None:
     """In an array, damage is an error: it may have joined several rows."""
-    for position, element in elements.iter_rows():
-        try:
-            json.loads(element)
-        except (ValueError, RecursionError) as error:
-            why = getattr(error, "msg", error)
-            raise _invalid(path, f"{why} in element {position:,}, {element[:40]!r}") from error
+    try:
+        json.loads(element)
+    except (ValueError, RecursionError) as error:
+        why = getattr(error, "msg", error)
+        raise _invalid(path, f"{why} in element {position:,}, {element[:40]!r}") from error
+
+
+def _whole(block: bytes) -> pl.Series:
+    """The block as one text, without a copy."""
+    offsets = pa.py_buffer(np.array([0, len(block)], np.int64))
+    return pl.Series("text", pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(block)))
+
+
+def _rows(block: bytes, first: int, has_comments: bool = True) -> pl.DataFrame:
+    """The `line` and `text` of each row, without a last comma."""
+    lines = _whole(block).str.split("\n").explode().str.strip_chars().str.strip_suffix(",")
+    is_row = ~lines.str.contains("^(?:$|#|//|```)") if has_comments else lines != ""
+    return lines.to_frame().with_row_index("line", first).filter(is_row)
 
 
 def _read(
-    texts: Texts,
+    blocks: Blocks,
     types: dict[str, pl.DataType],
     array: epath.PathLike | None,
     wanted: Mapping[str, int],
@@ -175,19 +182,45 @@ def _read(
     keys = {name: list(types)[index] for name, index in wanted.items()}
     schema = {key: types[key] for key in keys.values()}
     columns = {name: text_of(pl.nth(list(schema).index(k)), types[k]) for name, k in keys.items()}
-    for rows in filter(len, texts()):
-        problems, values = _decode(rows["text"], schema)
-        if array:
-            _require_json(array, rows.filter(problems.is_not_null()))
-        yield values.select(line=rows["line"], problem=problems, **columns)
+    line = 1
+    for block in blocks(_BLOCK_BYTES):
+        count = text.count_lines(block)
+        if (values := _parse(block, count, schema)) is not None:
+            lines = pl.int_range(line, line + count, dtype=pl.UInt32).alias("line")
+            yield values.select(lines, NO_PROBLEM, **columns)
+        elif len(rows := _rows(block, line, has_comments=not array)):
+            problems, values = _decode(rows["text"], schema)
+            if array:
+                for row in rows.filter(problems.is_not_null()).iter_rows():
+                    _require_json(array, *row)
+            yield values.select(line=rows["line"], problem=problems, **columns)
+        line += count
+
+
+def _parse(block: bytes, count: int, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
+    """The values of so many lines, or None unless each is a row that Polars reads rightly."""
+    if _has_half_a_pair(block):
+        return None
+    try:
+        values = pl.read_ndjson(block, schema=schema)
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+    return values if len(values) == count else None
+
+
+def _has_half_a_pair(block: bytes) -> bool:
+    """Polars would read half of a surrogate pair as a zero, and so make two texts one."""
+    data = np.frombuffer(block, np.uint8)
+    at = np.flatnonzero(data[:-3] == ord("\\"))
+    at = at[(data[at + 1] == ord("u")) & (data[at + 2] | _LOWER_CASE == ord("d"))]
+    digits = data[at + 3] | _LOWER_CASE
+    highs, lows = at[np.isin(digits, [*b"89ab"])], at[np.isin(digits, [*b"cdef"])]
+    return not np.array_equal(highs + len(r"\ud800"), lows)
 
 
 def _decode(lines: pl.Series, schema: dict[str, pl.DataType]) -> tuple[pl.Series, pl.DataFrame]:
     """Each line's problem, and its values."""
-    # Polars would read half of a surrogate pair as a zero, and so make two texts one.
-    escaped = lines.filter(lines.str.contains(r"\\u[dD]"))
-    has_half = escaped.str.replace_all(_SURROGATE_PAIR, "").str.contains(r"(?i)\\ud[89a-f]").any()
-    if not has_half and (values := _parse(lines, schema)) is not None:
+    if (values := _parse(lines.str.join("\n").item().encode(), len(lines), schema)) is not None:
         return values.with_columns(NO_PROBLEM)["problem"], values
     if len(lines) > _FEW_LINES:
         middle = len(lines) // 2
@@ -195,14 +228,6 @@ def _decode(lines: pl.Series, schema: dict[str, pl.DataType]) -> tuple[pl.Series
         return pl.concat([first[0], second[0]]), pl.concat([first[1], second[1]])
     records, problems = zip(*(_repair(line, schema) for line in lines), strict=True)
     return pl.Series(problems, dtype=pl.String), pl.DataFrame(list(records), schema)
-
-
-def _parse(lines: pl.Series, schema: dict[str, pl.DataType]) -> pl.DataFrame | None:
-    try:
-        values = pl.read_ndjson(lines.str.join("\n").item().encode(), schema=schema)
-    except (pl.exceptions.PolarsError, OSError):
-        return None
-    return values if len(values) == len(lines) else None
 
 
 def _repair(line: str, schema: dict[str, pl.DataType]) -> tuple[dict[str, Any], str | None]:
