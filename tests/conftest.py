@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ pytest_plugins = ["tests.remote.fixtures"]
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 # One worker starts sooner than many. Tests of the pool itself ask for more.
 os.environ["TFDS_INGEST_WORKERS"] = "1"
+# With three frameworks imported, each full collection takes most of a second.
+gc.set_threshold(50_000)
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -12,7 +12,7 @@ import signal
 from tfds_ingest.core.workers import process
 
 _server = multiprocessing.get_context("forkserver")
-_server.set_forkserver_preload(["tests.quick_workers", "av", "pyarrow.parquet"])
+_server.set_forkserver_preload(["tests.preloaded"])
 
 
 class QuickWorker(process.Worker):
