@@ -42,9 +42,10 @@ class Case:
 
 @dataclasses.dataclass
 class Timing:
-    """Medians. Sizes are in bytes, and memory is that of all processes together."""
+    """Medians. Sizes are in bytes, and memory and CPU time are those of all processes."""
 
     seconds: float
+    cpu_seconds: float
     peak_memory: float
     disk: float
     peak_disk: float
@@ -103,7 +104,7 @@ class Bench:
         log_path = self.scratch / "log.txt"
         cores = sorted(os.sched_getaffinity(0))[: case.cores]
         with log_path.open("wb") as log:
-            started = time.perf_counter()
+            started, cpu_before = time.perf_counter(), sum(os.times()[2:4])
             process = subprocess.Popen(
                 [case.python, "-c", _CALL],
                 stdin=subprocess.PIPE,
@@ -125,7 +126,7 @@ class Bench:
         if process.returncode:
             raise RuntimeError(f"{case.function.__name__} failed:\n{log_path.read_text()[-4000:]}")
         final = folder_bytes(out)
-        return Timing(seconds, memory, final, max(disk, final))
+        return Timing(seconds, sum(os.times()[2:4]) - cpu_before, memory, final, max(disk, final))
 
 
 def command(*words: object) -> None:

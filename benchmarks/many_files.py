@@ -48,6 +48,7 @@ def run(bench: Bench) -> None:
         each = (large.peak_memory - small.peak_memory) / max(many - few, 1)
         bench.note(
             f"{name}, one run each: {few:,} files take {small}, and {many:,} take {large}. "
-            f"That is {large.seconds / small.seconds:.1f}× the time for {many / few:.0f}× the "
+            f"That is {large.seconds / small.seconds:.1f}× the time and "
+            f"{large.cpu_seconds / small.cpu_seconds:.1f}× the CPU time for {many / few:.0f}× the "
             f"files, and {each:,.0f} bytes of memory for each further file."
         )
