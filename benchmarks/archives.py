@@ -13,13 +13,15 @@ from benchmarks.harness import Bench, Case, command
 PHOTOS = 20_000
 VIDEOS = 64
 RATINGS = 10_000_000
+AS_THEY_ARE = "--name=all", "--copies=ignore"  # The photos and the videos repeat.
 _CLASSES = 10
 
 Files = Iterable[tuple[str, bytes]]
 
 
 def build(out: Path, name: str, source: Path) -> None:
-    command("build", name, source, "--data-dir", out / "data")
+    flags = () if name == "rating_sequences" else AS_THEY_ARE
+    command("build", name, source, "--data-dir", out / "data", *flags)
 
 
 def unpack_and_build(out: Path, name: str, archive: Path) -> None:
@@ -51,12 +53,17 @@ def _compare(bench: Bench, name: str, what: str, paths: dict[str, Path]) -> None
     bench.compare(work, "`tar xf`, then a build", times["tar.gz"], times["tar xf"])
 
 
+def write_tree(folder: Path, files: Files) -> Path:
+    for name, data in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder
+
+
 def _pack(folder: Path, files: Files) -> dict[str, Path]:
     """Writes the files as a tree, and packs that. Deflate's level hardly changes reading."""
     paths = {"folder": folder / "tree", "tar": folder / "a.tar", "tar.gz": folder / "a.tar.gz"}
-    for name, data in files:
-        (folder / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "tree" / name).write_bytes(data)
+    write_tree(paths["folder"], files)
     with tarfile.open(paths["tar"], "w", format=tarfile.GNU_FORMAT) as archive:
         archive.add(paths["folder"], "tree")
     subprocess.run(["gzip", "--keep", "-3", paths["tar"]], check=True)

@@ -5,10 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import clips, rating_sequences
+from benchmarks import archives, clips, rating_sequences
 from benchmarks.harness import Bench, Case, command, megabytes
 
 CLIPS, GROWTH = 160, 4
+PHOTOS = 40_000
 EVENTS = 40_000_000
 _UNITS = {"kB": 1e3, "MB": 1e6, "GB": 1e9}
 
@@ -31,6 +32,9 @@ def run(bench: Bench) -> None:
         f"{n} clips as JPEG": ("video_folder", clips.repeated(videos, n, bench.scratch / str(n)))
         for n in (count, GROWTH * count)
     }
+    count = max(round(PHOTOS * bench.scale), 100)
+    photos = archives.write_tree(bench.scratch / "photos", archives.photo_files(bench, count))
+    builds[f"{count:,} photos"] = "image_folder", photos, *archives.AS_THEY_ARE
     log, events = bench.scratch / "log", round(EVENTS * bench.scale)
     rating_sequences.write_log(log, events, rating_sequences.SHAPES["long histories"])
     for file_format in "tfrecord", "array_record":
