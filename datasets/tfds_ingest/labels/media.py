@@ -105,7 +105,8 @@ class Media:
         return path[path.rfind(".") :].lower() in self.extensions
 
     def stem(self, path: str) -> str:
-        return self._bare(path[path.rfind("/") + 1 :])
+        stem, _, extension = (base := path.rpartition("/")[2]).rpartition(".")
+        return stem if stem and f".{extension.lower()}" in self.extensions else base
 
     def resolve(self, cell: str, folder: str = "") -> str:
         """The path that a cell spells: from the source, so that a dataset holds no absolute one."""
@@ -170,7 +171,7 @@ class Media:
 
     def _bare(self, path: str) -> str:
         dot = path.rfind(".")
-        return path[:dot] if dot > 0 and path[dot:].lower() in self.extensions else path
+        return path[:dot] if path[dot:].lower() in self.extensions else path
 
     def _namesakes(self, path: str) -> Sequence[str]:
         found = self._by_stem.get(composed(self.stem(path)).casefold(), ())

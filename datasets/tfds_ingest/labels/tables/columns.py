@@ -284,8 +284,12 @@ def _truth(cell: Cell) -> bool | None:
 
 def is_binary(sheet: Sheet, name: str) -> bool:
     """Whether a column is of 0 and 1, or of -1 and 1 as CelebA's are."""
-    cells = set(map(str, filter(None, sheet.columns[name])))
-    return bool(cells) and (cells == {"-1", "1"} or None not in map(_truth, cells))
+    cells = set()
+    for cell in map(str, filter(None, sheet.columns[name])):
+        if cell not in cells and cell != "-1" and _truth(cell) is None:
+            return False
+        cells.add(cell)
+    return cells == {"-1", "1"} if "-1" in cells else bool(cells)
 
 
 def _says_the_same(sheet: Sheet, one: str, other: str) -> bool:

@@ -10,7 +10,7 @@ from tfds_ingest.errors import BadInput, some_of
 from tfds_ingest.labels.layout import Cell, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import SPLIT_NAMES, likeness
-from tfds_ingest.labels.options import ROLES, is_split_name
+from tfds_ingest.labels.options import is_split_name
 from tfds_ingest.labels.tables import columns, paths, spans
 
 _NO_GROUP = frozenset({"na", "n/a", "nan", "null", "none", "unknown", "-1"})
@@ -23,8 +23,9 @@ def read(sheet: Sheet, media: Media, reaches_out: bool = True) -> Reading:
     find, span_of = paths.Finder(sheet, media, reaches_out).find, spans.reader(sheet, media)
     has_splits, blank = "split" in sheet.roles, "" if sheet.has_labels else None
     renamed, group_of = media.config.split_map() or {}, functools.cache(_group)
-    cells = zip(*map(sheet.cells, ROLES), strict=True)
-    for index, (path, label, split, group, *times) in enumerate(cells):
+    spanned = zip(*map(sheet.cells, spans.ROLES), strict=True)
+    cells = zip(*map(sheet.cells, ("path", "label", "split", "group")), spanned, strict=True)
+    for index, (path, label, split, group, times) in enumerate(cells):
         row = Row(path, "", blank if label is None else label, 0.0, None, sheet, index)
         try:
             if not path or not isinstance(path, str):

@@ -117,7 +117,8 @@ def _is_spaced(table: Any) -> bool:
 
 def _sheet(name: str, table: Any) -> Sheet:
     rows = table.read()
-    sheet = Sheet(name, rows.frame.to_dict(as_series=False), array.array("I", rows.lines))
+    numbers = array.array("I", rows.lines.to_numpy().astype("I").tobytes())
+    sheet = Sheet(name, rows.frame.to_dict(as_series=False), numbers)
     sheet.bad = [Bad(f"{name}:{line}", reason) for line, reason in rows.malformed]
     sheet.has_semicolons = table.delimiter == ";"
     return sheet
