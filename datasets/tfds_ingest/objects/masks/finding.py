@@ -93,7 +93,8 @@ def by_stems(masks: list[str], names: Sequence[str], *, by_numbers: bool) -> Pai
     by_stem = collections.defaultdict(list)
     for name in names:
         by_stem[_stem_key(name)].append(name)
-        by_stem[_digits(name)].append(name)
+        if by_numbers:
+            by_stem[_digits(name)].append(name)
 
     def images_of(mask: str, stem: Key) -> list[str]:
         namesakes = [name for name in by_stem.get(stem, []) if name != mask]

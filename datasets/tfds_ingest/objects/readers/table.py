@@ -101,7 +101,7 @@ def _read_rows(
         )
     sides = {f"side {number}": column for number, column in enumerate(roles.box)}
     cells = frame.to_dict(as_series=False)
-    sheet = Sheet(name, cells, lines, roles.roles | sides, files.split_of(name))
+    sheet = Sheet(name, cells, lines.to_list(), roles.roles | sides, files.split_of(name))
     columns.choose(sheet, files.media, may_guess=False, features=list(cells))
     videos = [column for column in sheet.others() if plain(column) in ("video", "videoid")]
     if videos and "group" not in files.config.roles():  # Their frames are nearly copies.

@@ -11,6 +11,10 @@ from tfds_ingest.objects.pairing import folder_of
 _SIGNS = {
     "LabelMe's JSON": rb'"shapes"\s*:\s*\[\s*\{.{0,200}"points"',
     "CreateML's JSON": rb'"annotations?"\s*:\s*\[\s*\{.{0,200}"coordinates"',
+    "Label Studio's JSON": rb'"(rectangle|polygon)labels"\s*:',
+    "VIA's JSON": rb'"shape_attributes"\s*:\s*\{\s*"name"',
+    "Supervisely's JSON": rb'"points"\s*:\s*\{\s*"exterior"',
+    "BDD100K's JSON": rb'"box2d"\s*:\s*\{',
     "CVAT's XML": rb"<annotations>.*<(box|polygon)\s",
     "a name and then numbers, as in KITTI": rb"\A([A-Za-z][\w-]* ){1,3}(-?[\d.]+ ){3,}-?[\d.]+\s*$",
     "eight numbers and then a name, as in DOTA": rb"^(-?[\d.]+ ){8}[A-Za-z][\w-]*( \d)?\s*$",
