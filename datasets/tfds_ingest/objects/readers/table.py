@@ -1,11 +1,12 @@
 """A table with a row for each box: `path, label, xmin, ymin, xmax, ymax`."""
 
+import collections
 import re
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tfds_ingest.errors import some_of
-from tfds_ingest.labels.layout import Row, Sheet
+from tfds_ingest.labels.layout import Sheet
 from tfds_ingest.labels.names import class_name, plain
 from tfds_ingest.labels.tables import columns, rows
 from tfds_ingest.labels.tables.discovery import is_result
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from tfds_ingest.formats.tables import Table
 
 _ONLY_CLASS = "object"
-_OF_AN_IMAGE = ("path", "split", "group")
 
 
 def read(files: Inventory, taken: Collection[str]) -> Annotations | None:
@@ -58,40 +58,38 @@ def _add_test(found: Annotations, files: Inventory, name: str) -> None:
 def _add_rows(
     found: Annotations, files: Inventory, name: str, table: "Table", roles: table_columns.Columns
 ) -> None:
-    sheet, box_rows = _read_rows(files, name, table, roles)
+    sheet = _sheet(files, name, table, roles)
+    by_image, places = _by_image(sheet, found.remarks)
     boxes = list(zip(*(sheet.columns[column] for column in roles.box), strict=True))
     spelling = found.spelling
     if len(roles.box) == 4 and table.has_header:
         spelling = spelling.across_first()
+    labels = sheet.cells("label") if sheet.has_labels else [_ONLY_CLASS] * len(boxes)
     heights, widths, *flags = map(sheet.cells, ("height", "width", "is_crowd", "is_difficult"))
-    images: dict[tuple[str, str], Annotation] = {}
-    for row in box_rows:
-        at, label = row.index, class_name(row.label) if sheet.has_labels else _ONLY_CLASS
-        if (image := images.get((row.name, row.split))) is None:
-            image = Annotation(row.name, row.where, table_row=row)
-            image.size = stated_size(heights[at], widths[at])
-            image.split = row.split if sheet.has_splits else None
-            images[row.name, row.split] = image
-        try:
-            if values := _numbers(boxes[at], spelling):
-                are_set = (is_set(own[at]) for own in flags)
-                image.boxes.append(DrawnBox(spelling.corners(values), label, *are_set))
-                image.fault = image.fault if label else f"{row.where} has a box with no class"
-        except (TypeError, ValueError):
-            image.fault = f"{row.where} has no box of four numbers: {some_of(boxes[at])}"
-        row.label = None  # It was that of the box.
-    for image in images.values():
+    for row in rows.read(by_image, files.media, reaches_out=False).rows:
+        first = places[row.index][0]
+        image = Annotation(row.name, row.where, table_row=row)
+        image.size = stated_size(heights[first], widths[first])
+        image.split = row.split if sheet.has_splits else None
+        for at in places[row.index]:
+            try:
+                if values := _numbers(boxes[at], spelling):
+                    label, are_set = class_name(labels[at] or ""), (is_set(f[at]) for f in flags)
+                    image.boxes.append(DrawnBox(spelling.corners(values), label, *are_set))
+                    if not label:
+                        image.fault = f"{sheet.where(at)} has a box with no class"
+            except (TypeError, ValueError):
+                image.fault = f"{sheet.where(at)} has no box of four numbers: {some_of(boxes[at])}"
         image.boxes = [] if image.fault else image.boxes
-    found.rows += images.values()
-    found.rows += [Annotation(own, name, fault=f"its row in {name} is bad") for own in sheet.spoilt]
-    found.missing += {bad.source: bad for bad in reversed(sheet.bad)}.values()
-    _keep_cells(found, sheet, box_rows)
+        found.rows.append(image)
+    fault = f"its row in {name} is bad"
+    found.rows += [Annotation(image, name, fault=fault) for image in sorted(by_image.spoilt)]
+    found.missing, by_image.bad = found.missing + by_image.bad, []
+    found.sheets += [by_image] * bool(by_image.others())
 
 
-def _read_rows(
-    files: Inventory, name: str, table: "Table", roles: table_columns.Columns
-) -> tuple[Sheet, list[Row]]:
-    """The image, the split and the group of each box, as any table gives them."""
+def _sheet(files: Inventory, name: str, table: "Table", roles: table_columns.Columns) -> Sheet:
+    """Its split and its group are found as those of any table are."""
     frame, lines, malformed = table.read()
     if malformed:
         places = [f"{name}:{line} ({problem})" for line, problem in malformed]
@@ -114,25 +112,31 @@ def _read_rows(
             f"Set `columns` to 'label={rest[0]}', say, or to 'label=' if all are of one class."
         )
     files.source.doubts += sheet.doubts
-    return sheet, rows.read(sheet, files.media, reaches_out=False).rows
+    return sheet
 
 
-def _keep_cells(found: Annotations, sheet: Sheet, box_rows: list[Row]) -> None:
-    """Leaves the sheet as one about images, with the columns that have one value for each."""
-    count = len({row.name for row in box_rows})
-    others = sheet.others()
-    sheet.fields = [
+def _by_image(sheet: Sheet, remarks: list[str]) -> tuple[Sheet, list[list[int]]]:
+    """A sheet of the columns that have one value for each image, and the places of its boxes."""
+    keys = list(map(str, zip(sheet.cells("path"), sheet.cells("split"), strict=True)))
+    places = collections.defaultdict(list)
+    for at, key in enumerate(keys):
+        places[key].append(at)
+    varying = [
         column
-        for column in others
-        if len({(row.name, str(sheet.columns[column][row.index])) for row in box_rows}) == count
+        for column in sheet.others()
+        if len(set(zip(keys, map(str, sheet.columns[column]), strict=True))) > len(places)
     ]
-    if unread := [column for column in others if column not in sheet.fields]:
-        found.remarks.append(
-            f"These columns of {sheet.name} differ by box, and are not stored: {some_of(unread)}."
+    if varying:
+        remarks.append(
+            f"These columns of {sheet.name} differ by box, and are not stored: {some_of(varying)}."
         )
-    sheet.roles = {role: own for role, own in sheet.roles.items() if role in _OF_AN_IMAGE}
-    sheet.bad, sheet.doubts = [], []
-    found.sheets += [sheet] * bool(sheet.fields)
+    roles = {role: sheet.roles[role] for role in ("path", "split", "group") if role in sheet.roles}
+    roles = {role: column for role, column in roles.items() if column not in varying}
+    kept = [column for column in (*roles.values(), *sheet.others()) if column not in varying]
+    firsts = [own[0] for own in places.values()]
+    cells = {column: [sheet.columns[column][at] for at in firsts] for column in kept}
+    lines = [sheet.lines[at] for at in firsts]
+    return Sheet(sheet.name, cells, lines, roles, sheet.split), list(places.values())
 
 
 def _numbers(cells: Sequence[Any], spelling: Spelling) -> list[Any]:
