@@ -173,6 +173,8 @@ def test_quotes_may_be_escaped_with_a_backslash(tmp_path):
     ("content", "header", "rows"),
     [
         ("id,labels\na,1;2;3\nb,4;5;6\n", True, [("a", "1;2;3"), ("b", "4;5;6")]),
+        ("a\t1,500,000\nb\t2,500,000\n", None, [("a", "1,500,000"), ("b", "2,500,000")]),
+        ("1,\t2\n3,\t4\n", None, [("1", "2"), ("3", "4")]),
         ("a.mp4,x\nb.mp4,y\n", None, [("a.mp4", "x"), ("b.mp4", "y")]),
         ("id,label\na,\nb,\n", True, [("a", None), ("b", None)]),
         ("id,label\na,\nb,\n", lambda cells: "label" in cells, [("a", None), ("b", None)]),

@@ -115,7 +115,7 @@ def _compression(file: IO[bytes]) -> str | None:
 def _naming_damage(path: epath.PathLike, kind: str | None) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib_ng.error) as error:
+    except (OSError, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
         if kind is None:
             raise
         raise IngestError(

@@ -48,8 +48,8 @@ def in_order(events: Arrays, is_newest_first: np.ndarray) -> Arrays:
 
     `is_newest_first` says of each file whether it is to be read from its end.
     """
-    keys = [key for key in ("user", "split", "time", "nanos") if key in events]
-    keys += [key for key in events if key.startswith("tie:")]
+    ties = [key for key in events if key.startswith("tie:")]
+    keys = [key for key in ("user", "split", "time", "nanos", *ties) if key in events]
     columns = [events[key] for key in keys]
     if is_newest_first.any():
         file = _files(events)

@@ -60,8 +60,8 @@ def _likeliest(samples: dict[str, list[grid.GridRow]]) -> str:
     if 2 * sum(len(r) > 2 and all(map(grid.NUMBER.fullmatch, r)) for r in spaced) > len(spaced):
         return SPACES  # Any comma is a decimal one.
     # A cell may hold another delimiter, as `auth0|7` does. The true one cuts the rows alike,
-    # the first among them, and frees the most numbers.
-    scores: dict[str, tuple[bool, bool, int]] = {}
+    # the first among them, leaves no other delimiter in each, and frees the most numbers.
+    scores: dict[str, tuple[bool, bool, bool, int]] = {}
     for delimiter, sample in samples.items():
         rows = [row for row in sample if not row.is_comment]
         if 2 * sum(row.is_split for row in rows) >= len(rows) > 0 and not (
@@ -70,7 +70,9 @@ def _likeliest(samples: dict[str, list[grid.GridRow]]) -> str:
             cells, width = [row.cells for row in rows], grid.usual_width(rows)
             fits = [len(row) == width for row in cells]
             numbers = sum(grid.holds_values(cells, index) for index in range(width))
-            scores[delimiter] = (sum(fits[1:]) >= 0.7 * len(fits[1:]), len(cells[0]) > 1, numbers)
+            is_even = sum(fits[1:]) >= 0.7 * len(fits[1:])
+            leaves_one = all("\t" in "".join(row) or row[0].endswith((",", ";")) for row in cells)
+            scores[delimiter] = (is_even, len(cells[0]) > 1, not leaves_one, numbers)
     return max(scores, key=scores.__getitem__, default=_NONE)
 
 
