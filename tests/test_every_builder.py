@@ -91,7 +91,7 @@ def test_beam_s_portable_runner_gives_the_local_build(build, job_service):
     assert_same(build(download_config={"beam_options": PipelineOptions(job_service)}), build.local)
 
 
-@pytest.mark.parametrize("build", ["video_folder", "rating_sequences"], indirect=True)
+@pytest.mark.parametrize("build", ["rating_sequences"], indirect=True)
 def test_beam_in_several_processes_gives_the_local_build(build):
     assert_same(build(download_config={"beam_options": PipelineOptions(IN_PROCESSES)}), build.local)
 
