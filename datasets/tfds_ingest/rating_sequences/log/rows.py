@@ -95,7 +95,7 @@ class RowParser:
 
     def _count_types(self, column: str, cells: pl.Series) -> None:
         if not cells.dtype.is_nested() and len(counts := self.types[column]) < MAX_TYPES:
-            counts.update(dict(as_text(cells).drop_nulls().value_counts().rows()))
+            counts.update(dict(sorted(as_text(cells).drop_nulls().value_counts().rows())))
 
     def _split(self, events: pl.DataFrame, file: LogFile) -> pl.Series:
         """Each event's place in SPLITS, by its column or else by the file's name."""

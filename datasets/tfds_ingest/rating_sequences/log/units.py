@@ -13,8 +13,11 @@ STRAY, FRACTION, DATE = 4, 5, 10
 
 
 def kinds(numbers: np.ndarray) -> np.ndarray:
-    place = np.searchsorted(_SPANS.ravel(), numbers, "right")
-    return np.where(place % 2, place // 2, STRAY).astype(np.uint32)
+    """The kind of each whole number."""
+    found = np.full(len(numbers), STRAY, np.uint32)
+    for unit, (first, stop) in enumerate(_SPANS):
+        found[(numbers >= first) & (numbers < stop)] = unit
+    return found
 
 
 class Units:
