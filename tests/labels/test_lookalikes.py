@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.labels.sources import images, labels, meta, placed, remarked
+from tests.labels.sources import images, labels, meta, placed, remarked, videos
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_spare_annotation_table_names_no_classes(tmp_path, names):
 )
 def test_a_class_table_s_header_and_other_columns_are_no_names(tmp_path, table):
     tables = {"train.csv": "id,label\na,0\nb,1\n", "classes.csv": table}
-    assert labels(images(tmp_path, "a.jpg b.jpg", tables)) == {"a.jpg": "cat", "b.jpg": "dog"}
+    assert labels(videos(tmp_path, "a.mp4 b.mp4", tables)) == {"a.mp4": "cat", "b.mp4": "dog"}
 
 
 def test_labels_joined_by_spaces_are_cut_though_captions_repeat_them(tmp_path):

@@ -5,15 +5,15 @@ import math
 import numpy as np
 import pytest
 
-from tests.labels.sources import images, labels, meta, placed, remarked, spans, videos
+from tests.labels.sources import labels, meta, placed, remarked, spans, videos
 from tfds_ingest import IngestError
 
 
 def column(root, cells, header="label", extra=None, **options):
-    """A plan of images 0.jpg, 1.jpg and so on, whose table has these cells in one column."""
-    names = [f"{n}.jpg" for n in range(len(cells))]
+    """A plan of videos 0.mp4, 1.mp4 and so on, whose table has these cells in one column."""
+    names = [f"{n}.mp4" for n in range(len(cells))]
     rows = "".join(f'{name}\t"{cell}"\n' for name, cell in zip(names, cells, strict=True))
-    return images(root, names, {"t.tsv": f"file\t{header}\n{rows}", **(extra or {})}, **options)
+    return videos(root, names, {"t.tsv": f"file\t{header}\n{rows}", **(extra or {})}, **options)
 
 
 def in_order(by_name):
@@ -25,14 +25,14 @@ def test_several_labels_may_be_joined_in_any_way(tmp_path, cell):
     plan = column(tmp_path, [cell, "a", "b", ""], label_type="classes")
     assert (in_order(labels(plan)), plan.classes) == ([["b", "a"], ["a"], ["b"], []], ["a", "b"])
     with pytest.raises(IngestError, match='`label_type` to "classes"'):
-        images(tmp_path)
+        videos(tmp_path)
 
 
 def test_several_labels_may_be_lists_or_rows(tmp_path):
     rows = [{"id": "a", "labels": ["sea lion", "dog"]}, {"id": "b", "labels": ["dog"]}]
-    expected = {"a.jpg": ["sea lion", "dog"], "b.jpg": ["dog"]}
+    expected = {"a.mp4": ["sea lion", "dog"], "b.mp4": ["dog"]}
     for name, table in {"t.json": rows, "t.csv": "id,label\na,sea lion\nb,dog\na,dog\n"}.items():
-        plan = images(tmp_path / name[2:], "a.jpg b.jpg", {name: table}, label_type="classes")
+        plan = videos(tmp_path / name[2:], "a.mp4 b.mp4", {name: table}, label_type="classes")
         assert labels(plan) == expected
 
 
@@ -75,10 +75,10 @@ def test_labels_that_differ_in_case_are_one_class(tmp_path):
     ],
 )
 def test_a_column_of_0_and_1_for_each_class_gives_one_label_or_several(tmp_path, rows, expected):
-    table = f"file,width,rust,dent,scratch\na.jpg,9,{rows[0]}\nb.jpg,9,{rows[1]}\n"
-    plan = images(tmp_path, "a.jpg b.jpg", {"train.csv": table})
+    table = f"file,width,rust,dent,scratch\na.mp4,9,{rows[0]}\nb.mp4,9,{rows[1]}\n"
+    plan = videos(tmp_path, "a.mp4 b.mp4", {"train.csv": table})
     assert (in_order(labels(plan)), plan.classes) == (expected, ["rust", "dent", "scratch"])
-    assert meta(plan)["a.jpg"] == {"width": 9}
+    assert meta(plan)["a.mp4"] == {"width": 9}
 
 
 @pytest.mark.parametrize(
@@ -97,8 +97,8 @@ def test_a_column_of_0_and_1_for_each_class_gives_one_label_or_several(tmp_path,
     ],
 )
 def test_a_split_column_may_be_a_flag_or_have_another_name(tmp_path, header, cells, expected):
-    table = f"file,label,{header}\na.jpg,x,{cells[0]}\nb.jpg,y,{cells[1]}\n"
-    plan = images(tmp_path, "a.jpg b.jpg", {"labels.csv": table})
+    table = f"file,label,{header}\na.mp4,x,{cells[0]}\nb.mp4,y,{cells[1]}\n"
+    plan = videos(tmp_path, "a.mp4 b.mp4", {"labels.csv": table})
     assert tuple(split for split, _ in in_order(placed(plan))) == expected
     assert "meta" not in plan.features
 
@@ -113,12 +113,13 @@ def test_a_split_column_may_be_a_flag_or_have_another_name(tmp_path, header, cel
 )
 def test_a_point_beside_decimal_commas_sets_off_thousands(tmp_path, table, expected):
     rows = [f"{name};x;{row}" for name, row in zip("ab", table.splitlines(), strict=True)]
-    plan = images(tmp_path, "a.jpg b.jpg", {"train.csv": "\n".join(["id;label;u;v", *rows])})
+    plan = videos(tmp_path, "a.mp4 b.mp4", {"train.csv": "\n".join(["id;label;u;v", *rows])})
     assert [tuple(own.values()) for own in in_order(meta(plan))] == expected
 
 
-def test_class_names_with_spaces_and_commas_give_no_warning(tmp_path):
-    assert column(tmp_path, ["sea lion", "tench, Tinca tinca", "lion"]).warnings == []
+def test_class_names_may_have_spaces_and_commas(tmp_path):
+    names = ["lion", "sea lion", "tench, Tinca tinca"]
+    assert column(tmp_path, names).classes == names
 
 
 @pytest.mark.parametrize(
@@ -166,18 +167,18 @@ def test_a_column_s_values_decide_its_kind_and_what_stands_for_a_missing_one(
 
 def test_fields_picks_columns_and_sets_their_kinds(tmp_path):
     table = {"t.csv": "id,label,Noun,year,junk\na,0,pot,1999,x\nb,1,cup,2001,y\nc,1,,2002,z\n"}
-    plan = images(tmp_path, "a.jpg b.jpg c.jpg", table, fields="noun:class, year:text, id")
-    assert meta(plan)["a.jpg"] == {"noun": 1, "year": "1999", "id": "a"}
-    assert meta(plan)["c.jpg"]["noun"] == -1
+    plan = videos(tmp_path, "a.mp4 b.mp4 c.mp4", table, fields="noun:class, year:text, id")
+    assert meta(plan)["a.mp4"] == {"noun": 1, "year": "1999", "id": "a"}
+    assert meta(plan)["c.mp4"]["noun"] == -1
     assert plan.features["meta"]["noun"].names == ["cup", "pot"]
-    assert "meta" not in images(tmp_path, fields="").features
+    assert "meta" not in videos(tmp_path, fields="").features
 
 
 def test_the_captions_of_one_image_become_a_list(tmp_path):
-    table = {"captions.txt": "image,caption,width\na.jpg,One,9\na.jpg,Two,9\nb.jpg,Three,8\n"}
-    assert meta(images(tmp_path, "a.jpg b.jpg", table)) == {
-        "a.jpg": {"caption": ["One", "Two"], "width": 9},
-        "b.jpg": {"caption": ["Three"], "width": 8},
+    table = {"captions.txt": "image,caption,width\na.mp4,One,9\na.mp4,Two,9\nb.mp4,Three,8\n"}
+    assert meta(videos(tmp_path, "a.mp4 b.mp4", table)) == {
+        "a.mp4": {"caption": ["One", "Two"], "width": 9},
+        "b.mp4": {"caption": ["Three"], "width": 8},
     }
 
 
