@@ -17,6 +17,7 @@ IMAGES = " ".join(BOTH)
         "1.jpg,80,40,cat,8,4,24,24\n\n1.jpg,80,40,dog,40,10,80,40\n2.jpg,80,40,,,,,",
         "Image ID;Y_min;X_min;Y_max;X_max;Class Name;class_id\n"
         "1;4,0;8;24;24;cat;3\n1;10;40;40;80,0;dog;4",
+        "frame,xmin,ymin,xmax,ymax,label\n1,8,4,24,24,cat\n1,40,10,80,40,dog",
         "Boxes, 2024\nfile\tcategory\tXMin\tXMax\tYMin\tYMax\n"
         "1.jpg\tcat\t8\t24\t4\t24\n1.jpg\tdog\t40\t80\t10\t40",
     ],
@@ -67,7 +68,7 @@ def test_an_unknown_class_column_stops_until_columns_names_it(tmp_path):
 def test_splits_flags_and_columns_about_whole_images_are_kept(tmp_path):
     table = """file,label,xmin,ymin,xmax,ymax,split,iscrowd,camera,score
 1.jpg,2,8,4,24,24,train,0,left,0.1
-1.jpg,10,8,4,24,24,train,1,left,0.2
+1.jpg,10,8,4,24,24,Train,1,left,0.2
 2.jpg,2,8,4,24,24,val,0,right,0.3"""
     made = plan(tmp_path, IMAGES, {"boxes.csv": table})
     assert splits(made) == {"images/1.jpg": "train", "images/2.jpg": "validation"}
@@ -121,7 +122,7 @@ def test_box_format_with_no_boxes_stops(tmp_path):
 
 
 def test_a_table_that_names_few_of_the_images_stops(tmp_path):
-    table = "path,label,xmin,ymin,xmax,ymax\n1.jpg,cat,8,4,24,24"
+    table = "frame,label,xmin,ymin,xmax,ymax\n1,cat,8,4,24,24"
     assert "`unlabeled`" in stop(tmp_path, "1.jpg 2.jpg 3.jpg 4.jpg", {"boxes.csv": table})
     assert len(plan(tmp_path, unlabeled="keep").work) == 4
 

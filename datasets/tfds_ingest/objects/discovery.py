@@ -4,6 +4,7 @@ import dataclasses
 
 from tfds_ingest.images import layouts
 from tfds_ingest.images.layouts import Images
+from tfds_ingest.labels.layout import Reading
 from tfds_ingest.objects import merging, split_lists
 from tfds_ingest.objects.annotations import Annotations
 from tfds_ingest.objects.inventory import Inventory
@@ -13,7 +14,6 @@ from tfds_ingest.objects.masks.class_tables import ClassTable
 from tfds_ingest.objects.masks.finding import Pairs
 from tfds_ingest.objects.options import ObjectsConfig
 from tfds_ingest.objects.readers import pets, unread
-from tfds_ingest.objects.readers.pets import Pets
 from tfds_ingest.objects.split_lists import Lists
 
 _SUFFIXES = (".xml", ".yaml", ".yml", ".names", "_darknet.labels")
@@ -24,6 +24,7 @@ class Found:
     """
     Attributes:
       formats: Each format of boxes that is there.
+      pets: The rows of Oxford-IIIT Pet, if the source is that.
       table: What names the classes of the masks.
       taken: The files that all this came from, which are then no images and no tables of labels.
     """
@@ -32,7 +33,7 @@ class Found:
     pairs: Pairs
     formats: list[Annotations]
     lists: Lists
-    pets: Pets | None
+    pets: Reading | None
     table: ClassTable | None
     taken: set[str]
 
@@ -51,7 +52,8 @@ def find(media: Images, config: ObjectsConfig) -> Found | None:
     taken = pairs.files
     files = Inventory(Images(source, config, frozenset(taken)) if taken else media, config)
     if pairs.masks and (own := pets.read(files, pairs)):
-        return Found(files, pairs, [], own.lists, own, pets.TRIMAP, taken | {*own.lists.files})
+        taken |= {sheet.name for sheet in own.sheets}
+        return Found(files, pairs, [], Lists([]), own, pets.TRIMAP, taken)
     formats = merging.read_formats(files)
     if not formats and not pairs.masks:
         if config.box_format is None:

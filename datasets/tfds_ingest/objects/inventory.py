@@ -1,6 +1,7 @@
 """The source as the readers of boxes see it: files that may annotate, and the images they name."""
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -9,9 +10,11 @@ from tfds_ingest.core.api.plan import Bad
 from tfds_ingest.errors import IngestError, StorageFault, some_of
 from tfds_ingest.files import folders
 from tfds_ingest.formats import text
+from tfds_ingest.labels.layout import Sheet
 from tfds_ingest.labels.media import Media
 from tfds_ingest.labels.names import split_folders, split_in
 from tfds_ingest.labels.options import is_paperwork, matches
+from tfds_ingest.labels.tables import paths, sheets
 from tfds_ingest.objects import pairing
 from tfds_ingest.objects.annotations import Annotation, Annotations
 from tfds_ingest.objects.geometry import Spelling
@@ -20,6 +23,8 @@ from tfds_ingest.objects.pairing import folder_of, stem_of
 
 if TYPE_CHECKING:
     from tfds_ingest.formats.tables import Table
+
+IsHeader = Callable[[Sequence[str]], bool]
 
 # Numbers and punctuation read alike in any narrow encoding, and this one takes every byte.
 ANY_BYTES = "iso-8859-2"
@@ -69,7 +74,7 @@ class Inventory:
             if line and line.strip():
                 yield number, line.strip()
 
-    def open_table(self, name: str, is_header: Callable[[Sequence[str]], bool]) -> "Table | None":
+    def open_table(self, name: str, is_header: IsHeader) -> "Table | None":
         """None for a file that is no table. Whoever reads it for labels says what is wrong."""
         from tfds_ingest.formats import tables
 
@@ -80,6 +85,18 @@ class Inventory:
             raise
         except IngestError:
             return None
+
+    def sheet(self, name: str, is_header: IsHeader, box: Sequence[str] = ()) -> Sheet:
+        """All of a table that opens. It has the role `path` if a column names images."""
+        sheet = sheets.from_table(self.media, name, is_header)
+        sheet.split = self.split_of(name)
+        # A box's numbers may be the stems of images too.
+        others = {column: cells for column, cells in sheet.columns.items() if column not in box}
+        # Boxes show, as a split in its name does, that a table's numbers may be meant as stems.
+        split = sheet.split or ("train" if box else None)
+        view = dataclasses.replace(sheet, columns=others, split=split)
+        paths.choose_column(view, self.media, reaches_out=False)  # It shares the sheet's roles.
+        return sheet
 
     def split_of(self, name: str) -> str | None:
         """The split that a table's name gives, or else a folder that it lies in."""

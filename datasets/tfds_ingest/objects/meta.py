@@ -10,14 +10,12 @@ from tfds_ingest.core.api.plan import printable
 from tfds_ingest.labels.layout import Layout
 from tfds_ingest.objects.annotations import Annotations
 from tfds_ingest.objects.boxes import Fitted
-from tfds_ingest.objects.discovery import Found
 from tfds_ingest.objects.frames import PictureSize
 from tfds_ingest.objects.pairing import stem_of
 
 
 def attach(
     layout: Layout,
-    found: Found,
     merged: Annotations | None,
     headers: Mapping[str, PictureSize],
     placed: Mapping[str, Fitted],
@@ -35,9 +33,6 @@ def attach(
     if merged and merged.captions:
         captions = [list(map(printable, merged.captions.get(name, []))) for name in names]
         columns["captions"] = tfds.features.Sequence(tfds.features.Text()), captions
-    if found.pets:
-        species = [found.pets.species.get(name, "") for name in names]
-        columns["species"] = tfds.features.Text(), species
     given = dict(layout.features["meta"].items()) if "meta" in layout.features else {}
     if "image_id" in given:  # A table's own is the publisher's.
         del columns["image_id"]

@@ -103,7 +103,7 @@ def read(media: Images, config: ObjectsConfig) -> Annotated | None:
     stop_for(source.doubts)
     if merged and merged.rows:
         _add_objects(result, merged, placed, media)
-    meta.attach(layout, found, merged, headers, placed)
+    meta.attach(layout, merged, headers, placed)
     if result.masks or result.classes is not None:
         layout.features["image"] = tfds.features.Image(shape=(None, None, 3), doc=MARK)
     _report(found, merged, findings)

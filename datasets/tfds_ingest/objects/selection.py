@@ -17,7 +17,6 @@ from tfds_ingest.objects.discovery import Found
 from tfds_ingest.objects.inventory import Inventory
 from tfds_ingest.objects.masks.finding import marks
 from tfds_ingest.objects.pairing import folder_of
-from tfds_ingest.objects.readers.table_columns import path_column
 
 _SET_APART = re.compile(r"(unlabell?ed|unsup)[^/]*/", re.IGNORECASE)
 _NUMBERED_CLASS = re.compile(r"\d+|n\d{8}.*")  # A bare number, or a WordNet id.
@@ -32,7 +31,7 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
     annotated = {*found.pairs.masks, *(row.image for row in (merged.rows if merged else ()))}
     annotated = annotated or {*(merged.image_ids if merged else ())}
     sheets = merged.sheets if merged else []
-    tables = [] if sheets else _label_tables(found)
+    tables = [] if sheets or found.pets else _label_tables(found)
     chosen = ",".join(tables) if config.annotations and tables else None
     if config.annotations and not files.chosen(files.others):
         chosen = config.annotations  # The reader of labels tells that it fits no file.
@@ -43,13 +42,11 @@ def layout_of(found: Found, merged: Annotations | None) -> Layout:
     name = "oxford-iiit-pet" if found.pets else merged.format if merged else "masks"
 
     def read(media: Images, _: list[str], findings: Findings) -> Reading:
+        if pets := found.pets:
+            return pets._replace(rows=_annotated_only(pets.rows, annotated, files, None, findings))
         listed = (merged and merged.splits) or found.lists.splits or _splits_of_others(found)
-        rows = _annotated_only(
-            _rows(files, merged, listed, findings), annotated, files, merged, findings
-        )
-        if found.pets:
-            rows = [Row(row.name, row.split, found.pets.breeds.get(row.name)) for row in rows]
-            return Reading(rows, known={"": found.pets.classes})
+        rows = _rows(files, merged, listed, findings)
+        rows = _annotated_only(rows, annotated, files, merged, findings)
         classes = [] if found.lists.splits else _label_by_folder(rows)
         return Reading(rows, sheets, known={"": classes} if classes else {})
 
@@ -99,11 +96,8 @@ def _without_run_lengths(files: Inventory, names: list[str]) -> list[str]:
     tables = {name: own for name in names if (own := files.open_table(name, is_header))}
     if not any(is_header(table.columns) for table in tables.values()):
         return names
-    return [
-        name
-        for name, table in tables.items()
-        if not is_header(table.columns) and path_column(files, table.read().frame, table.columns)
-    ]
+    others = [name for name, table in tables.items() if not is_header(table.columns)]
+    return [name for name in others if "path" in files.sheet(name, is_header).roles]
 
 
 def _rows(

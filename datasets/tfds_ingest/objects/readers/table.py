@@ -3,7 +3,7 @@
 import collections
 import re
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.labels.layout import Sheet
@@ -15,9 +15,6 @@ from tfds_ingest.objects.geometry import Spelling
 from tfds_ingest.objects.inventory import Inventory
 from tfds_ingest.objects.readers import table_columns
 
-if TYPE_CHECKING:
-    from tfds_ingest.formats.tables import Table
-
 _ONLY_CLASS = "object"
 
 
@@ -28,11 +25,12 @@ def read(files: Inventory, taken: Collection[str]) -> Annotations | None:
     for name in files.chosen(names):
         if is_result(name) and files.config.annotations is None:
             continue
-        if (table := files.open_table(name, table_columns.is_header)) and (
-            roles := table_columns.find(files, name, table)
-        ):
+        table = files.open_table(name, table_columns.is_header)
+        if table and (opened := table_columns.find(files, name, table)):
+            sheet, box = opened
             found.files.append(name)
-            _add_rows(found, files, name, table, roles)
+            _choose_roles(files, sheet)
+            _add_rows(found, files, sheet, box, are_named=table.has_header and len(box) == 4)
     if not found.files:
         return None
     found.gather_classes()
@@ -46,24 +44,21 @@ def read(files: Inventory, taken: Collection[str]) -> Annotations | None:
 
 def _add_test(found: Annotations, files: Inventory, name: str) -> None:
     """The images that a competition holds out have no rows, but are not without objects."""
-    if not (table := files.open_table(name, table_columns.is_header)):
+    if not files.open_table(name, table_columns.is_header):
         return
-    frame = table.read().frame
-    if path := table_columns.path_column(files, frame, table.columns):
+    if "path" in (sheet := files.sheet(name, table_columns.is_header)).roles:
         found.taken.append(name)
-        for cell in frame[path].drop_nulls().unique().to_list():
+        for cell in dict.fromkeys(filter(None, sheet.cells("path"))):
             found.splits |= {image: ["test"] for image in files.named_by(cell, name, "test")}
 
 
 def _add_rows(
-    found: Annotations, files: Inventory, name: str, table: "Table", roles: table_columns.Columns
+    found: Annotations, files: Inventory, sheet: Sheet, box: list[str], *, are_named: bool
 ) -> None:
-    sheet = _sheet(files, name, table, roles)
+    """If the box's columns `are_named`, that says which are across and which down."""
+    name, spelling = sheet.name, found.spelling.across_first() if are_named else found.spelling
     by_image, places = _by_image(sheet, found.remarks)
-    boxes = list(zip(*(sheet.columns[column] for column in roles.box), strict=True))
-    spelling = found.spelling
-    if len(roles.box) == 4 and table.has_header:
-        spelling = spelling.across_first()
+    boxes = list(zip(*(sheet.columns[column] for column in box), strict=True))
     labels = sheet.cells("label") if sheet.has_labels else [_ONLY_CLASS] * len(boxes)
     heights, widths, *flags = map(sheet.cells, ("height", "width", "is_crowd", "is_difficult"))
     for row in rows.read(by_image, files.media, reaches_out=False).rows:
@@ -88,19 +83,15 @@ def _add_rows(
     found.sheets += [by_image] * bool(by_image.others())
 
 
-def _sheet(files: Inventory, name: str, table: "Table", roles: table_columns.Columns) -> Sheet:
+def _choose_roles(files: Inventory, sheet: Sheet) -> None:
     """Its split and its group are found as those of any table are."""
-    frame, lines, malformed = table.read()
-    if malformed:
-        places = [f"{name}:{line} ({problem})" for line, problem in malformed]
-        files.source.doubts.append(
+    if sheet.bad:
+        places = [f"{where} ({problem})" for where, problem in sheet.bad]
+        sheet.doubts.append(
             f"{len(places):,} row(s) of boxes cannot be read, so some image would lose an object: "
             f"{some_of(places, 3)}. Mend or remove them."
         )
-    sides = {f"side {number}": column for number, column in enumerate(roles.box)}
-    cells = frame.to_dict(as_series=False)
-    sheet = Sheet(name, cells, lines.to_list(), roles.roles | sides, files.split_of(name))
-    columns.choose(sheet, files.media, may_guess=False, features=list(cells))
+    columns.choose(sheet, files.media, may_guess=False, features=list(sheet.columns))
     videos = [column for column in sheet.others() if plain(column) in ("video", "videoid")]
     if videos and "group" not in files.config.roles():  # Their frames are nearly copies.
         sheet.roles.setdefault("group", videos[0])
@@ -108,16 +99,17 @@ def _sheet(files: Inventory, name: str, table: "Table", roles: table_columns.Col
     rest = [column for column in sheet.others() if column != sheet.roles.get("group")]
     if rest and not sheet.has_labels and "label" not in files.config.roles():
         sheet.doubts.append(
-            f"No column of {name} is known to hold the class of a box: it has {some_of(rest)}. "
-            f"Set `columns` to 'label={rest[0]}', say, or to 'label=' if all are of one class."
+            f"No column of {sheet.name} is known to hold the class of a box: it has "
+            f"{some_of(rest)}. Set `columns` to 'label={rest[0]}', say, or to 'label=' if all are "
+            "of one class."
         )
     files.source.doubts += sheet.doubts
-    return sheet
 
 
 def _by_image(sheet: Sheet, remarks: list[str]) -> tuple[Sheet, list[list[int]]]:
     """A sheet of the columns that have one value for each image, and the places of its boxes."""
-    keys = list(map(str, zip(sheet.cells("path"), sheet.cells("split"), strict=True)))
+    pairs = zip(sheet.cells("path"), sheet.cells("split"), strict=True)
+    keys = [(str(path), str(split).lower()) for path, split in pairs]
     places = collections.defaultdict(list)
     for at, key in enumerate(keys):
         places[key].append(at)
@@ -130,13 +122,17 @@ def _by_image(sheet: Sheet, remarks: list[str]) -> tuple[Sheet, list[list[int]]]
         remarks.append(
             f"These columns of {sheet.name} differ by box, and are not stored: {some_of(varying)}."
         )
-    roles = {role: sheet.roles[role] for role in ("path", "split", "group") if role in sheet.roles}
-    roles = {role: column for role, column in roles.items() if column not in varying}
+    roles = {
+        role: column
+        for role, column in sheet.roles.items()
+        if role in ("path", "split", "group") and column not in varying
+    }
     kept = [column for column in (*roles.values(), *sheet.others()) if column not in varying]
     firsts = [own[0] for own in places.values()]
     cells = {column: [sheet.columns[column][at] for at in firsts] for column in kept}
     lines = [sheet.lines[at] for at in firsts]
-    return Sheet(sheet.name, cells, lines, roles, sheet.split), list(places.values())
+    own = Sheet(sheet.name, cells, lines, roles, sheet.split, has_semicolons=sheet.has_semicolons)
+    return own, list(places.values())
 
 
 def _numbers(cells: Sequence[Any], spelling: Spelling) -> list[Any]:

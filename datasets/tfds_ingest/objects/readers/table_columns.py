@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tfds_ingest.errors import some_of
+from tfds_ingest.labels.layout import Sheet
 from tfds_ingest.labels.names import plain
 from tfds_ingest.objects.inventory import Inventory
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from tfds_ingest.formats.tables import Table
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -47,13 +46,6 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _SAMPLE = 200
 
 
-class Columns(NamedTuple):
-    """`box` is four columns, across before down, or one whose cells hold four numbers."""
-
-    box: list[str]
-    roles: dict[str, str]
-
-
 def is_header(cells: Sequence[str]) -> bool:
     return bool(_box_columns(cells))
 
@@ -63,16 +55,17 @@ def in_cell(cell: str) -> list[str]:
     return [] if cell.lower() == "nan" else re.findall(r"[^\s,;\[\]()]+", cell)
 
 
-def find(files: Inventory, name: str, table: "Table") -> Columns | None:
-    """None if the table is not about boxes of the source's images, or if that is in doubt."""
-    config, doubts = files.config, files.source.doubts
+def find(files: Inventory, name: str, table: "Table") -> tuple[Sheet, list[str]] | None:
+    """The table with its roles, and its box: four columns, across before down, or one of lists.
+
+    None if it is not about boxes of the source's images.
+    """
     box = _box_columns(table.columns) if table.has_header else _bare_box(table)
-    if not box:
+    if len(box) == 1 and not any(map(_has_four, table.read(limit=_SAMPLE).frame[box[0]].to_list())):
         return None
-    sample = table.read(limit=_SAMPLE).frame
-    if len(box) == 1 and not any(map(_has_four, sample[box[0]].to_list())):
+    if not box or not (path := (sheet := files.sheet(name, is_header, box)).roles.get("path")):
         return None
-    others = [column for column in table.columns if column not in box]
+    others = [column for column in table.columns if column not in (*box, path)]
     by_name = {_word(column): column for column in reversed(others)}
     roles = {
         role: found[0]
@@ -81,25 +74,23 @@ def find(files: Inventory, name: str, table: "Table") -> Columns | None:
     }
     if "label" not in roles and len(kinds := list(filter(_KIND.fullmatch, by_name))) == 1:
         roles["label"] = by_name[kinds[0]]
-    given = config.roles().get("path")
-    if not (path := (given and table.find(given)) or path_column(files, sample, others)):
-        return None
     if not table.has_header:
-        roles["label"] = next(column for column in others if column != path)
-    roles = {role: column for role, column in roles.items() if column != path} | {"path": path}
-    if config.box_format is None and [_word(column) for column in box] != list(_CORNERS):
+        roles["label"] = others[0]
+    sheet.roles |= roles | {f"side {number}": column for number, column in enumerate(box)}
+    if files.config.box_format is None and [_word(column) for column in box] != list(_CORNERS):
         # A table of classes may say where its one object is, as GTSRB's `Roi.X1` does.
         is_aside = len(box) == 4 and _word(box[0]).startswith(_PREFIXES[1:])
-        if is_aside and sample[path].is_unique().all():
+        if is_aside and len(set(sheet.columns[path])) == len(sheet.lines):
             return None
-        doubts.append(
-            f"{name} has boxes in {some_of(box)}, such as {some_of(sample.select(box).row(0))}, "
+        first = [cell for column in box for cell in sheet.columns[column][:1]]
+        sheet.doubts.append(
+            f"{name} has boxes in {some_of(box)}, such as {some_of(first)}, "
             "and that spelling can be read in several ways. Set `box_format` to xywh (the top "
             "left corner and the size), cxcywh (the centre and the size) or xyxy (two corners), "
             "and add _fractions if they run from 0 to 1, as in cxcywh_fractions. If they are no "
             "boxes, set it to none."
         )
-    return Columns(box, roles)
+    return sheet, box
 
 
 def _word(header: str) -> str:
@@ -134,16 +125,3 @@ def _has_four(cell: object) -> bool:
     if not isinstance(values, list) or len(values) != 4:
         return False
     return all(_NUMBER.fullmatch(str(value)) for value in values)
-
-
-def path_column(files: Inventory, sample: "pl.DataFrame", columns: list[str]) -> str | None:
-    """The column that names images. Names with an extension go before ids, which may be others'."""
-    fits = {}
-    for column in columns:
-        cells = [cell for cell in sample[column].to_list() if isinstance(cell, str)]
-        if named := [cell for cell in cells if files.media.like(cell)]:
-            is_called_so = bool(re.search("im(a?g|age)|file|path|frame", column, re.IGNORECASE))
-            is_text = not _NUMBER.fullmatch(named[0])
-            if is_called_so or is_text:
-                fits[column] = files.media.has_extension(named[0]), is_called_so, len(named)
-    return max(fits, key=fits.__getitem__, default=None)
