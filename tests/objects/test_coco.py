@@ -225,6 +225,8 @@ def test_boxes_of_renamed_images_stop(tmp_path):
         {"all.xml": '<annotations><image name="a.jpg"><box label="cat"/></image></annotations>'},
         {"via.json": {"a.jpg9": {"regions": [{"shape_attributes": {"name": "rect", "x": 1}}]}}},
         {"tasks.json": [{"annotations": [{"result": [{"value": {"rectanglelabels": ["cat"]}}]}]}]},
+        {"ann/a.jpg.json": {"objects": [{"points": {"exterior": [[1, 2], [5, 6]]}}]}},
+        {"det.json": [{"name": "a.jpg", "labels": [{"category": "car", "box2d": {"x1": 1}}]}]},
         {"calib/a.txt": "P0: 7.2e+02 0 0 0", "label_2/a.txt": "Car 0.00 0 -1.58 5.1 7.3 9.1 20.1"},
         {"labelTxt/a.txt": "gsd:0.1\r\n1 2 9 2 9 8 1 8 small-vehicle 0\r\n"},
     ],
