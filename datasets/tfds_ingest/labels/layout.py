@@ -11,6 +11,7 @@ from tfds_ingest.labels.names import words
 from tfds_ingest.labels.options import ROLES
 
 Cell = Any  # Text, None, or a list of text or of mappings.
+_SIDES = frozenset({"left", "right", "front", "back", "rear", "top", "side"})
 _DATE = re.compile(r"[0-9]+([\W_][0-9]+)+")
 
 
@@ -147,9 +148,11 @@ class Folders(NamedTuple):
     @property
     def are_series(self) -> bool:
         """Whether the classes are named as places or days are: `cam_a`, `day1`, `2024-03-01`."""
-        first, *others = (set(words(name)) for name in self.classes or [""])
-        shared = first.intersection(*others) - {"class", "label", "n"}  # WordNet's ids have an n.
-        return bool(shared) or all(map(_DATE.fullmatch, self.classes))
+        found = [set(words(name)) for name in self.classes or [""]]
+        shared, every = set.intersection(*found), set.union(*found)
+        only_count = all(len(word) == 1 or word in _SIDES for word in every - shared)
+        is_stem = bool(shared - {"class", "label", "n"})  # WordNet's ids have an n.
+        return (is_stem and only_count) or all(map(_DATE.fullmatch, self.classes))
 
     def place(self, name: str) -> Place | None:
         return self.places.get(name.rpartition("/")[0])
