@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -26,7 +27,7 @@ _TEXT = r'"(?:[^"\\\n]|\\.)*"[ \t]*'
 _TEXTS = re.compile(_TEXT + r"(:[ \t]*(?:\[[ \t]*[\]{]?|n)?)?")
 _MAX_KEYS = 1000
 _LOWER_CASE = 0x20  # The bit that small letters and digits have.
-_IS_MARK = bytes(byte in b'"\\[]{},' for byte in range(256))  # For `bytes.translate`.
+_ELEMENT_END = re.compile(r"\s*(,\s*|(?=\]))")
 
 # Yields JSON Lines, about so many bytes at a time.
 Blocks = Callable[[int], Iterator[bytes]]
@@ -77,7 +78,7 @@ def open_json(path: epath.PathLike, start: str, all_keys: bool, encoding: str | 
     types: dict[str, pl.DataType] = dict.fromkeys(votes, pl.String())
     for key, names in lists.items():
         types[key] = pl.List(pl.Struct(dict.fromkeys(names, pl.String)) if names else pl.String)
-    reader = functools.partial(_read, blocks, types, path if is_array else None)
+    reader = functools.partial(_read, blocks, types)
     return Table(list(votes), reader, lists)
 
 
@@ -107,56 +108,31 @@ def _telling(blocks: Blocks, all_keys: bool) -> Iterator[str]:
 
 
 def _as_lines(path: epath.PathLike, size: int, encoding: str | None) -> Iterator[bytes]:
-    """An array with a line for each element."""
-    chunks = text.read_chunks(path, size, encoding)
-    position, rest = 1, b""
-    for index, chunk in enumerate(chunks):
-        # Like a line break, a tab may stand between values, and not within a string.
-        block = rest + (chunk if index else chunk.lstrip()[1:]).encode().replace(b"\n", b"\t")
-        ends, is_closed = _element_ends(block)
-        rest = block[ends.max(initial=-1) + 1 :]
-        if is_closed and (rest.strip(b"] \t") or any(map(str.strip, chunks))):
-            raise NotATable("it is not one JSON array: more text follows the first")
-        if len(ends):
-            if first := block[: ends[0]].strip():
-                _require_json(path, position, first.decode())
-            lines = np.frombuffer(block, np.uint8, ends[-1] + 1).copy()
-            lines[ends] = ord("\n")
-            yield lines.tobytes()
-        position += len(ends)
-        if is_closed:
+    """An array with a line for each element. Damage is an error, as it may have joined rows.
+
+    `json` finds the elements, and not ijson, which refuses the NaN that Python writes.
+    """
+    chunks, decode = text.read_chunks(path, size, encoding), json.JSONDecoder().raw_decode
+    rest, count, why = "", 0, ""
+    for chunk in itertools.chain([next(filter(str.strip, chunks)).lstrip()[1:]], chunks):
+        rest, at, lines, why = (rest + chunk).lstrip(), 0, [], "Expecting , or ]"
+        try:  # An element that the chunk cuts fails too, and is tried again with the next.
+            while after := _ELEMENT_END.match(rest, end := decode(rest, at)[1]):
+                lines.append(rest[at:end].replace("\n", " ") + "\n")
+                at = after.end()
+        except (ValueError, RecursionError) as error:
+            why = getattr(error, "msg", str(error))
+        rest, count = rest[at:], count + len(lines)
+        if lines:
+            yield "".join(lines).encode()
+        if rest.startswith("]"):
+            if rest[1:].strip() or any(map(str.strip, chunks)):
+                raise NotATable("it is not one JSON array: more text follows the first")
             return
         if len(rest) > text.MAX_LINE_BYTES:
-            raise _invalid(path, f"element {position:,} does not end within the limit of 16 MiB")
-    raise _invalid(path, f"the array is not closed, as element {position:,} has no end")
-
-
-def _element_ends(block: bytes) -> tuple[np.ndarray, bool]:
-    """Where a comma or the last bracket follows each element, and whether the latter has come."""
-    places = np.flatnonzero(np.frombuffer(block.translate(_IS_MARK), bool))
-    marks = np.frombuffer(block, np.uint8)[places]
-    # In a run of backslashes, every other one escapes what follows it.
-    slashes = places[marks == ord("\\")]
-    runs = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
-    is_escaped = np.zeros(len(block) + 1, bool)
-    is_escaped[slashes[(slashes - runs) % 2 == 0] + 1] = True
-    is_text = np.logical_xor.accumulate((marks == ord('"')) & ~is_escaped[places])
-    outside = np.flatnonzero(~is_text & (marks != ord('"')))
-    places, marks = places[outside], marks[outside]
-    depth = np.cumsum(np.isin(marks, [*b"[{"]).astype(np.int8) - np.isin(marks, [*b"]}"]))
-    ends, closed = places[(marks == ord(",")) & (depth == 0)], places[depth < 0][:1]
-    if len(closed) and block[closed[0]] == ord("]"):
-        return np.append(ends[ends < closed], closed), True
-    return ends, False
-
-
-def _require_json(path: epath.PathLike, position: int, element: str) -> None:
-    """In an array, damage is an error: it may have joined several rows."""
-    try:
-        json.loads(element)
-    except (ValueError, RecursionError) as error:
-        why = getattr(error, "msg", error)
-        raise _invalid(path, f"{why} in element {position:,}, {element[:40]!r}") from error
+            why = f"{why} within the limit of 16 MiB"
+            break
+    raise _invalid(path, f"{why} in element {count + 1:,}, {rest[:40]!r}")
 
 
 def _whole(block: bytes) -> pl.Series:
@@ -165,19 +141,15 @@ def _whole(block: bytes) -> pl.Series:
     return pl.Series("text", pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(block)))
 
 
-def _rows(block: bytes, first: int, has_comments: bool = True) -> pl.DataFrame:
+def _rows(block: bytes, first: int) -> pl.DataFrame:
     """The `line` and `text` of each row, without a last comma."""
     lines = _whole(block).str.split("\n").explode().str.strip_chars().str.strip_suffix(",")
-    is_row = ~lines.str.contains("^(?:$|#|//|```)") if has_comments else lines != ""
+    is_row = ~lines.str.contains("^(?:$|#|//|```)")
     return lines.to_frame().with_row_index("line", first).filter(is_row)
 
 
 def _read(
-    blocks: Blocks,
-    types: dict[str, pl.DataType],
-    array: epath.PathLike | None,
-    wanted: Mapping[str, int],
-    rest: int | None,
+    blocks: Blocks, types: dict[str, pl.DataType], wanted: Mapping[str, int], rest: int | None
 ) -> Iterator[pl.DataFrame]:
     keys = {name: list(types)[index] for name, index in wanted.items()}
     schema = {key: types[key] for key in keys.values()}
@@ -188,11 +160,8 @@ def _read(
         if (values := _parse(block, count, schema)) is not None:
             lines = pl.int_range(line, line + count, dtype=pl.UInt32).alias("line")
             yield values.select(lines, NO_PROBLEM, **columns)
-        elif len(rows := _rows(block, line, has_comments=not array)):
+        elif len(rows := _rows(block, line)):
             problems, values = _decode(rows["text"], schema)
-            if array:
-                for row in rows.filter(problems.is_not_null()).iter_rows():
-                    _require_json(array, *row)
             yield values.select(line=rows["line"], problem=problems, **columns)
         line += count
 
