@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from tfds_ingest.core.api.plan import Bad
@@ -67,12 +67,6 @@ class Inventory:
 
     def spelling(self, usual: str) -> Spelling:
         return Spelling.of(self.config.box_format or usual)
-
-    def lines(self, name: str) -> Iterator[tuple[int, str]]:
-        """The stripped lines of a small text file that are not blank, with their numbers."""
-        for number, line in self.media.lines(name):
-            if line and line.strip():
-                yield number, line.strip()
 
     def open_table(self, name: str, is_header: IsHeader) -> "Table | None":
         """None for a file that is no table. Whoever reads it for labels says what is wrong."""

@@ -58,7 +58,7 @@ def find(files: Inventory, *, for_boxes: bool) -> Lists:
 def read(files: Inventory, name: str, split: str, missing: list[Bad]) -> list[str]:
     """The images that a list names. A line may go on with a mask or a flag."""
     images: dict[str, None] = {}
-    for number, line in files.lines(name):
+    for number, line in files.media.lines(name):
         if line.startswith("#"):
             continue
         found = files.named_by(line, name, split) or files.named_by(line.split()[0], name, split)

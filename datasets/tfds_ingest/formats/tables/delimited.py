@@ -31,11 +31,7 @@ def open_delimited(
     encoding: str | None,
 ) -> Table:
     """Finds the delimiter and the header in the start of a file. There may be neither."""
-    sample = _without_total(sample)
-    present = [d for d in _DELIMITERS if d == SPACES or d.encode() in sample]
-    samples = {
-        d: grid.first_rows(_as_lists(Quotes(d).mend(sample)[0], d, 1)) for d in [*present, _NONE]
-    }
+    samples = _cut_each_way(sample)
     known = {d: found for d in samples if (found := grid.under_known_header(samples[d], header))}
     if known:
         delimiter = max(known, key=lambda d: (d not in (SPACES, _NONE), len(known[d].names)))
@@ -53,6 +49,16 @@ def open_delimited(
         delimiter=None if delimiter == _NONE else delimiter,
         head=[row.cells for row in found.body],
     )
+
+
+@functools.lru_cache(4)
+def _cut_each_way(sample: bytes) -> dict[str, list[grid.GridRow]]:
+    """The first rows, by each delimiter. A plan opens one table under several guesses of header."""
+    sample = _without_total(sample)
+    present = [d for d in _DELIMITERS if d == SPACES or d.encode() in sample]
+    return {
+        d: grid.first_rows(_as_lists(Quotes(d).mend(sample)[0], d, 1)) for d in [*present, _NONE]
+    }
 
 
 def _likeliest(samples: dict[str, list[grid.GridRow]]) -> str:

@@ -87,7 +87,7 @@ def _columns(headers: Sequence[str]) -> list[str]:
 
 def _by_lines(files: Inventory, name: str) -> list[tuple[str, str]]:
     """The same for `64 128 64 Animal`, `1,road`, and CVAT's `road:128,64,128::`."""
-    lines = [line for _, line in files.lines(name) if _HEX.match(line) or line[0] != "#"]
+    lines = [line for _, line in files.media.lines(name) if _HEX.match(line) or line[0] != "#"]
     # A bare list numbers its names only if it shows that it starts at 0, as LabelMe's does.
     if lines and re.fullmatch(r"_*background_*", lines[0], re.IGNORECASE):
         return [(line, str(number)) for number, line in enumerate(lines)]

@@ -23,7 +23,7 @@ def read(files: Inventory, pairs: Pairs) -> Reading | None:
     sheets, numbers = [], dict[str, int]()
     for name, split in names.items():
         listed = []
-        for line, written in files.lines(name):
+        for line, written in files.media.lines(name):
             if written.startswith("#"):
                 continue
             stem, *cells = written.split()

@@ -82,7 +82,7 @@ def _load(files: Inventory, name: str) -> dict[str, Any] | None:
 
 def _listed(files: Inventory, name: str) -> dict[str, str]:
     """A name's line gives its number, also after a blank line."""
-    return {str(number - 1): line for number, line in files.lines(name)}
+    return {str(number - 1): line for number, line in files.media.lines(name)}
 
 
 def _names(file: str, given: list[Any] | dict[str, Any]) -> dict[int, str]:
