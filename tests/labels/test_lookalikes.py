@@ -65,3 +65,9 @@ def test_labels_joined_by_spaces_are_cut_though_captions_repeat_them(tmp_path):
 def test_headers_that_differ_in_a_sign_are_two_columns_and_an_empty_one_is_no_split(tmp_path):
     plan = images(tmp_path, "a.jpg", {"train.csv": "id,label,CD4+,CD4-,phase\na,x,3,5,\n"})
     assert meta(plan) == {"a.jpg": {"CD4+": 3, "CD4-": 5, "phase": ""}}
+
+
+@pytest.mark.parametrize("names", [["none", "1 finger", "2 fingers"], ["bus", "2 door", "4 door"]])
+def test_a_class_above_names_that_start_with_numbers_is_no_title(tmp_path, names):
+    tables = {"train.csv": "file,label\na,0\nb,2", "classes.txt": "\n".join(names)}
+    assert images(tmp_path, "a.jpg b.jpg", tables).classes == names

@@ -47,8 +47,11 @@ def read(media: Media, name: str) -> tuple[dict[int, str], bool]:
                 return _by_number(pairs), bool(numbers)
     for pattern in (_NUMBER_FIRST, _NUMBER_LAST):
         matches = list(itertools.dropwhile(operator.not_, map(pattern.fullmatch, lines)))
-        if len(lines) > 1 and all(matches) and 2 * len(matches) >= len(lines):  # Under any titles.
-            return _by_number((m["number"], _unquoted(m["name"])) for m in matches if m), True
+        titles = len(lines) - len(matches)
+        if len(lines) > 1 and all(matches) and len(matches) >= titles:
+            named = [(int(m["number"]), _unquoted(m["name"])) for m in matches if m]
+            if not titles or min(named)[0] < titles:  # Above `1 finger`, `none` is no title.
+                return _by_number(named), True
     if lines and _HEADER.fullmatch(_unquoted(lines[0])):
         del lines[0]
     return dict(enumerate(map(_unquoted, lines))), False
