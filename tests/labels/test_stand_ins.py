@@ -62,7 +62,9 @@ def test_folders_that_may_only_be_places_beside_a_table_of_other_classes_are_a_d
     assert (table, by_folder[-2:]) == (["cat", "dog"], folders.split())
 
 
-@pytest.mark.parametrize("folders", ["garden kitchen", "class_a class_b", "black_bear polar_bear"])
+@pytest.mark.parametrize(
+    "folders", ["garden kitchen", "class_a class_b", "black_bear polar_bear", "c0 c1", "0-2 4-6"]
+)
 def test_other_folders_go_before_a_table_of_an_odd_name(tmp_path, folders):
     assert images(tmp_path, *across("guesses.csv", folders)).classes == folders.split()
 

@@ -71,6 +71,12 @@ CASES = {
         "day1, day2",
         ["a rust, b dent, c dent", "a day1, b day1, c day2"],
     ),
+    "a table of labels against the folders, in a column of any name": (
+        PETS,
+        {"labels.csv": "file,corrected\ncat/a.jpg,dog\ndog/b.jpg,dog"},
+        "`corrected`",
+        ["a dog, b dog", "a cat, b dog"],
+    ),
     "sidecars against the folders": (
         PETS,
         {"cat/a.cls": "dog", "dog/b.cls": "dog"},
@@ -415,6 +421,22 @@ ORDINARY = {
         {"train.txt": "part_0/a.jpg\npart_1/b.jpg"},
         "a None, b None",
     ),
+    "numbered class folders, and metadata with one other column": (
+        "grade_1/a.jpg grade_2/b.jpg",
+        {"metadata.csv": "file_name,hospital\na.jpg,york\nb.jpg,leeds"},
+        "a grade_1, b grade_2",
+    ),
+    "a column that repeats the class folders": (
+        PETS,
+        {"metadata.csv": "file_name,folder\na.jpg,cat\nb.jpg,dog"},
+        "a cat, b dog",
+    ),
+    "a table of labels that agrees with the folders, in a column of any name": (
+        PETS,
+        {"labels.csv": "file,animal,age\na.jpg,cat,3\nb.jpg,dog,3"},
+        "a cat, b dog",
+    ),
+    "a caption that trails off": (PETS, {"cat/a.txt": "a cat . . . ."}, "a cat, b dog"),
     "a doubled folder of images": ("images/images/a.jpg", {}, "a None"),
     "a split column for the images of train/, beside a competition's test/": (
         "train/a.jpg train/b.jpg test/c.jpg",

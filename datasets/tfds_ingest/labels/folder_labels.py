@@ -7,15 +7,17 @@ from collections.abc import Iterable, Sequence
 
 from tfds_ingest.errors import some_of
 from tfds_ingest.labels import class_folders
-from tfds_ingest.labels.layout import Findings, Folders, Reading, Row, Sheet
+from tfds_ingest.labels.layout import Cell, Findings, Folders, Reading, Row, Sheet
 from tfds_ingest.labels.media import Media
-from tfds_ingest.labels.names import composed, is_filler, likeness, plain, split_folders
-from tfds_ingest.labels.tables import sheets
+from tfds_ingest.labels.names import composed, is_filler, likeness, plain, split_folders, words
+from tfds_ingest.labels.tables import columns, sheets
 
 # The labelled rows, by their class folder and the `likeness` of their label.
 _Pairs = dict[tuple[str | None, str], list[Row]]
 
 _PLACE = re.compile(r".*(dir|directory|folder|shard|part|batch)(name|id)?")
+_CODE = re.compile(r"[0-9a-f\W_]{2,}")  # A range of ids, or the start of a hash.
+_OF_LABELS = frozenset({"label", "labels", "truth", "groundtruth", "gt", "targets"})
 _WHOLE_DATASET = re.compile(r"(all|full)?(data(set)?|index|manifest|samples|examples)?")
 
 
@@ -33,7 +35,7 @@ def harmless(
 
     Returns those that do. `named` has the tables of the step before, none of which has labels.
     """
-    if any(map(_says_where, tables)):
+    if any(_says_where(table, folders) for table in tables):
         return tables
     for table in tables:
         if evidence := _loss(table, folders, media):
@@ -49,6 +51,27 @@ def harmless(
     return tables
 
 
+def doubt_unread(tables: list[Reading], folders: Folders, media: Media, findings: Findings) -> None:
+    """A labels.csv may contradict the class folders in a column that is not known as the label."""
+    used = [table.sheet for table in tables]
+    if not folders.has_classes or "label" in media.config.roles():
+        return
+    for table in () if any(sheet.has_labels for sheet in used) else tables:
+        sheet = table.sheet
+        if _OF_LABELS.isdisjoint(words(sheets.stem(sheet.name))) or _says_where(table, folders):
+            continue
+        names = columns.possible_labels(sheet)
+        is_one_hot = set(map(likeness, names)) >= set(map(likeness, folders.classes))
+        clashes = (_clashes(_pairs(table.rows, folders, sheet.columns[n]), folders) for n in names)
+        if names and not is_one_hot and all(clashes):
+            findings.doubts.append(
+                f"{sheet.name} has {columns.shown(sheet, names)}, which the class folders "
+                f"({some_of(folders.classes, 3)}) do not agree with. If the first is the label, "
+                f"{media.config.set_columns(label=names[0])}. To take the folders, "
+                f"{sheets.set_annotations(other for other in used if other is not sheet)}."
+            )
+
+
 def settle(reading: Reading, folders: Folders, media: Media, findings: Findings) -> Reading:
     """Class folders give the labels if the tables give none, or the same ones."""
     if "label" in (roles := media.config.roles()):
@@ -58,7 +81,7 @@ def settle(reading: Reading, folders: Folders, media: Media, findings: Findings)
         return _by_listed_folders(reading, folders) if is_bare else reading
     pairs = _pairs(reading.rows, folders)
     is_chosen = bool(media.config.annotations or media.lists)
-    if _says_where(reading) or (pairs and (is_chosen or wants_table(media))):
+    if _says_where(reading, folders) or (pairs and (is_chosen or wants_table(media))):
         return reading
     if not reading.rows and any(sheet.has_labels for sheet in reading.sheets):
         return reading  # None of its rows can be used, and the report says why.
@@ -84,11 +107,12 @@ def settle(reading: Reading, folders: Folders, media: Media, findings: Findings)
     return class_folders.read(folders, media, findings, placed)._replace(sheets=reading.sheets)
 
 
-def _pairs(rows: Iterable[Row], folders: Folders) -> _Pairs:
+def _pairs(rows: Iterable[Row], folders: Folders, column: Sequence[Cell] = ()) -> _Pairs:
+    """The cells of a `column` take the place of the labels."""
     pairs, key = collections.defaultdict(list), functools.cache(likeness)
     for row in rows:
-        if row.label:
-            pairs[folders.label(row.name), key(str(row.label))].append(row)
+        if label := column[row.index] if column else row.label:
+            pairs[folders.label(row.name), key(str(label))].append(row)
     return pairs
 
 
@@ -158,9 +182,14 @@ def _either(evidence: str, with_table: Sequence[Sheet], without: Sequence[Sheet]
     )
 
 
-def _says_where(reading: Reading) -> bool:
-    """Whether a column such as WebVid's page_dir shows that the folders are only storage."""
+def _says_where(reading: Reading, folders: Folders) -> bool:
+    """Whether a column such as WebVid's page_dir shows that the folders are only storage.
+
+    In a table without labels, a column `folder` that holds words only repeats the classes.
+    """
     if not reading.rows or not (sheet := (row := reading.rows[0]).sheet):
+        return False
+    if not (sheet.has_labels or folders.are_series or all(map(_CODE.fullmatch, folders.classes))):
         return False
     group = sheet.roles.get("group") if sheet.has_labels else None
     return any(

@@ -12,7 +12,10 @@ from tfds_ingest.labels.options import ROLES
 
 Cell = Any  # Text, None, or a list of text or of mappings.
 _SIDES = frozenset({"left", "right", "front", "back", "rear", "top", "side"})
-_DATE = re.compile(r"[0-9]+([\W_][0-9]+)+")
+_PLACE_OR_DAY = re.compile(
+    r"cam(era)?|site|loc(ation)?|station|day|week|month|session|run|seq(uence)?|folder|dir"
+)
+_DATE = re.compile(r"[0-9]+([\W_][0-9]+){2,}")  # With two numbers it may be a range of ages.
 
 
 @dataclasses.dataclass(eq=False)
@@ -151,7 +154,7 @@ class Folders(NamedTuple):
         found = [set(words(name)) for name in self.classes or [""]]
         shared, every = set.intersection(*found), set.union(*found)
         only_count = all(len(word) == 1 or word in _SIDES for word in every - shared)
-        is_stem = bool(shared - {"class", "label", "n"})  # WordNet's ids have an n.
+        is_stem = any(map(_PLACE_OR_DAY.fullmatch, shared))  # `grade_1` and `c0` are classes.
         return (is_stem and only_count) or all(map(_DATE.fullmatch, self.classes))
 
     def place(self, name: str) -> Place | None:

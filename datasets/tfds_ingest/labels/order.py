@@ -24,6 +24,7 @@ def read(media: Media, names: list[str], sidecars: dict[str, str], findings: Fin
         origin = some_of([sheet.name for sheet in used], 3) or "the folders"
         reason = f"the annotations come from {origin}; to use it, name it in `annotations`"
         findings.ignored[reason] += [sheet.name for sheet in opened if sheet not in used]
+        folder_labels.doubt_unread(tables, folders, media, findings)
     if not tables:
         return class_folders.read(folders, media, findings)
     return folder_labels.settle(merging.join(tables, media), folders, media, findings)

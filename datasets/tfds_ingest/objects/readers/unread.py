@@ -16,7 +16,7 @@ _SIGNS = {
     "Supervisely's JSON": rb'"points"\s*:\s*\{\s*"exterior"',
     "BDD100K's JSON": rb'"box2d"\s*:\s*\{',
     "CVAT's XML": rb"<annotations>.*<(box|polygon)\s",
-    "a name and then numbers, as in KITTI": rb"\A([A-Za-z][\w-]* ){1,3}(-?[\d.]+ ){3,}-?[\d.]+\s*$",
+    "a name and then numbers, as in KITTI": rb"\A([A-Za-z][\w-]* ){1,3}(-?\d[\d.]*( |\s*$)){4,}$",
     "eight numbers and then a name, as in DOTA": rb"^(-?[\d.]+ ){8}[A-Za-z][\w-]*( \d)?\s*$",
 }
 _SAMPLE = 5
