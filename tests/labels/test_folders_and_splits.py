@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.labels.sources import images, labels, meta, placed, videos
+from tests.labels.sources import images, labels, meta, pack, placed, videos
 
 
 @pytest.fixture(params=["mp4", "jpg"])
@@ -139,6 +139,13 @@ def test_a_cover_and_a_folder_to_predict_ask_no_question(tmp_path):
     media = "cover.jpg seg_pred/p.jpg seg_train/a/1.jpg seg_train/b/2.jpg seg_test/a/3.jpg"
     plan = images(tmp_path, media)
     assert (len(plan.work), plan.unused) == (3, 2)
+
+
+@pytest.mark.parametrize("inside", ["cat/1.jpg dog/2.jpg", "train/cat/1.jpg test/dog/2.jpg"])
+def test_the_only_archive_beside_a_cover_gives_its_classes(tmp_path, inside):
+    tar = {"pets.tar": pack(dict.fromkeys(inside.split(), "x"))}
+    plan = images(tmp_path, "cover.jpg", tar, archives=True)
+    assert (plan.classes, len(plan.work), plan.unused) == (["cat", "dog"], 2, 1)
 
 
 def test_a_table_labels_a_flat_validation_folder(tmp_path):

@@ -41,11 +41,12 @@ _COUNTED = re.compile(r"(?!class|label)(.+)[-_.](a[a-z]{1,2}|[0-9a-f]{2,})")
 _STAND_IN = re.compile(r"(unknown|unlabell?ed|no.?label|dummy|all)(.?(class|classes))?", re.I)
 
 
-def survey(media: Media, described: Collection[str]) -> Folders:
-    """`described` has the media that have a sidecar."""
+def survey(media: Media, described: Collection[str], passed_over: str = "") -> Folders:
+    """`described` has the media that have a sidecar. The folder `passed_over` means nothing."""
     given = media.config.split_map()
     parts = _numbered_parts(media, described) if given != {} else set()
-    folders = _tidied({path: _without(parts, path) for path in media.folders})
+    unmeant = {*parts, passed_over}
+    folders = _tidied({path: _without(unmeant, path) for path in media.folders})
     counts = _Counts()
     for path, count in media.folders.items():
         counts[folders[path]] += count
@@ -63,6 +64,17 @@ def survey(media: Media, described: Collection[str]) -> Folders:
     shape = " and ".join(f"{start}<{media.noun}>" for start in sorted(shapes))
     has_classes = len(classes) > 1 and 2 * sum(map(counts.__getitem__, fitting)) > counts.total()
     return Folders(shape, classes, places, parts, bool(splits), has_classes, doubts)
+
+
+def beside_cover(folders: Folders, media: Media) -> Folders:
+    """The only archive beside a loose picture stands for a folder. Its classes lie in that."""
+    if folders.classes or not media.config.archives:
+        return folders
+    tops = {name.partition("/")[0]: name for name in media.names if "/" in name}
+    if len(tops) != 1 or not media.archive_stem(*tops.values()):
+        return folders
+    inside = survey(media, (), *tops)
+    return inside if inside.has_classes else folders
 
 
 def read(folders: Folders, media: Media, findings: Findings, rows: Iterable[Row] = ()) -> Reading:

@@ -26,7 +26,7 @@ def read(media: Media, names: list[str], sidecars: dict[str, str], findings: Fin
         findings.ignored[reason] += [sheet.name for sheet in opened if sheet not in used]
         folder_labels.doubt_unread(tables, folders, media, findings)
     if not tables:
-        return class_folders.read(folders, media, findings)
+        return class_folders.read(class_folders.beside_cover(folders, media), media, findings)
     return folder_labels.settle(merging.join(tables, media), folders, media, findings)
 
 
