@@ -71,6 +71,12 @@ CASES = {
         "day1, day2",
         ["a rust, b dent, c dent", "a day1, b day1, c day2"],
     ),
+    "a table of labels against the folders, in columns of 0 and 1": (
+        PETS,
+        {"labels.csv": "file,cat,dog\ncat/a.jpg,0,1\ndog/b.jpg,0,1"},
+        r"`cat\+dog`",
+        ["a dog, b dog", "a cat, b dog"],
+    ),
     "a table of labels against the folders, in a column of any name": (
         PETS,
         {"labels.csv": "file,corrected\ncat/a.jpg,dog\ndog/b.jpg,dog"},
@@ -434,6 +440,11 @@ ORDINARY = {
     "a table of labels that agrees with the folders, in a column of any name": (
         PETS,
         {"labels.csv": "file,animal,age\na.jpg,cat,3\nb.jpg,dog,3"},
+        "a cat, b dog",
+    ),
+    "columns of 0 and 1 that agree with the folders": (
+        PETS,
+        {"labels.csv": "file,cat,dog,blurry\na.jpg,1,0,1\nb.jpg,0,1,0"},
         "a cat, b dog",
     ),
     "a caption that trails off": (PETS, {"cat/a.txt": "a cat . . . ."}, "a cat, b dog"),

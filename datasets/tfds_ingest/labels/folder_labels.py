@@ -56,18 +56,23 @@ def doubt_unread(tables: list[Reading], folders: Folders, media: Media, findings
     used = [table.sheet for table in tables]
     if not folders.has_classes or "label" in media.config.roles():
         return
+    classes = set(map(likeness, folders.classes))
     for table in () if any(sheet.has_labels for sheet in used) else tables:
         sheet = table.sheet
         if _OF_LABELS.isdisjoint(words(sheets.stem(sheet.name))) or _says_where(table, folders):
             continue
         names = columns.possible_labels(sheet)
-        is_one_hot = set(map(likeness, names)) >= set(map(likeness, folders.classes))
-        clashes = (_clashes(_pairs(table.rows, folders, sheet.columns[n]), folders) for n in names)
-        if names and not is_one_hot and all(clashes):
+        readings = {name: sheet.columns[name] for name in names}
+        binary = [n for n in names if likeness(n) in classes and columns.is_binary(sheet, n)]
+        if len(binary) == len(classes):
+            marks = ["+".join(own or ()) for own in columns.marked(sheet, binary)]
+            names, readings = binary, {"+".join(binary): marks}
+        clashes = (_clashes(_pairs(table.rows, folders, own), folders) for own in readings.values())
+        if (label := next(iter(readings), None)) and all(clashes):
             findings.doubts.append(
                 f"{sheet.name} has {columns.shown(sheet, names)}, which the class folders "
-                f"({some_of(folders.classes, 3)}) do not agree with. If the first is the label, "
-                f"{media.config.set_columns(label=names[0])}. To take the folders, "
+                f"({some_of(folders.classes, 3)}) do not agree with. If `{label}` is the "
+                f"label, {media.config.set_columns(label=label)}. To take the folders, "
                 f"{sheets.set_annotations(other for other in used if other is not sheet)}."
             )
 

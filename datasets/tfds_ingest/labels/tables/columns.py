@@ -259,9 +259,17 @@ def _read_one_hot(sheet: Sheet, names: list[str]) -> None:
     if odd := [name for name in names if not is_binary(sheet, name)]:
         raise IngestError(f"{sheet.name} has {shown(sheet, odd)}, which is not all 0 and 1.")
     sheet.roles["label"], sheet.one_hot = "+".join(names), names
-    sheet.columns["+".join(names)] = [
+    labels = marked(sheet, names)
+    for name in names:
+        del sheet.columns[name]
+    sheet.columns["+".join(names)] = labels
+
+
+def marked(sheet: Sheet, names: list[str]) -> list[Cell]:
+    """For each row, those of these columns in which it has a 1."""
+    return [
         list(itertools.compress(names, map(_truth, cells))) if any(cells) else None
-        for cells in zip(*map(sheet.columns.pop, names), strict=True)
+        for cells in zip(*(sheet.columns[name] for name in names), strict=True)
     ]
 
 
