@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from benchmarks.archives import AS_THEY_ARE, photo_files, write_tree
+from benchmarks import photos
 from benchmarks.harness import Bench, Case, command
 
 PHOTOS = 5_000
@@ -19,7 +19,7 @@ DELAY_SECONDS = 0.03
 def build(out: Path, environment: dict[str, str], source: str, bucket: str | None) -> None:
     os.environ.update(environment)
     data_dir = f"{bucket}/{uuid.uuid4().hex}" if bucket else out / "data"
-    command("build", "image_folder", source, "--data-dir", data_dir, *AS_THEY_ARE)
+    command("build", "image_folder", source, "--data-dir", data_dir, *photos.AS_THEY_ARE)
 
 
 def _upload(environment: dict[str, str], folder: Path, url: str) -> None:
@@ -35,7 +35,7 @@ def _upload(environment: dict[str, str], folder: Path, url: str) -> None:
 
 def run(bench: Bench) -> None:
     count, folder = max(100, round(PHOTOS * bench.scale)), bench.scratch / "photos"
-    write_tree(folder, photo_files(bench, count))
+    photos.repeated(photos.originals(bench), count, folder)
     start = [sys.executable, "-m", "tests.remote.s3", str(DELAY_SECONDS)]
     pipe, checkout = subprocess.PIPE, Path(__file__).parent.parent
     with subprocess.Popen(start, stdin=pipe, stdout=pipe, cwd=checkout) as server:

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks import images
+from benchmarks import photos
 from benchmarks.harness import Bench, Case, command
 
 FINGERPRINTS = 1_000_000
@@ -66,12 +66,12 @@ def write_photos(root: Path, count: int) -> Path:
 
     rng, canvas = np.random.default_rng(0), Image.new("RGB", (4000, 3000))
     for left, top in np.ndindex(8, 8):
-        tile = Image.open(io.BytesIO(images.generated_photo(rng)))
+        tile = Image.open(io.BytesIO(photos.generated(rng)))
         canvas.paste(tile, (500 * left, 375 * top))
     for number in range(count):
         if not (is_copy := number % 20 == 19):
             left, top = rng.integers(3500), rng.integers(2625)
-        path = root / f"class{number * images.CLASSES // count}" / f"{number}.jpg"
+        path = root / f"class{number * photos.CLASSES // count}" / f"{number}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         canvas.crop((left, top, left + 500, top + 375)).save(path, quality=60 if is_copy else 80)
     return root

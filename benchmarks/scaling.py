@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import archives, clips, rating_sequences
+from benchmarks import clips, photos, rating_sequences
 from benchmarks.harness import Bench, Case, command, megabytes
 
 CLIPS, GROWTH = 160, 4
@@ -33,8 +33,8 @@ def run(bench: Bench) -> None:
         for n in (count, GROWTH * count)
     }
     count = max(round(PHOTOS * bench.scale), 100)
-    photos = archives.write_tree(bench.scratch / "photos", archives.photo_files(bench, count))
-    builds[f"{count:,} photos"] = "image_folder", photos, *archives.AS_THEY_ARE
+    folder = photos.repeated(photos.originals(bench), count, bench.scratch / "photos")
+    builds[f"{count:,} photos"] = "image_folder", folder, *photos.AS_THEY_ARE
     log, events = bench.scratch / "log", round(EVENTS * bench.scale)
     rating_sequences.write_log(log, events, rating_sequences.SHAPES["long histories"])
     for file_format in "tfrecord", "array_record":
