@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 import json
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -27,6 +28,7 @@ _TEXT = r'"(?:[^"\\\n]|\\.)*"[ \t]*'
 _TEXTS = re.compile(_TEXT + r"(:[ \t]*(?:\[[ \t]*[\]{]?|n)?)?")
 _MAX_KEYS = 1000
 _LOWER_CASE = 0x20  # The bit that small letters and digits have.
+_TITLE = re.compile(r'(?:[^\n\[{]*\n){1,20}(?=[ \t]*\[\s*{\s*")')
 _ELEMENT_END = re.compile(r"\s*(,\s*|(?=\]))")
 
 # Yields JSON Lines, about so many bytes at a time.
@@ -43,6 +45,12 @@ def read_json(path: epath.PathLike, encoding: str | None = None) -> Any:
 
 def _invalid(path: epath.PathLike, error: object) -> IngestError:
     return IngestError(f"{path} is not valid JSON: {error}. Mend it, or download it again.")
+
+
+def without_title(path: epath.PathLike, start: str) -> str:
+    """The start of a file, less any lines above its array. In a CSV file they are a header."""
+    title = ".json" in os.path.basename(path).lower() and _TITLE.match(start)
+    return start[title.end() :] if title else start
 
 
 def is_json(start: str) -> bool:
@@ -114,7 +122,8 @@ def _as_lines(path: epath.PathLike, size: int, encoding: str | None) -> Iterator
     """
     chunks, decode = text.read_chunks(path, size, encoding), json.JSONDecoder().raw_decode
     rest, count, why = "", 0, ""
-    for chunk in itertools.chain([next(filter(str.strip, chunks)).lstrip()[1:]], chunks):
+    first = next(chunk for chunk in chunks if "[" in chunk).partition("[")[2]
+    for chunk in itertools.chain([first], chunks):
         rest, at, lines, why = (rest + chunk).lstrip(), 0, [], "Expecting , or ]"
         try:  # An element that the chunk cuts fails too, and is tried again with the next.
             while after := _ELEMENT_END.match(rest, end := decode(rest, at)[1]):

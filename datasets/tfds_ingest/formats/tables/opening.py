@@ -35,7 +35,7 @@ def open_table(
         return binary.open_parquet(path)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return binary.open_workbook(path, header)
-    start = next(text.read_chunks(path, _SAMPLE_BYTES, encoding))
+    start = json_rows.without_title(path, next(text.read_chunks(path, _SAMPLE_BYTES, encoding)))
     is_json = json_rows.is_json(start)
     # A JSON array is often one line, of any length.
     sample = b"" if is_json and start.lstrip().startswith("[") else _first_lines(path, encoding)
