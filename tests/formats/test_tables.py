@@ -237,18 +237,19 @@ def test_a_json_array_is_read_wherever_a_block_ends(notes, indent, block_bytes):
     assert (rows.frame.to_dicts(), list(rows.lines)) == (records, [*range(1, len(notes) + 1)])
 
 
-@pytest.mark.parametrize("title", ["// An export\n", "Ratings, 2020\r\n\r\n"])
+@pytest.mark.parametrize(
+    "form", ["// An export\n{}", "Ratings, 2020\r\n\r\n{}", "```json\n{}\n```"]
+)
 @pytest.mark.parametrize("indent", [None, 1])
-def test_a_title_above_a_json_array_is_passed_over(tmp_path, title, indent):
+def test_a_title_above_a_json_array_is_passed_over(tmp_path, form, indent):
     records = [{"user": "a", "item": "x"}, {"user": "b", "item": "y"}]
-    (path := tmp_path / "log.json").write_text(title + json.dumps(records, indent=indent))
-    rows = tables.open_table(path).read()
+    rows = opened(tmp_path, form.format(json.dumps(records, indent=indent)), "log.json").read()
     assert (rows.frame.to_dicts(), list(rows.malformed)) == (records, [])
 
 
 def test_a_header_above_cells_of_json_is_no_title(tmp_path):
-    (path := tmp_path / "log.tsv").write_text('events\tuser\n[{"a": 1}]\t7\n[{"a": 2}]\t8\n')
-    assert tables.open_table(path).read().frame["user"].to_list() == ["7", "8"]
+    table = opened(tmp_path, 'events\tuser\n[{"a": 1}]\t7\n[{"a": 2}]\t8\n', "log.tsv")
+    assert table.read().frame["user"].to_list() == ["7", "8"]
 
 
 def test_a_json_array_may_hold_nan_a_stray_value_and_a_last_comma(tmp_path):

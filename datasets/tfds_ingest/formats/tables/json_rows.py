@@ -135,7 +135,7 @@ def _as_lines(path: epath.PathLike, size: int, encoding: str | None) -> Iterator
         if lines:
             yield "".join(lines).encode()
         if rest.startswith("]"):
-            if rest[1:].strip() or any(map(str.strip, chunks)):
+            if any(own.replace("`", "").strip() for own in itertools.chain([rest[1:]], chunks)):
                 raise NotATable("it is not one JSON array: more text follows the first")
             return
         if len(rest) > text.MAX_LINE_BYTES:
