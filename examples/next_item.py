@@ -42,13 +42,15 @@ class SASRec(nn.Module):
 
 
 @torch.no_grad()
-def evaluate(model: SASRec, test: Loader, had: csr_matrix, popularity: np.ndarray) -> None:
+def evaluate(model: SASRec, test: Loader, events: list[csr_matrix]) -> None:
     """Ranks each label among 100 drawn items, as the paper does, and among all unseen ones."""
     found, rng = {}, np.random.default_rng(0)
+    popularity, before, had = events[0].sum(0), events[0] + events[1], sum(events)
     for batch in test:
-        labels, seen = batch["label"].numpy(), had[batch["user"].numpy()]
+        labels, users = batch["label"].numpy(), batch["user"].numpy()
+        seen = before[users]  # Not `had`, which can hold events that come after the label.
         ours = (model(batch)[batch["item_len"].cumsum(0) - 1] @ model.items.weight.T).numpy()
-        drawn = np.column_stack([0 * labels, labels, sample_negatives(seen, 100, rng)])
+        drawn = np.column_stack([0 * labels, labels, sample_negatives(had[users], 100, rng)])
         for name, scores in ("SASRec", ours), ("popular", np.broadcast_to(popularity, ours.shape)):
             among_drawn = ranks(np.take_along_axis(scores, drawn, 1), np.ones_like(labels))
             found.setdefault(f"{name}, 100 negatives", []).extend(among_drawn)
@@ -65,12 +67,12 @@ def main(argv: list[str] | None = None) -> None:
     dataset, data_dir, epochs = vars(parser.parse_args(argv)).values()
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # Adam's moments for rare items would slow a CPU down.
-    trained_on, rng = interactions(dataset, data_dir=data_dir), np.random.default_rng(0)
-    had = interactions(dataset, ("train", "validation", "test"), data_dir)
+    events = [interactions(dataset, [s], data_dir) for s in ("train", "validation", "test")]
+    trained_on, rng = events[0], np.random.default_rng(0)
     train, test = (Dataset(dataset, s, data_dir=data_dir, cache=True) for s in ("train", "test"))
     options = {"framework": "torch", "max_length": LENGTH, "workers": 0}
     batches = Loader(train, 128, shuffle=True, remainder="keep", targets=True, **options)
-    model = SASRec(had.shape[1])
+    model = SASRec(trained_on.shape[1])
     optimizer = torch.optim.Adam(model.parameters(), 0.001, (0.9, 0.98), fused=True)
     for epoch in range(1, epochs + 1):
         for batch in batches:
@@ -82,7 +84,7 @@ def main(argv: list[str] | None = None) -> None:
             optimizer.step()
         if epoch % 20 == 0 or epoch == epochs:
             print(f"After {epoch} epochs:")
-            evaluate(model.eval(), Loader(test, 256, **options), had, trained_on.sum(0))
+            evaluate(model.eval(), Loader(test, 256, **options), events)
             model.train()
 
 
