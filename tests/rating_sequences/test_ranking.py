@@ -11,7 +11,7 @@ from scipy import sparse
 from tfds_ingest import IngestError, ranking_metrics, ranks, sample_negatives
 
 SEEDS = st.integers(0, 2**32)
-FORMS = st.sampled_from([np.asarray, sparse.csr_matrix, sparse.coo_array])
+FORMS = st.sampled_from([np.asarray, np.float16, sparse.csr_matrix, sparse.coo_array])
 
 
 @settings(max_examples=60)
@@ -31,7 +31,11 @@ def test_negatives_are_all_the_unseen_items_and_no_other(seed, form, is_weighted
 
 @pytest.mark.parametrize(
     ("weights", "shares"),
-    [(None, [0, 1 / 3, 0, 1 / 3, 1 / 3]), ([9, 0.1, 1e6, 0.3, 0.6], [0, 0.1, 0, 0.3, 0.6])],
+    [
+        (None, [0, 1 / 3, 0, 1 / 3, 1 / 3]),
+        ([9, 0.1, 1e6, 0.3, 0.6], [0, 0.1, 0, 0.3, 0.6]),
+        ([0, 1e-300, 1e-300, 3e-300, 6e-300], [0, 0.1, 0, 0.3, 0.6]),
+    ],
 )
 def test_negatives_are_drawn_by_their_weights(weights, shares):
     drawn = sample_negatives([[0, 1, 0, 1, 0], [0, 0, 1, 0, 0]], 80_000, 0, weights)[1, :40_000]
@@ -90,6 +94,7 @@ def test_metrics_equal_a_plain_loop(own, k):
         (lambda: sample_negatives([[0, 1, 0]], 1, 0, [1, 1]), "each of the 3 columns"),
         (lambda: sample_negatives([[0, 1, 0]], 1, 0, [1, np.nan, 1]), "finite"),
         (lambda: sample_negatives([0, 1, 0], 1, 0), r"\[rows, items \+ 1\]"),
+        (lambda: sample_negatives([[17, 230, 0]], 1, 0), "as lists of items would"),
         (lambda: ranks([[0, 1, 2], [0, 1, np.nan]], [1, 1]), "NaN for item 2 in row 1"),
         (lambda: ranks([[0, 1, 2]], [3]), "below 3"),
         (lambda: ranks([[0, 1, 2]], [-1]), "below 3"),

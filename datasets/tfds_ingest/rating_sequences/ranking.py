@@ -67,7 +67,7 @@ def _starts(weights: ArrayLike, width: int, rows: int) -> np.ndarray:
     if not (shares.min(initial=0) >= 0 and 0 < (total := shares.sum()) < np.inf):
         raise IngestError("`weights` must be finite, not negative, and not all 0.")
     starts = np.zeros(width + 1, np.int64)
-    np.ceil(shares * (2.0**61 / max(rows, 1) / total), out=starts[2:], casting="unsafe")
+    np.ceil(shares / total * (2.0**61 / max(rows, 1)), out=starts[2:], casting="unsafe")
     return np.cumsum(starts, out=starts)
 
 
@@ -137,7 +137,16 @@ def _pattern(seen: Any) -> "sparse.csr_array":
 
     if np.ndim(seen) != 2:
         raise IngestError(f"`seen` needs the shape [rows, items + 1], not {np.shape(seen)}.")
-    seen = sparse.csr_array(seen if sparse.issparse(seen) else np.asarray(seen), copy=True)
+    if not sparse.issparse(seen):
+        seen = np.asarray(seen)
+        if seen.dtype.kind in "iu" and seen.max(initial=0) >= seen.shape[1]:
+            raise IngestError(
+                f"`seen` needs a column for each item, but it holds {seen.max()} in a width of "
+                f"{seen.shape[1]}, as lists of items would. Give `interactions(name)[users]` or, "
+                "if these are counts, `seen > 0`."
+            )
+        seen = seen != 0
+    seen = sparse.csr_array(seen, copy=True)
     seen.sum_duplicates()
     seen.data[seen.indices == 0] = 0
     seen.eliminate_zeros()
