@@ -104,6 +104,28 @@ def test_histories_are_padded_after_a_transform(data_dir):
         list(Loader(data, 9, workers=0, transform=shortened))
 
 
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_padded_batch_refuses_histories_that_differ_in_length(data_dir, side):
+    ds = tfds.load("rating_sequences/test", split="train", data_dir=data_dir)
+    ds = ds.map(lambda example: example | {"items": example["items"][-2:]})
+    with pytest.raises(tf.errors.InvalidArgumentError, match="differ in length"):
+        list(padded_batch(ds, 9, 2, side))
+
+
+@pytest.mark.parametrize("pooled", [["rgb"], ["rgb", "audio"]])
+def test_pooled_frames_are_not_taken_for_a_sequence(data_dir, pooled):
+    def pool(example, rng=None):
+        return example | {name: example[name].mean(0) for name in pooled}
+
+    data = Dataset("youtube8m_frames", "train", data_dir=data_dir)
+    examples = list(map(pool, data))
+    [loaded] = Loader(data, len(data), workers=0, max_length=300, transform=pool)
+    for batch in loaded, pad_collate(examples, 300):
+        np.testing.assert_array_equal(batch["rgb"], [own["rgb"] for own in examples], strict=True)
+        assert batch["num_frames"].tolist() == data.table["num_frames"].to_list()
+        assert ("frame_mask" in batch) == ("audio" not in pooled)
+
+
 def test_padding_refuses_what_it_cannot_batch(data_dir):
     builder = tfds.builder("rating_sequences/test", data_dir=data_dir)
     with pytest.raises(IngestError, match="as_supervised"):

@@ -76,7 +76,10 @@ def _aligned(batch: dict[str, Any], padding: Padding, fixed_width: int | None) -
         lengths = tf.cast(batch[padding.length], tf.int32)
     kept = tf.minimum(lengths, padding.max_length or tf.int32.max)[:, None]
     width = fixed_width or tf.reduce_max(kept)
-    longest = tf.shape(next(iter(lists.values())))[1]
+    widths = [tf.shape(values)[1] for values in lists.values()]
+    longest = widths[0]
+    unlike = f"Some of {', '.join(lists)} differ in length. Change all alike, or leave some out."
+    tf.debugging.assert_equal(widths, longest, unlike)
     steps = tf.range(width)[None] - (width - kept if padding.side == "left" else 0)
     mask = steps >= 0 if padding.side == "left" else steps < kept
 

@@ -75,9 +75,14 @@ class Padding:
             {*example, *_FRAMES, "item_len", "num_frames"}, example, max_length, side, targets
         )
 
+    def has_steps(self, name: str, value: Any) -> bool:
+        """Frames that were pooled into one vector have none, though a vector has a length too."""
+        return name in self.names and np.ndim(value) > (name in _FRAMES)
+
     def apply(self, batch: dict[str, Any]) -> dict[str, Any]:
         """Pads the columns of a batch, and adds the mask."""
-        columns = {name: Ragged.of(batch[name]) for name in self.names if name in batch}
+        names = [n for n in self.names if n in batch and self.has_steps(n, next(iter(batch[n])))]
+        columns = {name: Ragged.of(batch[name]) for name in names}
         if not columns:
             return batch
         first = next(iter(columns))
@@ -127,7 +132,7 @@ def pad_collate(
     batch: dict[str, Any] = {}
     for name in examples[0]:
         values = [example[name] for example in examples]
-        if name in padding.names:
+        if padding.has_steps(name, values[0]):
             batch[name] = values
         elif isinstance(values[0], bytes | str):
             batch[name] = np.array(values, object)
