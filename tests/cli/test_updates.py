@@ -150,3 +150,10 @@ def test_an_update_that_would_empty_every_class_stops_and_a_lost_split_is_told(b
     assert (code, "no example in any of the dataset's classes (circle, " in output) == (1, True)
     code, output = build("--update", "--allow-shrink")
     assert (code, "had a split `test`, which is gone now" in output) == (0, True)
+
+
+@pytest.mark.parametrize("flags", [["--update"], ["--name", "other"]])
+def test_a_misspelt_config_is_not_built_anew_beside_an_option(build, flags):
+    assert build("--name", "small", "--val-ratio", "0.5")[0] == 0
+    code, output = build(*flags, "--seed", "1", name="image_folder/smal")
+    assert (code, "It has: image_folder/small." in output) == (1, True), output

@@ -72,7 +72,9 @@ def _options(args: argparse.Namespace, base: str, *, is_reset: bool) -> dict[str
     cls, given = builders.find(args.builder), flags.given_options(args)
     if built_in := cls.builder_configs.get(base):
         return dict(built_in.departures() | given)
-    if not (given or _is_built(args, base)):
+    # Flags may make CONFIG, but not where it is to be updated, or to lend its options to another.
+    is_new = given and args.name in (None, base) and not getattr(args, "update", False)
+    if not (is_new or _is_built(args, base)):
         data_dir = _builder(args, base, {}).data_dir_root
         raise IngestError(
             f"{args.builder} is neither built in nor built in {data_dir}. "
