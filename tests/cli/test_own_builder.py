@@ -69,6 +69,12 @@ def test_a_file_without_a_builder_is_refused(run, tmp_path, text, cause):
     assert (code, cause in output) == (1, True)
 
 
+def test_a_builder_cannot_take_the_name_of_a_built_in_one(run, tmp_path):
+    (tmp_path / "other.py").write_text(BUILDER.replace("SpokenWords", "ImageFolder"))
+    code, output = run("check", "other.py", ".")
+    assert (code, "built-in image_folder" in output) == (1, True)
+
+
 def test_the_page_s_own_test_passes(tmp_path):
     for name in ("no/0", "no/1", "yes/0"):
         record(tmp_path / f"dummy_data/{name}.wav", 1)

@@ -87,5 +87,10 @@ def _load(path: Path) -> type[IngestBuilder]:
             f"and `encode`, but has {', '.join(sorted(cls.__name__ for cls in found)) or 'none'}."
         )
     builder: type[IngestBuilder] = found.pop()
+    if builder.name in BUILDERS:
+        raise IngestError(
+            f"The datasets of {builder.__name__} in {path} would be taken for those of the "
+            f"built-in {builder.name}. Give the class another name."
+        )
     builder._FILE = str(path)
     return builder
