@@ -64,3 +64,28 @@ def test_a_password_in_the_address_is_not_shown(capsys, data_dir):
     arguments = "image_folder", str(helpers.DUMMY / "image_folder"), "--data-dir", str(data_dir)
     assert main(["build", *arguments, "--dask-scheduler", "tcp://me:hunter2@127.0.0.1:1"]) == 1
     assert "hunter2" not in "".join(capsys.readouterr())
+
+
+_PROFILED = """
+import gc, sys, threading, time
+from tfds_ingest.core.workers.beam import _Run
+
+def start_threads():
+    while True:
+        threading.Thread(target=time.sleep, args=(0.002,), daemon=True).start()
+
+_Run("", {}, "").setup()
+threading.Thread(target=start_threads, daemon=True).start()
+gc.callbacks.append(lambda *args: time.sleep(0))  # As Dask's, it lets other threads run.
+gc.set_threshold(1, 1 << 30)
+end = time.monotonic() + 1
+while time.monotonic() < end:
+    sys._current_frames()
+assert gc.isenabled()
+gc.callbacks.clear()
+"""
+
+
+def test_a_worker_does_not_hang_when_it_is_profiled_as_threads_start():
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", _PROFILED], env=environment, check=True, timeout=120)

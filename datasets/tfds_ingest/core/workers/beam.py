@@ -76,7 +76,8 @@ def run(
         if lost := is_waiting.sum():
             raise IngestError(
                 f"The pipeline ended, but {lost:,} results are not in {spec.cache_dir}. "
-                "Use a data directory that this machine and all Beam workers share."
+                "If the scheduler went down, run this again, which keeps the finished work. "
+                "Otherwise use a data directory that this machine and all Beam workers share."
             )
     finally:
         with contextlib.suppress(OSError, IngestError):  # Workers that still run then find no work.
@@ -163,6 +164,7 @@ class _Run(beam.DoFn):
         self._folder, self._needed, self._prefix = folder, needed, prefix
 
     def setup(self) -> None:
+        cluster.make_profiling_safe()
         self._pool = Pool(1)
         self._spec: Any = None
 

@@ -2,8 +2,12 @@
 
 import contextlib
 import copy
+import functools
+import gc
 import pathlib
 import re
+import sys
+import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -61,6 +65,28 @@ def require_code(digest: str) -> None:
     """Runs on a worker. Other code could make other records."""
     if _digest_of_code() != digest:
         raise IngestError("It has another release of the package.")
+
+
+@functools.cache
+def make_profiling_safe() -> None:
+    """Runs on a worker. Dask's profiler calls `sys._current_frames` a hundred times a second.
+
+    Python 3.11 hangs for good if that collects garbage while a thread starts, as a Feed's do.
+    """
+    stock, alone = sys._current_frames, threading.RLock()
+
+    def current_frames() -> Any:
+        with alone:
+            was_enabled = gc.isenabled()
+            gc.disable()
+            try:
+                return stock()
+            finally:
+                if was_enabled:
+                    gc.enable()
+
+    if sys.version_info < (3, 12):
+        sys._current_frames = current_frames
 
 
 @contextlib.contextmanager
