@@ -1,6 +1,7 @@
 """A bucket as the source: what is fetched, and that its faults are never taken for bad inputs."""
 
 import builtins
+import contextlib
 import errno
 import itertools
 
@@ -47,6 +48,27 @@ def test_a_listing_of_several_pages(bucket):
     bucket.proxy.page_size = 7
     assert list(packing.source(words.put(bucket, FILES)).files) == sorted(FILES)
     assert len(bucket.proxy.requests) > len(FILES) / 7
+
+
+@pytest.mark.parametrize("name", ["../other/a.txt", "./../other/a.txt", "s3://tests/other/a.txt"])
+def test_a_list_may_name_a_file_outside_the_source(bucket, name):
+    bucket.put("other/a.txt", b"outside")
+    with contextlib.closing(packing.source(words.put(bucket, words.files(1)))) as source:
+        assert source.look_up(name) == [name]
+        assert source.look_up(name.removesuffix("/a.txt")) == [name]
+        copy = source.read(name)
+        assert copy.read_bytes() == b"outside" and ".." not in copy.parts
+
+
+def test_a_listed_name_that_cannot_be_there_is_missing_and_costs_no_request(bucket):
+    source = packing.source(words.put(bucket, words.files(1)))
+    bucket.put("source/.hidden/a.txt", b"1")
+    bucket.proxy.reset()
+    for name in "cat/gone.txt", "gone", "https://tests/source/cat/0.txt", "../a\tb.txt":
+        assert source.look_up(name) == []
+    assert not bucket.proxy.requests
+    assert source.look_up(".hidden/a.txt") == [".hidden/a.txt"]
+    assert source.look_up("cat") == ["cat/0.txt"]
 
 
 @pytest.mark.parametrize("kind", [".zip", ".tar", ".tar.gz", "zip of tars"])

@@ -24,13 +24,19 @@ _JUNK = {
 }
 _JUNK_STARTS = (".", "~$", "_started_", "_committed_")
 _JUNK_ENDS = ("~", "_$folder$")
+_DOTS = re.compile(r"/\.\.?(/|$)")
 _WRITE_BUFFER_BYTES = 64 << 10
 _READ_AHEAD_BYTES = 128 << 10  # Linux may ignore the rest of a larger request.
 
 
 def join(root: str, name: str) -> str:
-    """`root/name`, or just `name` if that is absolute."""
-    return posixpath.join(root, name) if is_local(name) else name
+    """`root/name`, or just `name` if that is absolute. No bucket knows `.` and `..`."""
+    path = posixpath.join(root, name) if is_local(name) else name
+    if is_local(path) or not _DOTS.search(path):
+        return path
+    scheme, _, rest = path.partition("://")
+    bucket, _, key = rest.partition("/")
+    return f"{scheme}://{bucket}{posixpath.normpath('/' + key)}"
 
 
 def open_file(path: str, mode: str = "rb") -> IO[bytes]:

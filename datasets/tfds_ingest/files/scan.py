@@ -86,6 +86,8 @@ class Scan:
 
     def look_up(self, name: str) -> list[str]:
         """Adds to `files` a file or a folder that the listing lacks, and returns what it found."""
+        if self._is_known_missing(name):
+            return []
         found = dict(self.tree.walk(name)) or {name: self.tree.stat(name)}
         files = {own: stat for own, stat in sorted(found.items()) if stat and stat != MISSING}
         self.files.update(files)
@@ -108,6 +110,17 @@ class Scan:
             member = None if now.get(name) == stat else self._members.get(name)
             if member and member.is_object and folders.stat(member.archive.path) != stat:
                 raise changed(member.archive.path)
+
+    def _is_known_missing(self, name: str) -> bool:
+        """Whether a bucket's listing would have had it. To ask would cost two waits for each."""
+        is_inside = folders.is_local(name) and name[:1] != "/" and not folders.junk_part(name)
+        return (
+            is_inside
+            and not folders.is_local(self._folder or "")
+            and name not in self._members
+            and name not in self._mounter.opened
+            and not self._members.names_in(name)
+        )
 
     def _without_junk(self, root: str | None, skip: Collection[str]) -> Iterator[tuple[str, Stat]]:
         for name, stat in folders.walk(root, skip) if root else ():

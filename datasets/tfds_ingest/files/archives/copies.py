@@ -15,7 +15,9 @@ def path_in(folder: str, name: str) -> str:
 
     Each has a folder to itself, so names that a file system takes for the same cannot collide.
     """
-    parts = [os.fsdecode(os.fsencode(part)[-255:]) for part in name.split("/")[-8:]]
+    # A name from a list may be a URL or lead upwards, and its copy must do neither.
+    parts = [part for part in name.split("/")[-8:] if part not in ("", "..")]
+    parts = [os.fsdecode(os.fsencode(part)[-255:]) for part in parts]
     return "/".join([_holder(folder, name), *parts])
 
 

@@ -27,8 +27,10 @@ _MAX_COPY_BYTES = 5 << 30  # S3 copies no more in one request.
 _ADVICE = {
     "403": "Check the credentials, and that they allow this.",
     "401": "Check the credentials, and that they allow this.",
+    "416 Range": "It is shorter than it was. If it is a dataset's, run `tfds-ingest verify`.",
     "NoSuchBucket": "Check the bucket's name, or make the bucket.",
     "empty path segment": "Rename that object, since a name with `//` cannot be listed.",
+    "illegal character sequence": "Rename that object, since such a name cannot be listed.",
 }
 
 
@@ -81,13 +83,13 @@ def existing(url: str) -> Stat:
 
 def stat(url: str) -> Stat:
     try:
-        return existing(url) if _key(url) else MISSING
+        return existing(url) if _can_be_asked(url) and _key(url) else MISSING
     except FileNotFoundError:
         return MISSING
 
 
 def is_folder(url: str) -> bool:
-    return bool(_call("list", "holds_any", url)) or not _key(url)
+    return _can_be_asked(url) and (bool(_call("list", "holds_any", url)) or not _key(url))
 
 
 def children(url: str) -> list[str]:
@@ -165,6 +167,11 @@ def _remove_one(url: str) -> None:
 def _stat(size: int, tag: str | None) -> Stat:
     """An ETag changes with the contents, so a number made of it serves as the time."""
     return Stat(size, xxhash.xxh3_64_intdigest(tag.strip('"').encode()) >> 2 if tag else 0)
+
+
+def _can_be_asked(url: str) -> bool:
+    """A list may name anything: a web page, or a path with a control character, as no key has."""
+    return bool(re.fullmatch(r"(s3|gs)://[^\x00-\x1f\x7f]*", url))
 
 
 def _key(url: str) -> str:
