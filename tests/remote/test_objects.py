@@ -1,5 +1,6 @@
 """What we assume of the storage library and of S3: names, pages, conditions, retries and forks."""
 
+import io
 import multiprocessing
 import random
 
@@ -8,7 +9,7 @@ import pytest
 from tests.remote import s3
 from tfds_ingest.errors import IngestError, StorageFault
 from tfds_ingest.files import ranges
-from tfds_ingest.files.buckets import objects, paths
+from tfds_ingest.files.buckets import client, objects, paths
 
 DATA = random.Random(0).randbytes(300_000)
 
@@ -77,6 +78,43 @@ def test_a_passing_fault_is_retried(bucket, fault):
     url, faults = bucket.put("a", DATA), [fault] * 2
     bucket.proxy.fault = lambda request: faults.pop() if faults else None
     assert (ranges.read(url), faults) == (DATA, [])
+
+
+def test_a_listing_goes_on_where_it_broke_off(bucket):
+    names = [f"{number % 3}/{number}" for number in range(1010)]
+    objects.each(lambda name: bucket.put(f"top/{name}", b"1"), names)
+    faults = [None, "cut", "cut"]
+    bucket.proxy.fault = lambda request: faults.pop(0) if faults else None
+    assert sorted(name for name, _ in objects.walk(f"{bucket.url}/top")) == sorted(names)
+    assert len(bucket.proxy.requests) == 4
+
+
+def test_any_other_answer_that_breaks_off_is_asked_for_again(bucket, monkeypatch):
+    monkeypatch.setattr(client, "_WHOLE_BYTES", 1)
+    top = f"{bucket.url}/top"
+    for call, wanted in [
+        (lambda: objects.upload(f"{top}/a", io.BytesIO(DATA)), None),
+        (lambda: objects.copy(f"{top}/a", f"{top}/b", len(DATA)), None),
+        (lambda: objects.remove([f"{top}/a"]), None),
+        (lambda: objects.is_folder(top), True),
+        (lambda: objects.children(top), ["b"]),
+    ]:
+        faults = ["cut"]
+        bucket.proxy.fault = lambda request, left=faults: left.pop() if left else None
+        assert (call(), faults) == (wanted, [])
+    assert bucket.get("top/b") == DATA
+    bucket.proxy.fault = lambda request: "cut"
+    for call in objects.children, lambda url: list(objects.walk(url)):
+        with pytest.raises(StorageFault, match="Cannot list"):
+            call(top)
+
+
+def test_an_odd_name_or_a_short_object_is_not_taken_for_a_passing_fault(bucket):
+    with pytest.raises(StorageFault, match="shorter than it was"):
+        objects.read(bucket.put("a", b"1"), 5, 5)
+    bucket.put("top/a\tb.jpg", b"1")
+    with pytest.raises(StorageFault, match=r"b\.jpg.*Rename that object"):
+        list(objects.walk(f"{bucket.url}/top"))
 
 
 @pytest.mark.parametrize("status", [503, 403])

@@ -7,18 +7,22 @@ started it (see `relay`). It imports nothing of this package, so that such a scr
 
 import concurrent.futures
 import datetime
+import functools
 import os
 import pickle
 import re
 import sys
 import threading
+import time
 import urllib.parse
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Callable, Iterator
+from typing import IO, Any, TypeVar, cast
 
 import obstore
 from obstore import exceptions
 from obstore.store import GCSStore, S3Store
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 THREADS = 64
 # About a quarter of a minute in all. The library's own waits add up to three seconds.
@@ -38,6 +42,26 @@ _stores: dict[tuple[object, ...], Any] = {}
 _making_a_store = threading.Lock()
 
 
+def _wait_or_raise(error: Exception, failures: int) -> None:
+    """The library tries no request again whose answer broke off half way, but for a `get`."""
+    if "response body error" not in str(error) or failures > RETRIES["max_retries"]:
+        raise error
+    time.sleep(RETRIES["backoff"]["max_backoff"].total_seconds() * failures / 20)
+
+
+def _retried(function: F) -> F:
+    @functools.wraps(function)
+    def retried(*args: Any) -> Any:
+        failures = 0
+        while True:
+            try:
+                return function(*args)
+            except exceptions.GenericError as error:
+                _wait_or_raise(error, failures := failures + 1)
+
+    return cast(F, retried)
+
+
 def get(url: str, start: int = 0, stop: int | None = None) -> tuple[bytes, int, Version]:
     """The object or a range of it, and the size and version of the whole."""
     found = obstore.get(*_place(url), options={} if stop is None else {"range": (start, stop)})
@@ -50,8 +74,11 @@ def head(url: str) -> tuple[int, Version]:
     return meta["size"], _version(meta)
 
 
+@_retried
 def put(url: str, data: bytes | IO[bytes], size: int, mode: Any = "overwrite") -> Version:
     """`mode` may also be "create", or the Version that the object must still have."""
+    if not isinstance(data, bytes):
+        data.seek(0)
     in_parts = size > _WHOLE_BYTES
     options: Any = {"use_multipart": in_parts, "chunk_size": _PART_BYTES, "max_concurrency": 4}
     return _version(obstore.put(*_place(url, is_slow=size > 1 << 20), data, mode=mode, **options))
@@ -59,24 +86,37 @@ def put(url: str, data: bytes | IO[bytes], size: int, mode: Any = "overwrite") -
 
 def walk(url: str) -> Iterator[tuple[str, int, str | None]]:
     """The key, size and ETag of each object under a folder. The library asks for page on page."""
-    for page in obstore.list(*_place(url), chunk_size=1000):
-        yield from ((meta["path"], meta["size"], meta["e_tag"]) for meta in page)
+    last, failures = None, 0
+    while True:
+        try:
+            for page in obstore.list(*_place(url), offset=last, chunk_size=1000):
+                yield from ((meta["path"], meta["size"], meta["e_tag"]) for meta in page)
+                # Not an empty one: a folder marker comes without its slash, so it sorts too early.
+                if paths := [meta["path"] for meta in page if meta["size"]]:
+                    last, failures = paths[-1], 0
+            return
+        except exceptions.GenericError as error:
+            _wait_or_raise(error, failures := failures + 1)
 
 
+@_retried
 def holds_any(url: str) -> bool:
     return bool(next(iter(obstore.list(*_place(url), chunk_size=1)), None))
 
 
+@_retried
 def children(url: str) -> list[str]:
     """The keys of the objects and folders directly in a folder."""
     found = obstore.list_with_delimiter(*_place(url))
     return [*found["common_prefixes"], *(meta["path"] for meta in found["objects"])]
 
 
+@_retried
 def copy(url: str, key: str) -> None:
     obstore.copy(*_place(url, is_slow=True), key)
 
 
+@_retried
 def delete(url: str, keys: list[str]) -> None:
     obstore.delete(_place(url)[0], keys)
 
@@ -112,7 +152,8 @@ def _place(url: str, *, is_slow: bool = False) -> tuple[Any, str]:
                 "client_options": {"allow_http": True, **limits},
                 "retry_config": RETRIES,
             }
-            _stores[name] = (_amazon if scheme == "s3:" else GCSStore)(bucket, **settings)
+            make: Any = {"s3:": _amazon, "gs:": GCSStore}[scheme]
+            _stores[name] = make(bucket, **settings)
     return _stores[name], key.strip("/")
 
 
