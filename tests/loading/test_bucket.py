@@ -71,6 +71,17 @@ def test_the_cache_keeps_to_its_size_and_gives_way_to_another_dataset(built, ope
     assert 20 <= held < len(wanted)
 
 
+def test_only_a_size_that_is_given_empties_a_larger_cache(opened, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfds_ingest.loading.disk_cache._USUAL", 100_000)
+    list(opened("all", cache_dir=tmp_path, cache_size="1GB"))
+    [file] = tmp_path.iterdir()
+    held = file.stat().st_size
+    list(opened("test", cache_dir=tmp_path))
+    assert file.stat().st_size == held > 100_000
+    opened("test", cache_dir=tmp_path, cache_size="100kB")
+    assert file.stat().st_size <= 100_000
+
+
 def test_a_damaged_record_in_the_cache_is_fetched_again(opened, tmp_path):
     data = opened("test", cache_dir=tmp_path)
     wanted = list(data)

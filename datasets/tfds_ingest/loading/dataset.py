@@ -39,7 +39,8 @@ class Dataset:
       data_dir: A folder or a bucket. By default TFDS's.
       cache: Holds the split in memory, where workers share it.
       cache_dir: A folder on a local disk that keeps the records that were fetched.
-      cache_size: The most that `cache_dir` may hold: bytes, or text such as "200GB".
+      cache_size: The most that `cache_dir` may hold: bytes, or text such as "200GB". Default:
+        10 GB, or as much as it holds already.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Dataset:
         data_dir: epath.PathLike | None = None,
         cache: bool = False,
         cache_dir: epath.PathLike | None = None,
-        cache_size: int | str = "10GB",
+        cache_size: int | str | None = None,
     ) -> None:
         directory = os.fspath(lookup.find(name, data_dir))
         self._directory = os.path.abspath(directory) if ranges.is_local(directory) else directory

@@ -17,7 +17,7 @@ Fetch = Callable[[Sequence[Range]], list[bytes]]
 
 _FILE = "records.sqlite"
 _PAGE_BYTES = 4096
-_SMALLEST = 100_000
+_SMALLEST, _USUAL = 100_000, 10**10
 _WAIT_SECONDS = 10
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS records (key INTEGER PRIMARY KEY, owner INTEGER, data BLOB);
@@ -31,15 +31,16 @@ class DiskCache:
     An epoch reads each record once, so to replace one of its own by another would gain nothing.
     """
 
-    def __init__(self, directory: Any, size: int | str, owner: str) -> None:
+    def __init__(self, directory: Any, size: int | str | None, owner: str) -> None:
+        """With no `size`, a larger file stays as it is, since another reader asked for it."""
         self._path = os.path.join(os.path.abspath(os.path.expanduser(directory)), _FILE)
-        self._pages = _in_bytes(size) // _PAGE_BYTES
+        self._pages = _in_bytes(_USUAL if size is None else size) // _PAGE_BYTES
         self._owner = _key(owner)
         try:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
             with self._connected() as database:
                 database.executescript(_SCHEMA)
-                if database.execute("PRAGMA page_count").fetchone()[0] > self._pages:
+                if size and database.execute("PRAGMA page_count").fetchone()[0] > self._pages:
                     database.executescript("DELETE FROM records; VACUUM")  # It was allowed more.
         except (OSError, sqlite3.Error) as error:
             raise IngestError(
