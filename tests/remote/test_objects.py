@@ -80,8 +80,9 @@ def test_a_passing_fault_is_retried(bucket, fault):
     assert (ranges.read(url), faults) == (DATA, [])
 
 
-def test_a_listing_goes_on_where_it_broke_off(bucket):
-    names = [f"{number % 3}/{number}" for number in range(1010)]
+@pytest.mark.parametrize("odd", ["", "#é %+"])
+def test_a_listing_goes_on_where_it_broke_off(bucket, odd):
+    names = [f"{number % 3}/{odd}{number}" for number in range(1010)]
     objects.each(lambda name: bucket.put(f"top/{name}", b"1"), names)
     faults = [None, "cut", "cut"]
     bucket.proxy.fault = lambda request: faults.pop(0) if faults else None
