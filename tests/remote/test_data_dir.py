@@ -86,7 +86,9 @@ def test_the_commands(bucket, tmp_path, capsys):
     assert f"Removed {len(first)} old shard" in run("clean", "image_folder/a")[1]
     assert not set(first) & set(shards())
     assert "train" in run("inspect", "image_folder/a")[1]
-    assert run("inspect", "image_folder/a", "--html", str(tmp_path / "a.html"))[0] == 0
+    for page in str(tmp_path / "a.html"), f"{bucket.url}/a.html":
+        assert run("inspect", "image_folder/a", "--html", page)[0] == 0
+    assert bucket.get("a.html") == (tmp_path / "a.html").read_bytes()
     for out in str(tmp_path / "out"), f"{bucket.url}/out":
         assert run("export", "image_folder/a", out)[0] == 0
     exported = packing.files_of(tmp_path / "out")

@@ -5,13 +5,16 @@ import os
 from pathlib import Path
 
 from tfds_ingest.cli import lookup, page, sample, terminal
+from tfds_ingest.core.api.source import absolute
 from tfds_ingest.core.build import report
 from tfds_ingest.errors import IngestError
+from tfds_ingest.files import folders
+from tfds_ingest.files.buckets import objects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     lookup.add_arguments(parser)
-    parser.add_argument("--html", type=Path, metavar="FILE", help="write a self-contained page")
+    parser.add_argument("--html", metavar="FILE", help="write a self-contained page")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -34,10 +37,13 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _replace(path: Path, text: str) -> None:
+def _replace(target: str, text: str) -> None:
     """Writes beside the file and renames, so that a failure leaves an earlier page whole."""
-    path = path.expanduser()
     data = text.encode("utf-8", "backslashreplace")
+    if not folders.is_local(target):
+        objects.write(os.fspath(absolute(target)), data)
+        return
+    path = Path(target).expanduser()
     if path.exists() and not path.is_file():  # Such as /dev/stdout.
         path.write_bytes(data)
         return
