@@ -201,7 +201,7 @@ CASES = {
     ),
     "JSON that is no table": (
         AB,
-        {"labels.json": '// By hand\n[{"file": "a.jpg", "label": 1},\n{"file": "b.jpg"}]'},
+        {"labels.json": '[Labels]\n[{"file": "a.jpg", "label": 1},\n{"file": "b.jpg"}]'},
         r"No row of labels\.json can be read",
         ["a None, b None"],
     ),
