@@ -9,7 +9,6 @@ from tfds_ingest.core.api.source import absolute
 from tfds_ingest.core.build import report
 from tfds_ingest.errors import IngestError
 from tfds_ingest.files import folders
-from tfds_ingest.files.buckets import objects
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +40,7 @@ def _replace(target: str, text: str) -> None:
     """Writes beside the file and renames, so that a failure leaves an earlier page whole."""
     data = text.encode("utf-8", "backslashreplace")
     if not folders.is_local(target):
-        objects.write(os.fspath(absolute(target)), data)
+        absolute(target).write_bytes(data)
         return
     path = Path(target).expanduser()
     if path.exists() and not path.is_file():  # Such as /dev/stdout.

@@ -23,6 +23,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 BLOCK_BYTES = 8 << 20
+SCHEMES = ("s3://", "gs://")
 _MAX_COPY_BYTES = 5 << 30  # S3 copies no more in one request.
 _ADVICE = {
     "403": "Check the credentials, and that they allow this.",
@@ -171,7 +172,7 @@ def _stat(size: int, tag: str | None) -> Stat:
 
 def _can_be_asked(url: str) -> bool:
     """A list may name anything: a web page, or a path with a control character, as no key has."""
-    return bool(re.fullmatch(r"(s3|gs)://[^\x00-\x1f\x7f]*", url))
+    return url.startswith(SCHEMES) and not re.search(r"[\x00-\x1f\x7f]", url)
 
 
 def _key(url: str) -> str:

@@ -19,7 +19,6 @@ from tfds_ingest.errors import IngestError
 from tfds_ingest.files.buckets import objects
 from tfds_ingest.files.stats import MISSING
 
-_SCHEMES = ("s3://", "gs://")
 _adopted: set[str] = set()
 
 
@@ -29,7 +28,7 @@ def adopt(location: epath.PathLike) -> epath.Path:
     if "://" not in text:
         return epath.Path(os.path.expanduser(text))
     scheme, _, rest = text.partition("://")
-    if f"{scheme}://" not in _SCHEMES:
+    if f"{scheme}://" not in objects.SCHEMES:
         raise IngestError(
             f"{scheme}:// cannot be read or written. Give a local path, an s3:// or a gs:// URL; "
             "for another store that speaks S3, set AWS_ENDPOINT_URL."
@@ -80,7 +79,7 @@ class _Backend:
         return stat_utils.StatResult(is_directory=size < 0, length=max(size, 0), mtime=0)
 
 
-@epath.register_path_cls(_SCHEMES)
+@epath.register_path_cls(objects.SCHEMES)
 class BucketPath(gpath.PosixGPath):
     @property
     def _backend(self) -> Any:
